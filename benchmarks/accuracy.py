@@ -1,0 +1,69 @@
+"""Accuracy of GDPPCA against the paper's calibration, and of its centre and variances."""
+
+import math
+
+import numpy as np
+
+from benchmarks.common import (
+    MODELS,
+    classical_sigma,
+    command_line,
+    print_table,
+    symmetric_noise,
+    top_directions,
+)
+from skdppca import GDPPCA
+from skdppca.datasets import make_spiked
+from skdppca.metrics import sin_theta
+
+OURS = {"directions only": {"center": False, "scree": None}, "defaults": {}}
+
+
+def papers_directions(X, eps, delta, rng):
+    """The published estimator: all pairs, sensitivity 4/n, the classical calibration."""
+    exact = GDPPCA(math.inf, center=False, scree=None, block_size=None).fit(X).scatter_
+    sigma = classical_sigma(4 / len(X), eps, delta)
+    return top_directions(exact + symmetric_noise(len(exact), sigma, rng), 2)
+
+
+def against_the_paper(name, tables, eps, delta):
+    losses = []
+    for seed, (X, truth) in enumerate(tables):
+        found = [papers_directions(X, eps, delta, np.random.default_rng([seed, 1]))]
+        for params in OURS.values():
+            pca = GDPPCA(eps, delta, n_components=2, random_state=seed, **params)
+            found.append(pca.fit(X).components_)
+        losses.append([sin_theta(components, truth) for components in found])
+    paper, *ours = np.mean(losses, axis=0)
+    return {"table": name, "paper's sinΘ": paper, **dict(zip(OURS, ours / paper, strict=True))}
+
+
+def centre_and_variances(scale, shift, repeats):
+    errors = []
+    for seed in range(repeats):
+        X, _ = make_spiked(5000, 10, random_state=seed)
+        pca = GDPPCA(1, 1e-6, n_components=2, random_state=seed).fit(X * scale + shift)
+        centre = np.linalg.norm(pca.mean_ - shift) / scale / math.sqrt(23)
+        errors.append([centre, *np.abs(pca.explained_variance_ / scale**2 / [10, 5] - 1)])
+    medians = zip(["mean_", "variance 1", "variance 2"], np.median(errors, axis=0), strict=True)
+    return {"table": f"X·{scale:g} + {shift:g}", **{name: f"{e:.1%}" for name, e in medians}}
+
+
+def main():
+    options = command_line(__doc__).parse_args()
+    repeats = 10 if options.quick else 200
+
+    def tables(d, model, shift=0.0):
+        drawn = (make_spiked(2000, d, random_state=s, **MODELS[model]) for s in range(repeats))
+        return ((X + shift, truth) for X, truth in drawn)
+
+    rows = [against_the_paper(f"{model}, d=10", tables(10, model), 0.5, 1e-5) for model in MODELS]
+    print_table("Mean sinΘ as a share of the paper's; n=2000 at (0.5, 1e-5)", rows)
+
+    moves = [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)]
+    rows = [centre_and_variances(*move, repeats) for move in moves]
+    print_table("Median relative error; Gaussian model, n=5000, d=10 at (1, 1e-6)", rows)
+
+
+if __name__ == "__main__":
+    main()

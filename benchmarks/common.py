@@ -1,0 +1,72 @@
+"""Tables, timing and printing that the benchmarks share."""
+
+import argparse
+import math
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import special_ortho_group
+
+from skdppca import PrivacyWarning, UtilityWarning
+
+MODELS = {"Gaussian": {}, "t": {"distribution": "t"}, "contaminated": {"contamination": 0.05}}
+
+
+def command_line(description):
+    """A parser with --quick and --data. Benchmarks seed their fits and go to low budgets."""
+    warnings.simplefilter("ignore", UtilityWarning)
+    warnings.simplefilter("ignore", PrivacyWarning)
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="fewer repetitions, smaller tables")
+    parser.add_argument("--data", type=Path, help="a folder of CSV tables; see docs/benchmarks.md")
+    return parser
+
+
+def real_tables(folder):
+    """The numeric columns and complete rows of each CSV file. Europe is rotated off its axes."""
+    tables = {}
+    for path in sorted(folder.glob("*.csv")) if folder else []:
+        X = pd.read_csv(path).select_dtypes("number").dropna().to_numpy(float)
+        if path.stem == "europe":
+            X = X @ special_ortho_group.rvs(X.shape[1], random_state=0)
+        tables[path.stem] = X
+    return tables
+
+
+def classical_sigma(sensitivity, eps, delta):
+    """The calibration that the papers use."""
+    return sensitivity * math.sqrt(2 * math.log(1.25 / delta)) / eps
+
+
+def top_directions(matrix, k):
+    return np.linalg.eigh(matrix)[1].T[::-1][:k]
+
+
+def symmetric_noise(d, sigma, rng):
+    """Deviation sigma on the diagonal and sigma / sqrt(2) off it."""
+    square = rng.normal(0, sigma, (d, d))
+    return (square + square.T) / 2
+
+
+def best_times(contenders, repeats):
+    """Run the contenders in turn, and return the least time of each."""
+    best = [math.inf] * len(contenders)
+    for _ in range(repeats):
+        for index, contender in enumerate(contenders):
+            start = time.perf_counter()
+            contender()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def print_table(title, rows):
+    """Print dicts as a Markdown table."""
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [header, ["---"] * len(header), *([row.get(key, "") for key in header] for row in rows)]
+    print(f"\n{title}\n")
+    for line in lines:
+        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line)
+        print("| " + " | ".join(cells) + " |", flush=True)

@@ -1,0 +1,87 @@
+"""Parameter checks. Each failure is a ValueError that names the parameter and what it takes."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from skdppca._typing import Array
+
+# Lengths in this range have squares, and sums of squares, that float64 can hold.
+SHORTEST, LONGEST = 1e-145, 1e145
+
+
+def refuse(name: str, takes: str, value: Any, also: Sequence[Any] = ()) -> NoReturn:
+    """Raise the error for a parameter that takes `takes` or one of the constants in `also`."""
+    accepted = " or ".join([*map(repr, also), takes])
+    raise ValueError(f"{name} must be {accepted}; got {value!r}.")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_one_of(value: Any, options: Sequence[Any]) -> bool:
+    """Like ``in``, but safe when `value` is an array."""
+    return (value is None or isinstance(value, str)) and value in options
+
+
+def check_option(name: str, value: Any, options: Sequence[Any]) -> None:
+    if not is_one_of(value, options):
+        refuse(name, "one of " + ", ".join(map(repr, options)), value)
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        refuse(name, "True or False", value)
+
+
+def check_between(
+    name: str,
+    value: Any,
+    low: float,
+    high: float,
+    *,
+    also: Sequence[Any] = (),
+    closed: bool = False,
+) -> None:
+    """Require low < value < high, or low <= value < high if `closed`."""
+    if is_one_of(value, also):
+        return
+    if not (is_number(value) and (low < float(value) < high or (closed and value == low))):
+        refuse(name, f"a finite number in {'[' if closed else '('}{low:g}, {high:g})", value, also)
+
+
+def check_length(name: str, value: Any) -> None:
+    check_between(name, value, SHORTEST, LONGEST, also=["auto"])
+
+
+def check_integer(
+    name: str, value: Any, low: int, high: float = math.inf, *, also: Sequence[Any] = ()
+) -> None:
+    if not (is_one_of(value, also) or (is_integer(value) and low <= value <= high)):
+        span = f"from {low}" if math.isinf(high) else f"from {low} to {high}"
+        refuse(name, f"an integer {span}", value, also)
+
+
+def check_budget(eps: Any, delta: Any, *, pure_allowed: bool = False) -> None:
+    if not (is_number(eps) and eps > 0):
+        refuse("eps", "a positive number, or inf for no privacy", eps)
+    check_between("delta", delta, 0, 1, closed=pure_allowed or math.isinf(eps))
+
+
+def finite_array(name: str, takes: str, value: Any) -> Array:
+    """Return a float64 copy of `value`."""
+    try:
+        array = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        refuse(name, takes, value)
+    if not np.isfinite(array).all():
+        refuse(name, takes, value)
+    return array

@@ -1,0 +1,111 @@
+"""The order of every fit: check, read, release, and only then change the estimator."""
+
+import copy
+import math
+import warnings
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from skdppca._checks import check_budget
+from skdppca._rows import Rows, read_rows
+from skdppca._typing import Seed
+from skdppca.exceptions import PrivacyWarning, UtilityWarning
+from skdppca.privacy import Budget, PrivacyReport, Randomness, mu_from_eps
+from skdppca.privacy._randomness import check_seed
+
+
+class PrivateEstimator(BaseEstimator):
+    """Subclasses extend the two checks and implement `_release`."""
+
+    _most_columns: ClassVar[float] = math.inf
+
+    eps: float
+    delta: float
+    random_state: Seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit on X, spending ``(eps, delta)``. A fit that raises leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The sensitive table, with one row for each unit of privacy. It is not changed.
+        y : array-like of shape (n_samples,), optional
+            Ignored, except as the group labels of `PrivateScoreHistogram`.
+
+        Returns
+        -------
+        self
+        """
+        draft = copy.copy(self)
+        for name in [name for name in vars(draft) if name.endswith("_")]:
+            delattr(draft, name)
+        draft._check_parameters()
+        rows = draft._read(X, y)
+        draft._check_shape(rows.n, rows.d)
+        for message in draft._privacy_cautions(rows.n):
+            warnings.warn(message, PrivacyWarning, stacklevel=2)
+        for message in draft._fit_rows(rows):
+            warnings.warn(message, UtilityWarning, stacklevel=2)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _check_parameters(self) -> None:
+        """Raise for any parameter that is wrong whatever the table."""
+        check_budget(self.eps, self.delta)
+        check_seed(self.random_state)
+
+    def _read(self, X: Any, y: Any) -> Rows:
+        rows, self._dtype = read_rows(self, X, self._most_columns)
+        return rows
+
+    def _check_shape(self, n: int, d: int) -> None:
+        """Raise for any parameter that does not suit a table of this shape."""
+
+    def _privacy_cautions(self, n: int) -> list[str]:
+        cautions = []
+        if 10 < self.eps < math.inf:
+            cautions.append(
+                f"eps={self.eps:g} gives little privacy. The first argument is eps, "
+                "not n_components."
+            )
+        if self.delta >= 1 / n and self.eps < math.inf:
+            cautions.append(
+                f"delta={self.delta:g} is at least 1/n = {1 / n:.3g}, which would allow a "
+                "mechanism to publish whole rows. Choose a delta well below 1/n."
+            )
+        return cautions
+
+    def _cost(self) -> PrivacyReport:
+        """The guarantee, which is known before any statistic is computed."""
+        mu = mu_from_eps(self.eps, self.delta)
+        unprotected = (f"{type(self).__name__} with eps=inf",) if math.isinf(mu) else ()
+        seeded = self.random_state is not None
+        return PrivacyReport(float(self.eps), float(self.delta), mu, seeded, (), unprotected)
+
+    def _fit_rows(self, rows: Rows) -> list[str]:
+        cost = self._cost()
+        budget = Budget(cost.mu, Randomness(self.random_state, type(self).__name__))
+        # A floating-point warning would tell of a row.
+        with np.errstate(all="ignore"):
+            shortfalls = self._release(rows, budget)
+        self.privacy_ = replace(cost, releases=budget.releases)
+        return shortfalls
+
+    def _release(self, rows: Rows, budget: Budget) -> list[str]:
+        """Set the fitted attributes, and return the messages of any utility warnings."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "privacy_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        if tags.transformer_tags is not None:
+            tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,237 @@
+"""g-DPPCA as a drop-in for scikit-learn's PCA."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skdppca import _spectrum
+from skdppca._checks import (
+    SHORTEST,
+    check_between,
+    check_flag,
+    check_integer,
+    check_length,
+    check_option,
+    is_integer,
+    is_number,
+    is_one_of,
+    refuse,
+)
+from skdppca._estimators.projection import Directions, Projection
+from skdppca._mechanisms.centre import Centre, private_centre
+from skdppca._mechanisms.directions import kendall_scatter, private_radius
+from skdppca._rows import Rows
+from skdppca._statistics.scatter import covariance_root
+from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
+from skdppca._typing import Seed
+from skdppca.privacy import Budget
+
+
+class GDPPCA(Projection):
+    """Differentially private PCA that is robust to heavy tails and needs no bounds.
+
+    The directions are the eigenvectors of a noisy matrix of generalized spatial signs (Kim and
+    Jung 2025). ``(eps, delta)`` covers every fitted attribute.
+
+    Parameters
+    ----------
+    eps : float, default=1.0
+        The privacy loss, for tables that differ by replacing one row. ``inf`` turns privacy off.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    g : {"sph", "wins", "identity"} or callable, default="sph"
+        The length that a difference of length s is given: 1, ``min(s, radius)``, s itself
+        (classical PCA, only with ``eps=inf``), or a function of s. A function is tabulated on a
+        public grid and clamped to ``[0, radius]``.
+    n_components : int, float, "mle" or None, default=None
+        A count, the share of the variance to keep, or ``"mle"`` to keep the components that stand
+        clear of the noise. None keeps ``min(n_samples, n_features)``.
+    radius : float or "auto", default="auto"
+        The bound for ``"wins"`` and callables. ``"auto"`` is a private typical length.
+    statistic : {"kendall", "spatial_sign"}, default="kendall"
+        Signs of the differences between rows, or of the rows about the centre. The second has
+        half the noise. It falls back to the first if the private centre cannot be found.
+    block_size : int, "auto" or None, default="auto"
+        None uses all pairs, in quadratic time. An int uses the pairs in random blocks of that
+        many rows, with the same noise. ``"auto"`` uses all pairs up to 4,096 rows.
+    center : bool or array-like of shape (n_features,), default=True
+        A private centre, the origin, or a public centre.
+    scree : {"adaptive", "clipped", "huber", "pmwm"} or None, default="adaptive"
+        How the variances are released; see `PrivateScree`. None releases none.
+    whiten : bool, default=False
+        Whether `transform` scales the scores to unit variance.
+    budget_split : dict or None, default=None
+        Shares of mu squared for ``"center"``, ``"directions"`` and ``"scree"``, summing to 1.
+    n_jobs : int or None, default=None
+        Threads. None uses as many as BLAS may.
+    verbose : int, default=0
+        Whether to show progress bars.
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer
+        Accepted as in scikit-learn's PCA, and without effect.
+    accountant : BudgetAccountant or None, default=None
+        Charged for each fit.
+    random_state : int, RandomState, Generator or None, default=None
+        None draws cryptographic noise. A seed is for tests: whoever knows it can remove the noise.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features)
+        Orthonormal directions, each with its largest entry positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+        As in scikit-learn's PCA.
+    explained_variance_std_ : ndarray of shape (n_components_,)
+        The standard deviation of the privacy noise in each variance. It leaves out sampling error
+        and the bias from clipping.
+    mean_ : ndarray of shape (n_features,)
+        The centre.
+    noise_variance_ : float
+        The mean variance of the directions that were not kept.
+    scatter_ : ndarray of shape (n_features, n_features)
+        The released matrix, noise included.
+    radius_ : float
+        The bound on the length of a sign.
+    privacy_ : PrivacyReport
+        The guarantee, and each release.
+    n_components_, n_samples_, n_features_in_, feature_names_in_
+        As in scikit-learn's PCA.
+
+    Examples
+    --------
+    >>> from skdppca import GDPPCA
+    >>> from skdppca.datasets import make_spiked
+    >>> X, _ = make_spiked(5000, 10)
+    >>> pca = GDPPCA(eps=1.0, delta=1e-6, n_components=2)
+    >>> pca.fit_transform(X).shape
+    (5000, 2)
+    >>> pca.privacy_.eps
+    1.0
+    """
+
+    def __init__(
+        self,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        g: str | Callable[[Any], Any] = "sph",
+        *,
+        n_components: int | float | str | None = None,
+        radius: float | str = "auto",
+        statistic: str = "kendall",
+        block_size: int | str | None = "auto",
+        center: Any = True,
+        scree: str | None = "adaptive",
+        whiten: bool = False,
+        budget_split: Mapping[str, float] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        copy: bool = True,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.eps = eps
+        self.delta = delta
+        self.g = g
+        self.n_components = n_components
+        self.radius = radius
+        self.statistic = statistic
+        self.block_size = block_size
+        self.center = center
+        self.scree = scree
+        self.whiten = whiten
+        self.budget_split = budget_split
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.copy = copy
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if callable(self.g):
+            tabulate(self.g)  # A function that raises must do so before anything is spent.
+        elif not is_one_of(self.g, ["sph", "wins", "identity"]):
+            refuse("g", "a function of a length", self.g, ["sph", "wins", "identity"])
+        elif self.g == "identity" and math.isfinite(self.eps):
+            raise ValueError('g="identity" is unbounded, so it needs eps=inf. Use "sph" or "wins".')
+        check_length("radius", self.radius)
+        check_option("statistic", self.statistic, ["kendall"])
+        check_integer("block_size", self.block_size, 2, also=["auto", None])
+        if self.n_jobs is not None and not (is_integer(self.n_jobs) and self.n_jobs):
+            refuse("n_jobs", "an integer other than 0", self.n_jobs, [None])
+        if not isinstance(self.verbose, bool | np.bool_):
+            check_integer("verbose", self.verbose, 0)
+        self._check_budget_split()
+        self._check_solver_parameters()
+
+    def _check_budget_split(self) -> None:
+        split = self.budget_split
+        if split is None:
+            return
+        runs = {"center": self._center_is_private, "directions": True, "scree": bool(self.scree)}
+        if not (
+            isinstance(split, Mapping)
+            and set(split) <= set(runs)
+            and all(is_number(share) and share >= 0 for share in split.values())
+            and all(split.get(step, 0) >= 1e-6 for step in runs if runs[step])
+            and math.isclose(sum(split.values()), 1, abs_tol=1e-6)
+        ):
+            needed = [step for step in runs if runs[step]]
+            takes = f"a dict of shares that sum to 1, positive for {needed}"
+            refuse("budget_split", takes, split, [None])
+
+    def _check_solver_parameters(self) -> None:
+        check_flag("copy", self.copy)
+        solvers = ["auto", "full", "covariance_eigh", "arpack", "randomized"]
+        check_option("svd_solver", self.svd_solver, solvers)
+        check_between("tol", self.tol, 0, math.inf, closed=True)
+        check_integer("iterated_power", self.iterated_power, 0, also=["auto"])
+        check_integer("n_oversamples", self.n_oversamples, 1)
+        normalizers = ["auto", "QR", "LU", "none"]
+        check_option("power_iteration_normalizer", self.power_iteration_normalizer, normalizers)
+
+    def _shares(self, n: int, d: int, mu: float) -> dict[str, float]:
+        if self.budget_split is not None:
+            return {"center": 0.0, "scree": 0.0, **self.budget_split}
+        return super()._shares(n, d, mu)
+
+    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
+        if self.g == "identity":
+            return self._classical_directions(rows, centre, k, budget)
+        sign, scale_found = self._sign(rows, centre, budget)
+        scatter = kendall_scatter(rows, sign, self.block_size, budget)
+        self.scatter_, self.radius_ = scatter.matrix, sign.radius
+        return replace(self._decompose(scatter, k), scale_found=scale_found)
+
+    def _sign(self, rows: Rows, centre: Centre, budget: Budget) -> tuple[Sign, bool]:
+        if self.g == "sph":
+            return Sign(), True
+        if self.radius == "auto":
+            typical = private_radius(rows, budget, centre.spread)
+            radius, found = typical.length, bool(typical.found[0])
+        else:
+            radius, found = float(self.radius), True
+        if not callable(self.g):
+            return Winsorized(radius), found
+        values = tabulate(self.g)
+        if self.radius == "auto" and values.max() > SHORTEST:
+            radius = min(radius, float(values.max()))  # A larger bound would only add noise.
+        return Tabulated.from_values(values, radius), found
+
+    def _classical_directions(
+        self, rows: Rows, centre: Centre, k: int, budget: Budget
+    ) -> Directions:
+        mean = centre.mean if self._center_is_private else private_centre(rows, budget).mean
+        root = budget.gaussian("directions", covariance_root(rows, mean))
+        self.scatter_, self.radius_ = root.T @ root, math.inf
+        components = np.linalg.svd(root, full_matrices=False)[2][:k]
+        return Directions.without_spectrum(_spectrum.fix_signs(components))

@@ -1,0 +1,121 @@
+"""A private centre with no bounds given: clipped means with a shrinking radius, as in CoinPress."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from skdppca._mechanisms.search import (
+    Prior,
+    distances,
+    enough_for_typical,
+    pair_distances,
+    search_sample,
+    typical_lengths,
+    upper_lengths,
+)
+from skdppca._rows import Rows
+from skdppca._statistics.counts import grid_bins, grid_points, histograms
+from skdppca._statistics.means import exact_mean, mean_offset
+from skdppca._typing import Array
+from skdppca.privacy import Budget
+
+# Typical distances from a centre, in units of the rows' own spread.
+_SETTLED, _FAR = 1.6, 12.0
+_MOST_ROUNDS = 8
+
+# A high quantile of lengths, in octaves from their median.
+ABOVE_TYPICAL: Prior = {-1: 0, 0: 0.1, 1: 0.65, 2.5: 0.88, 8: 0.985, 60: 1}
+
+
+@dataclass(frozen=True)
+class Centre:
+    """Released locations of a table.
+
+    `mean` clips only the farthest rows. `core` clips about half of them, so a group of outliers
+    hardly moves it. `spread` is a typical distance from either, if one was released.
+    """
+
+    mean: Array
+    core: Array
+    spread: float | None = None
+    found: bool = True
+
+
+def private_centre(rows: Rows, budget: Budget) -> Centre:
+    if budget.exact:
+        mean = budget.gaussian("centre", exact_mean(rows, "centre"))
+        return Centre(mean, mean)
+    sample = search_sample(rows, budget)
+    core, spread, found = _approach(sample, budget)
+    return Centre(refine_mean(rows, sample, core, spread, budget), core, spread, found)
+
+
+def refine_mean(rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget) -> Array:
+    """The mean of all rows, clipped about a `start` that is already among them."""
+    # Bias from clipping and noise balance when about sqrt(d) / mu rows are clipped.
+    tail = 4 * math.sqrt(rows.d) / (budget.mu * rows.n)
+    counts = distances(sample, start)
+    radius = upper_lengths(
+        "centre clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
+    )[0]
+    headroom = min(max(0.01 / max(tail, 1 / math.sqrt(rows.n) / 10), 1.0), 4.0)
+    return move_centre("centre", rows, start, radius * headroom, budget)
+
+
+def move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
+    """One step by the noisy mean offset, shortened to the extent that it is only noise."""
+    offset = mean_offset(rows, centre, radius, "centre" if name == "centre" else None)
+    noise = offset.sensitivity / budget.mu / radius
+    step = budget.gaussian(name, offset) / radius
+    signal = min(float(step @ step), 1.0)
+    return centre + radius * step * (signal / (signal + 0.5 * rows.d * noise**2) if signal else 0)
+
+
+def column_modes(sample: Rows, widths: Array, budget: Budget) -> tuple[Array, Array]:
+    """The middle of each column's fullest bin, or 0, and whether that bin cleared the noise."""
+    counts = histograms(sample, lambda chunk: grid_bins(chunk, widths))
+    bins, found = budget.fullest_bins("fullest bins", counts)
+    return np.where(found, grid_points(bins, widths), 0.0), found
+
+
+def _approach(sample: Rows, budget: Budget) -> tuple[Array, float, bool]:
+    """Return a robust centre, the typical distance from it, and whether the search settled."""
+    m, d = sample.n, sample.d
+
+    def distance_from(point: Array, guess: float | None, share: float) -> tuple[float, bool]:
+        part = budget.part(share, enough=enough_for_typical(m))
+        typical = typical_lengths("centre distance", distances(sample, point), part, guess, 0.5)
+        return typical.length, bool(typical.found[0])
+
+    centre = np.zeros(d)
+    distance, found = distance_from(centre, None, 0.3)
+    if not found:
+        return centre, distance, False
+    part = budget.part(0.45, enough=enough_for_typical(m // 2))
+    pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, 0.6)
+    spread, found = pairs.length, bool(pairs.found[0])
+
+    if distance > _FAR * spread or not found:
+        # Without a pair scale, the rows may all be equal, so look for their exact value.
+        part = budget.part(0.6 if found else 0.2, enough=60 * math.sqrt(d) / m)
+        modes, cleared = column_modes(sample, np.full(d, 3 * spread * found), part)
+        if cleared.all():
+            centre, distance = modes, spread * math.sqrt(1 + 0.75 * d * found)
+            if not found:
+                return centre, spread, False
+        elif cleared.any():
+            centre = modes
+            distance, _ = distance_from(centre, distance, 0.15)
+
+    for _ in range(_MOST_ROUNDS):
+        near = distance < _SETTLED * spread
+        part = budget.part(0.4 if near else 0.3, enough=60 * math.sqrt(d) / m)
+        if 2 * math.sqrt(d) / (m * part.mu) > 0.8:  # The step would be mostly noise.
+            return centre, distance, near and found
+        start, centre = centre, move_centre("centre step", sample, centre, distance, part)
+        # A short step shows balanced rows, even if separate clusters keep the distance large.
+        if near or np.linalg.norm((centre - start) / distance) < 0.3:
+            return centre, max(distance, spread), found
+        distance, _ = distance_from(centre, max(spread, distance / 4), 0.1)
+    return centre, distance, False

@@ -1,0 +1,1 @@
+"""Private variances: means of squared scores, by one of several methods."""

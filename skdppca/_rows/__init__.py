@@ -1,0 +1,6 @@
+"""Validated rows, served as float64 chunks to one map-and-sum."""
+
+from skdppca._rows._base import Rows
+from skdppca._rows._read import column_names, map_rows, read_rows, saturate
+
+__all__ = ["Rows", "column_names", "map_rows", "read_rows", "saturate"]

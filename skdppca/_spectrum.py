@@ -1,0 +1,93 @@
+"""Post-processing of released matrices and variances. Nothing here sees a row."""
+
+import math
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import isotonic_regression
+from scipy.special import gammaln
+
+from skdppca._typing import Array
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def top_eigenpairs(matrix: Array, k: int) -> tuple[Array, Array]:
+    """The k largest eigenvalues, and their vectors as rows."""
+    d = len(matrix)
+    if 0 < 8 * k < d:
+        values, vectors = linalg.eigh(matrix, subset_by_index=(d - k, d - 1))
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:k], vectors.T[::-1][:k]
+
+
+def fix_signs(components: Array) -> Array:
+    """Make the largest entry of each component positive."""
+    largest = components[np.arange(len(components)), np.abs(components).argmax(axis=1)]
+    return np.ascontiguousarray(components * np.where(largest < 0, -1.0, 1.0)[:, None])
+
+
+def noise_edge(noise: float, d: int) -> float:
+    """About the largest eigenvalue of a d x d noise matrix with this deviation on its diagonal."""
+    return noise * math.sqrt(2 * d)
+
+
+def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
+    """Guess each direction's share of the variance, leaning to equal shares as noise grows."""
+    d = len(matrix)
+    edge = noise_edge(noise, d)
+    total = max(float(np.trace(matrix)), edge, np.finfo(np.float64).tiny)
+    floor = max(min(edge / total / 2, 1 / d), _EPSILON)
+    return np.clip(
+        np.where(values > edge + total / d, values, np.minimum(values, total / d)) / total,
+        floor,
+        1.0,
+    )
+
+
+def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:
+    if monotone and len(values):
+        values = isotonic_regression(values, increasing=False).x
+    floor = 0.01 * noise
+    return np.maximum(values, np.minimum.accumulate(floor) if monotone else floor)
+
+
+def model_variances(values: Array, noise: Array) -> Array:
+    """Variances that are safe to divide by: at least their noise, and never zero."""
+    largest = float(values.max(initial=0.0)) or 1.0
+    return np.maximum(np.maximum(values, noise), max(largest * _EPSILON**2, 1e-300))
+
+
+def rank_for_share(ratios: Array, share: float) -> int:
+    return min(int(np.searchsorted(np.cumsum(ratios), share, side="right")) + 1, len(ratios))
+
+
+def rank_above_noise(variances: Array, noise: Array, n: int) -> int:
+    """Stop at the first variance that sampling and privacy noise can lift from a flat tail."""
+    d = len(variances)
+    tail_means = np.cumsum(variances[::-1])[::-1] / np.arange(d, 0, -1)
+    reach = tail_means * (1 + math.sqrt(d / n)) ** 2 + math.sqrt(2 * math.log(d) + 2) * noise
+    return int(np.argmax(variances <= reach))
+
+
+def minka_rank(variances: Array, n: int) -> int:
+    """The rank with the most evidence under probabilistic PCA (Minka 2000, Laplace's method)."""
+    evidence = [_log_evidence(variances, k, n) for k in range(1, len(variances))]
+    return int(np.argmax([-math.inf, *evidence])) if evidence else 1
+
+
+def _log_evidence(variances: Array, k: int, n: int) -> float:
+    d, smallest = len(variances), 1e-15
+    if variances[k - 1] < smallest:
+        return -math.inf
+    kept, rest = variances[:k], max(variances[k:].mean(), smallest)
+    fitted = np.append(kept, np.full(d - k, rest))
+    halves = (d - np.arange(k)) / 2
+    prior = np.sum(gammaln(halves) - halves * math.log(math.pi)) - k * math.log(2)
+    i, j = np.triu_indices(k, 1, d)
+    curvatures = n * (variances[i] - variances[j]) * (1 / fitted[j] - 1 / fitted[i])
+    if (curvatures <= 0).any():  # The approximation needs distinct variances.
+        return -math.inf
+    volume = (len(i) + k) * math.log(2 * math.pi) - np.log(curvatures).sum() - k * math.log(n)
+    return float(prior - n * np.log(fitted).sum() / 2 + volume / 2)

@@ -1,0 +1,73 @@
+"""The pair sums of many small blocks at once. See `tiles` for the algebra and its safety."""
+
+from itertools import combinations
+
+import numpy as np
+
+from skdppca._rows._base import PAIR_CHUNK_ROWS, spans
+from skdppca._statistics.signs import TINY_SQUARE, Sign
+from skdppca._statistics.tiles import SAFE_SHARE, direct_scatter, measured_from, pair_scatter
+from skdppca._typing import Array
+
+_LARGEST_BATCHED_BLOCK = 128
+_BATCH_PAIRS = 2**16
+
+
+def block_scatter(chunk: Array, block_size: int, sign: Sign) -> Array:
+    """The sum over consecutive blocks of n_b K_b / r**2. The last block takes the remainder."""
+    d = chunk.shape[1]
+    total = np.zeros((d, d))
+    regular = len(chunk) - (len(chunk) % block_size and block_size + len(chunk) % block_size)
+    regular = max(regular, 0)
+    for blocks in chunk[:regular].reshape(-1, block_size, d), chunk[None, regular:]:
+        size = blocks.shape[1]
+        if size < 2:
+            continue
+        step = max(_BATCH_PAIRS // size**2, 1)
+        for start in range(0, len(blocks), step):
+            total += 2 / (size - 1) * _sum_of_blocks(blocks[start : start + step], sign)
+    return total
+
+
+def _sum_of_blocks(blocks: Array, sign: Sign) -> Array:
+    _, size, d = blocks.shape
+    if size == 2:
+        return sign.scatter(blocks[:, 0], blocks[:, 1])
+    if size > _LARGEST_BATCHED_BLOCK:
+        return np.sum([_large_block(block, sign) for block in blocks], axis=0)
+
+    offsets, norms = measured_from(blocks, blocks[:, :1])
+    both = norms[:, :, None] + norms[:, None, :]
+    squares = offsets @ offsets.transpose(0, 2, 1)
+    squares *= -2
+    squares += both
+    sign.flatten(squares)
+    squares.reshape(len(blocks), -1)[:, :: size + 1] = np.inf
+    both *= SAFE_SHARE * sign.steepness
+    both += TINY_SQUARE
+    safe = squares >= both
+
+    total = np.zeros((d, d))
+    if not safe.all():
+        unsafe = ~(safe & safe.transpose(0, 2, 1))
+        np.copyto(squares, np.inf, where=unsafe)
+        # Ties with the origin add nothing, and tables that are mostly zeros are full of them.
+        moved = (blocks != blocks[:, :1]).any(axis=2)
+        unsafe &= (moved[:, :, None] | moved[:, None, :]) & ~np.tri(size, dtype=bool)
+        i, j = np.divmod(np.flatnonzero(unsafe), size)
+        rows = blocks.reshape(-1, d)
+        total += direct_scatter(rows, rows, i, i - i % size + j, sign)
+
+    # Negated, W - diag(W 1) is the Laplacian.
+    weights = sign.weights(squares)
+    degrees = weights.reshape(-1, size) @ np.ones(size)
+    weights.reshape(len(blocks), -1)[:, :: size + 1] = -degrees.reshape(-1, size)
+    return total - offsets.reshape(-1, d).T @ (weights @ offsets).reshape(-1, d)
+
+
+def _large_block(block: Array, sign: Sign) -> Array:
+    parts = [block[start:stop] for start, stop in spans(len(block), PAIR_CHUNK_ROWS)]
+    total = np.zeros((block.shape[1],) * 2)
+    for first, second in [*combinations(parts, 2), *((part, None) for part in parts)]:
+        total += pair_scatter(first, second, sign)
+    return total

@@ -1,0 +1,107 @@
+"""Histograms, and the counting queries answered from them."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from skdppca._rows import Rows
+from skdppca._statistics.means import clip
+from skdppca._typing import Array, RowMap
+from skdppca.privacy import Statistic
+
+GRID_BINS = 2**62
+
+# Lengths are told apart from 2**-OCTAVES to 2**OCTAVES. Shorter ones count as zero.
+OCTAVES = 480
+_STEPS_PER_OCTAVE = 32
+_LEVELS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
+
+
+def histograms(rows: Rows, to_bins: RowMap) -> Statistic:
+    """One sparse histogram for each column of `to_bins`, whose integers are in range(GRID_BINS).
+
+    `to_bins` may read each row for at most one of its output rows.
+    Proof: in each of c histograms, a row leaves one bin and enters another, so the norm is
+    sqrt(2 c).
+    """
+    counts = rows.sum(lambda chunk: _count(to_bins(chunk)))
+    return Statistic(counts, math.sqrt(2 * counts.shape[0]))
+
+
+def _count(bins: Array) -> sparse.csr_array:
+    ordered = np.array(bins.T, order="C")
+    ordered.sort(axis=1)
+    new = np.ones(ordered.shape, dtype=bool)
+    new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(new)
+    pointers = np.append(0, new.sum(axis=1).cumsum())
+    parts = np.diff(starts, append=new.size), ordered.reshape(-1)[starts].astype(np.int64), pointers
+    return sparse.csr_array(parts, shape=(len(ordered), GRID_BINS))
+
+
+def grid_bins(values: Array, widths: Array) -> Array:
+    """Number bins of the given widths outward from 0, on alternate sides; the ends take the rest.
+
+    A column of width 0 gets a bin for each value, told apart by all but its last two bits.
+    """
+    steps = np.rint(clip(values / widths, -(2.0**60), 2.0**60)).astype(np.int64)
+    if not widths.all():
+        bits = np.abs(values).view(np.int64) >> 2
+        steps = np.where(widths > 0, steps, np.where(values < 0, -bits, bits))
+    return 2 * np.abs(steps) - (steps > 0)
+
+
+def grid_points(bins: Array, widths: Array) -> Array:
+    """The middles of the bins that `grid_bins` numbers."""
+    steps = (bins + 1) // 2
+    sizes = np.where(widths > 0, steps * widths, (steps << 2).view(np.float64))
+    return np.nan_to_num(np.where(bins % 2, sizes, -sizes)) + 0.0
+
+
+def _levels(log_lengths: Array) -> Array:
+    shifted = clip(log_lengths, -OCTAVES, OCTAVES) + OCTAVES
+    return (shifted * _STEPS_PER_OCTAVE).astype(np.int32)
+
+
+class LengthCounts:
+    """Counting queries on the non-negative columns that `lengths` makes of the rows, in one pass.
+
+    `lengths` may read each row for at most one of its output rows. NaN counts as the longest.
+    """
+
+    def __init__(self, rows: Rows, lengths: RowMap) -> None:
+        counts = histograms(rows, lambda chunk: _levels(np.log2(lengths(chunk)))).value
+        self.columns = counts.shape[0]
+        # Every column counts every output row, so this is public.
+        self.size = int(counts.data.sum()) // self.columns
+        owners = np.repeat(np.arange(self.columns), np.diff(counts.indptr))
+        self._keys = owners * _LEVELS + counts.indices
+        self._running = np.append(0, counts.data.cumsum())
+        self._nonzero = self._above(np.arange(self.columns), 0)
+
+    def _above(self, columns: Array, levels: Array | int) -> Array:
+        passed = np.searchsorted(self._keys, columns * _LEVELS + levels, side="right")
+        return (columns + 1) * self.size - self._running[passed]
+
+    def nonzero(self) -> Statistic:
+        """How many lengths in each column are not zero.
+
+        Proof: a row adds 0 or 1 to each count.
+        """
+        return Statistic(self._nonzero, math.sqrt(self.columns))
+
+    def above(self, columns: Array, log_lengths: Array) -> Statistic:
+        """How many lengths in each of `columns` pass its threshold.
+
+        Proof: a row adds 0 or 1 to each count.
+        """
+        return Statistic(self._above(columns, _levels(log_lengths)), math.sqrt(len(columns)))
+
+    def above_half(self, columns: Array, log_lengths: Array) -> Statistic:
+        """How many lengths pass each threshold, less half of those that are not zero.
+
+        Proof: a row adds -1/2, 0 or 1/2 to each count.
+        """
+        above = self.above(columns, log_lengths)
+        return Statistic(above.value - self._nonzero[columns] / 2, above.sensitivity)

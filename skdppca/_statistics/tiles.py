@@ -1,0 +1,130 @@
+"""The sum of g g' / r**2 over all pairs of rows, by matrix products on cache-sized tiles.
+
+With w_ij = (xi / r)**2 / |y_i - y_j|**2, the sum is Y'(diag(W 1) - W)Y for the rows Y measured
+from any origin. That form, and the squared distances, lose digits when a pair is close compared
+with its distance from the origin. Such pairs, and any that over- or underflow, are summed from
+direct differences. So each pair's term is right to about 1e-12 whatever the origin, and the
+choices below that depend on the rows (origins, groups, merged ties) affect only the speed.
+"""
+
+import numpy as np
+
+from skdppca._statistics.signs import HUGE_SQUARE, TINY_SQUARE, Sign, squared_norms
+from skdppca._typing import Array
+
+# A pair is safe if |y_i - y_j|**2 is at least this share of |y_i|**2 + |y_j|**2.
+SAFE_SHARE = 1e-4
+
+_TILE_ROWS, _TILE_COLUMNS = 256, 256
+_SMALLEST_GROUP = 16
+_DIRECT_VALUES = 2**16
+
+
+def pair_scatter(first: Array, second: Array | None, sign: Sign) -> Array:
+    """Sum over pairs of a row of `first` and a row of `second`, or within `first` if None."""
+    rows, repeats, keys = _merge_ties(first)
+    others = None if second is None else _merge_ties(second)[:2]
+    total = np.zeros((first.shape[1],) * 2)
+    start = 0
+    while start < len(rows):
+        stop = start + _group_size(keys[start:])
+        partners = others or (rows[start:], repeats[start:])
+        total += _group_scatter(rows[start:stop], repeats[start:stop], *partners, sign, not others)
+        start = stop
+    return (total + total.T) / 2
+
+
+def direct_scatter(
+    first: Array, second: Array, i: Array, j: Array, sign: Sign, repeats: Array | None = None
+) -> Array:
+    """Sum over the pairs (first[i], second[j]) from their differences."""
+    total = np.zeros((first.shape[1],) * 2)
+    step = max(_DIRECT_VALUES // first.shape[1], 256)
+    for start in range(0, len(i), step):
+        batch = slice(start, start + step)
+        counts = None if repeats is None else repeats[batch]
+        total += sign.scatter(first.take(i[batch], 0), second.take(j[batch], 0), counts)
+    return total
+
+
+def measured_from(rows: Array, origin: Array) -> tuple[Array, Array]:
+    """Offsets and their squared norms. A huge offset becomes 0 with norm NaN: never safe."""
+    offsets = rows - origin
+    norms = squared_norms(offsets)
+    huge = ~(norms < HUGE_SQUARE)
+    if huge.any():
+        offsets[huge], norms[huge] = 0.0, np.nan
+    return offsets, norms
+
+
+def _merge_ties(rows: Array) -> tuple[Array, Array, Array]:
+    """Sort along one generic direction, which brings ties and clusters together, and merge ties."""
+    keys = np.einsum("ij,j->i", rows, np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
+    order = np.argsort(keys)
+    rows, keys = rows.take(order, 0), keys[order]
+    suspects = np.flatnonzero(keys[1:] == keys[:-1])
+    if not len(suspects):
+        return rows, np.ones(len(rows)), keys
+    new = np.ones(len(rows), dtype=bool)
+    new[suspects + 1] = (rows[suspects] != rows[suspects + 1]).any(axis=1)
+    starts = np.flatnonzero(new)
+    return rows[starts], np.diff(starts, append=len(rows)).astype(np.float64), keys[starts]
+
+
+def _group_size(keys: Array) -> int:
+    """How many leading rows should share an origin: up to a gap that dwarfs their spread."""
+    ranks = np.arange(_SMALLEST_GROUP, len(keys))
+    # The lower quartile stands for the group's start, so that a few strays cannot hide a gap.
+    cuts = ranks[keys[ranks] - keys[ranks - 1] > 8 * (keys[ranks - 1] - keys[ranks // 4])]
+    return int(cuts[0]) if len(cuts) else len(keys)
+
+
+def _group_scatter(
+    rows: Array, repeats: Array, others: Array, other_repeats: Array, sign: Sign, within: bool
+) -> Array:
+    """The sum over rows x others, before symmetrizing. If `within`, `others` starts with `rows`."""
+    d = rows.shape[1]
+    middle = rows[:: max(len(rows) // 15, 1)]
+    origin = np.sort(middle, axis=0)[len(middle) // 2]
+    near, near_norms = measured_from(rows, origin)
+    far, far_norms = measured_from(others, origin)
+    # left @ right.T is the squared distances; weights @ carried is W Y beside W 1.
+    left = np.column_stack([-2 * near, near_norms, np.ones(len(near))])
+    right = np.column_stack([far, np.ones(len(far)), far_norms])
+    carried = right[:, :-1] * other_repeats[:, None]
+    # Testing against |y_i| alone is enough: if |y_j|**2 > 1.1 |y_i|**2 the pair is far apart.
+    limits = np.maximum(2.1 * SAFE_SHARE * sign.steepness * near_norms, TINY_SQUARE)
+
+    total = np.zeros((d, d))
+    pulled, column_sums = np.zeros((len(near), d + 1)), np.zeros(len(far))
+    workspace = np.empty(_TILE_ROWS * _TILE_COLUMNS)
+    for top in range(0, len(near), _TILE_ROWS):
+        band = slice(top, min(top + _TILE_ROWS, len(near)))
+        height = band.stop - top
+        starts = range(band.stop if within else 0, len(far), _TILE_COLUMNS)
+        tiles = [band] * within + [slice(s, min(s + _TILE_COLUMNS, len(far))) for s in starts]
+        unsafe = []
+        for tile in tiles:
+            squares = workspace[: height * (tile.stop - tile.start)].reshape(height, -1)
+            np.matmul(left[band], right[tile].T, out=squares)
+            sign.flatten(squares)
+            if tile is band:
+                np.copyto(squares, np.inf, where=_ON_OR_BELOW_DIAGONAL[:height, :height])
+            if not squares.min() >= limits[band].max():
+                i, j = np.divmod(np.flatnonzero(~(squares >= limits[band, None])), squares.shape[1])
+                squares[i, j] = np.inf
+                kept = (i < j) | (tile is not band)
+                unsafe.append((top + i[kept], tile.start + j[kept]))
+            weights = sign.weights(squares)
+            pulled[band] += weights @ carried[tile]
+            column_sums[tile] += repeats[band] @ weights
+        if unsafe:
+            i, j = map(np.concatenate, zip(*unsafe, strict=True))
+            total += direct_scatter(rows, others, i, j, sign, repeats[i] * other_repeats[j])
+
+    pulled *= repeats[:, None]
+    far *= np.sqrt(column_sums * other_repeats)[:, None]
+    return total + near.T @ (near * pulled[:, d:] - 2 * pulled[:, :d]) + far.T @ far
+
+
+_ON_OR_BELOW_DIAGONAL = np.tri(_TILE_ROWS, dtype=bool)

@@ -1,0 +1,16 @@
+"""The currency, the reports and the only code that draws noise. Nothing here sees a row."""
+
+from skdppca.privacy._budget import Budget, Statistic
+from skdppca.privacy._calibration import eps_from_mu, mu_from_eps
+from skdppca.privacy._randomness import Randomness
+from skdppca.privacy._report import PrivacyReport, Release
+
+__all__ = [
+    "Budget",
+    "PrivacyReport",
+    "Randomness",
+    "Release",
+    "Statistic",
+    "eps_from_mu",
+    "mu_from_eps",
+]

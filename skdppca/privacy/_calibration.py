@@ -1,0 +1,54 @@
+"""Conversions between (eps, delta) and the mu of Gaussian DP (Dong, Roth and Su 2022)."""
+
+import math
+from collections.abc import Callable
+
+from scipy.special import log_ndtr
+
+# Far above the rounding error of a conversion, and far below anything that matters.
+_MARGIN = 1e-11
+
+
+def _log_delta(eps: float, mu: float) -> float:
+    """An upper bound, tight to rounding, on ln(Phi(mu/2 - eps/mu) - e^eps Phi(-mu/2 - eps/mu))."""
+    first = float(log_ndtr(mu / 2 - eps / mu))
+    if first == -math.inf:
+        return first
+    second = eps + float(log_ndtr(-mu / 2 - eps / mu))
+    rounding = 4e-15 * (1 + eps - first)
+    return first + math.log(-math.expm1(min(second - first, 0.0) - rounding))
+
+
+def _last_safe(is_safe: Callable[[float], bool], safe: float, unsafe: float) -> float:
+    """Bisect between positive ends. Unlike a root finder, this returns a point known to be safe."""
+    for _ in range(64):
+        middle = math.sqrt(safe) * math.sqrt(unsafe)
+        if is_safe(middle):
+            safe = middle
+        else:
+            unsafe = middle
+    return safe
+
+
+def mu_from_eps(eps: float, delta: float) -> float:
+    """The largest mu, rounded down, for which mu-GDP implies (eps, delta)-DP."""
+    eps, delta = float(eps), float(delta)
+    if math.isinf(eps):
+        return math.inf
+    limit = math.log(delta)
+    # mu = delta is safe at any eps, as delta(0, mu) < 0.4 mu.
+    mu = _last_safe(lambda mu: _log_delta(eps, mu) <= limit, delta, 2 * math.sqrt(eps) + 40)
+    return mu * (1 - _MARGIN)
+
+
+def eps_from_mu(mu: float, delta: float) -> float:
+    """The smallest eps, rounded up, for which mu-GDP implies (eps, delta)-DP."""
+    mu, delta = float(mu), float(delta)
+    if mu == 0:
+        return 0.0
+    if math.isinf(mu) or delta == 0:
+        return math.inf
+    limit = math.log(delta)
+    if _log_delta(0.0, mu) <= limit:
+        return 0.0
+    return _last_safe(lambda eps: _log_delta(eps, mu) <= limit, mu * (mu + 40), 1e-300)

@@ -1,0 +1,54 @@
+"""The source of every random bit in a fit."""
+
+import os
+import zlib
+
+import numpy as np
+from scipy.special import ndtri
+
+from skdppca._checks import check_integer
+from skdppca._typing import Array, Seed
+
+
+def check_seed(random_state: Seed) -> None:
+    if not isinstance(random_state, np.random.RandomState | np.random.Generator):
+        check_integer("random_state", random_state, 0, also=[None])
+
+
+class Randomness:
+    """One stream of random bytes: the operating system's, or a repeatable one if seeded.
+
+    `domain` separates the streams that different classes derive from the same seed.
+    """
+
+    def __init__(self, random_state: Seed, domain: str) -> None:
+        self.seeded = random_state is not None
+        self._bytes = os.urandom
+        if isinstance(random_state, np.random.RandomState | np.random.Generator):
+            random_state = int.from_bytes(random_state.bytes(32))
+        if random_state is not None:
+            seed = np.random.SeedSequence(
+                int(random_state), spawn_key=[zlib.crc32(domain.encode())]
+            )
+            self._bytes = np.random.default_rng(seed).bytes
+
+    def _words(self, size: int) -> Array:
+        return np.frombuffer(self._bytes(8 * size), dtype="<u8")
+
+    def uniform(self, size: int) -> Array:
+        """Draws from (0, 1]. They have 128 bits, so tails are cut only beyond 2**-129."""
+        words = self._words(2 * size)
+        return (words[:size] + (words[size:] + 0.5) * 2.0**-64) * 2.0**-64
+
+    def normal(self, size: int) -> Array:
+        # Both tails come from the lower one, where floats near 0 resolve it.
+        signs = 1.0 - 2.0 * (np.frombuffer(self._bytes(size), dtype=np.uint8) & 1)
+        return signs * ndtri(self.uniform(size) / 2)
+
+    def integer(self, stop: int) -> int:
+        """A draw from range(stop), for stop up to 2**128; the modulo bias is below 2**-128."""
+        return int.from_bytes(self._bytes(32)) % stop
+
+    def shuffler(self) -> np.random.Generator:
+        """A generator for splitting rows. No guarantee depends on the secrecy of a split."""
+        return np.random.default_rng(int.from_bytes(self._bytes(32)))

@@ -1,0 +1,125 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from skdppca import GDPPCA, UtilityWarning
+from skdppca.datasets import make_spiked
+from skdppca.metrics import sin_theta
+
+
+@pytest.mark.parametrize("move", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
+def test_default_accuracy(move):
+    (scale, shift), errors = move, []
+    for seed in range(15):
+        X, _ = make_spiked(5000, 10, random_state=seed)
+        pca = GDPPCA(n_components=2, random_state=seed).fit(X * scale + shift)
+        centre = np.linalg.norm(pca.mean_ - shift) / scale / math.sqrt(23)
+        errors.append([centre, *np.abs(pca.explained_variance_ / scale**2 / [10, 5] - 1)])
+    assert (np.median(errors, axis=0) < 0.06).all()
+
+
+@pytest.mark.parametrize("model", [{}, {"distribution": "t"}, {"contamination": 0.05}])
+@pytest.mark.parametrize("g", ["sph", "wins"])
+def test_directions_are_robust(model, g):
+    X, truth = make_spiked(4000, 10, random_state=0, **model)
+    assert sin_theta(GDPPCA(g=g, n_components=2, random_state=0).fit(X).components_, truth) < 0.15
+
+
+def test_the_papers_estimator_spends_everything_on_directions(X):
+    pca = GDPPCA(g="wins", radius=3, center=False, scree=None).fit(X)
+    (release,) = pca.privacy_.releases
+    assert (release.name, pca.radius_) == ("directions", 3)
+    assert release.mu == pytest.approx(pca.privacy_.mu)
+    assert release.sensitivity == pytest.approx(2 * math.sqrt(2) * 9 / len(X))
+    assert not pca.mean_.any()
+
+
+def test_without_scree_variances_are_an_error_that_says_so(X):
+    pca = GDPPCA().fit(X).set_params(scree=None).fit(X)
+    assert not hasattr(pca, "explained_variance_")
+    for use in (
+        lambda: pca.explained_variance_ratio_,
+        lambda: pca.score(X),
+        pca.get_covariance,
+        lambda: GDPPCA(scree=None, whiten=True).fit(X),
+        lambda: GDPPCA(scree=None, n_components=0.9).fit(X),
+    ):
+        with pytest.raises(ValueError, match="scree=None"):
+            use()
+
+
+def test_budget_split_and_public_centre(X):
+    split, centre = {"center": 0.2, "directions": 0.6, "scree": 0.2}, np.ones(4)
+    pca = GDPPCA(center=centre, budget_split=split).fit(X)
+    shares = {r.name: (r.mu / pca.privacy_.mu) ** 2 for r in pca.privacy_.releases}
+    assert shares["directions"] == pytest.approx(0.75)
+    np.testing.assert_array_equal(pca.mean_, centre)
+    assert not np.shares_memory(pca.mean_, centre)
+
+
+def test_rank_is_chosen_from_noisy_variances():
+    X, _ = make_spiked(5000, 20, random_state=0)
+    ranks = [GDPPCA(n_components="mle", random_state=s).fit(X).n_components_ for s in range(9)]
+    assert np.median(ranks) == 2
+    assert GDPPCA(n_components=0.38, random_state=0).fit(X).n_components_ == 2
+
+
+@pytest.mark.parametrize("eps", [1.0, math.inf])
+def test_mle_with_tied_eigenvalues(eps):
+    tied = np.tile(np.vstack([np.eye(5), -np.eye(5)]), (200, 1))
+    pca = GDPPCA(eps, n_components="mle", random_state=0).fit(tied)
+    assert pca.transform(tied).shape == (2000, pca.n_components_)
+    assert 0 <= pca.n_components_ < 5
+
+
+def test_the_model_is_one_gaussian(X):
+    pca = GDPPCA(n_components=2, whiten=True, random_state=0).fit(X)
+    covariance = pca.get_covariance()
+    np.testing.assert_allclose(covariance @ pca.get_precision(), np.eye(4), atol=1e-10)
+    expected = stats.multivariate_normal(pca.mean_, covariance).logpdf(X)
+    np.testing.assert_allclose(pca.score_samples(X), expected)
+    np.testing.assert_allclose(pca.transform(X).std(axis=0), 1, atol=0.1)
+    assert pca.explained_variance_ratio_.sum() == pytest.approx(13 / 14.25, abs=0.02)
+
+
+def test_a_centre_out_of_reach_is_said_aloud():
+    X, _ = make_spiked(600, 40, random_state=0)
+    with pytest.warns(UtilityWarning) as caught:
+        GDPPCA(random_state=0).fit(X + 1e12)
+    assert any("public center" in str(warning.message) for warning in caught)
+
+
+def test_the_mean_of_two_far_clusters(X):
+    X[:2000] += 1e6
+    np.testing.assert_allclose(GDPPCA(random_state=0).fit(X).mean_, 4e5, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("g", "huber"),
+        ("g", "identity"),
+        ("radius", np.inf),
+        ("radius", 0),
+        ("statistic", "tau"),
+        ("block_size", 1),
+        ("center", [0, 0]),
+        ("center", [np.nan] * 4),
+        ("center", "auto"),
+        ("scree", "exact"),
+        ("n_components", 5),
+        ("n_components", 1.5),
+        ("n_components", -1),
+        ("whiten", "yes"),
+        ("budget_split", {"directions": 1}),
+        ("budget_split", {"center": 1, "directions": 1, "scree": 1}),
+        ("n_jobs", 0),
+        ("svd_solver", "fast"),
+        ("delta", 0),
+    ],
+)
+def test_bad_parameters_are_named(name, value, X):
+    with pytest.raises(ValueError, match=f"^{name}"):
+        GDPPCA(**{name: value}).fit(X)

@@ -1,0 +1,70 @@
+"""The estimators under test, and oracles that share no code with the package."""
+
+import math
+import re
+from itertools import combinations
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from skdppca import GDPPCA
+
+VARIANCES = np.array([9, 4, 1, 0.25])
+
+PROJECTIONS = [
+    GDPPCA(),
+    GDPPCA(g="wins"),
+]
+TRANSFORMERS = [*PROJECTIONS]
+ESTIMATORS = [*TRANSFORMERS]
+
+
+def each(estimators):
+    names = [re.sub(r"\s|0x\w+", "", repr(estimator)) for estimator in estimators]
+    return pytest.mark.parametrize("estimator", estimators, ids=names)
+
+
+def configured(estimator, **params):
+    return clone(estimator).set_params(**{"random_state": 0, **params})
+
+
+def fitted_arrays(estimator):
+    """Every numeric attribute, private ones too."""
+    return {
+        name: np.asarray(value, dtype=float)
+        for name, value in vars(estimator).items()
+        if name not in estimator.get_params(deep=False)
+        and isinstance(value, np.ndarray | float | int)
+        and np.asarray(value).dtype.kind in "fiu"
+    }
+
+
+def assert_same_fit(first, second, rtol=0.0):
+    first, second = fitted_arrays(first), fitted_arrays(second)
+    assert first
+    assert first.keys() == second.keys()
+    for name, value in first.items():
+        atol = rtol * np.abs(value).max(initial=0)
+        np.testing.assert_allclose(second[name], value, rtol=0, atol=atol, err_msg=name)
+
+
+def kendall_by_definition(X, xi=lambda length: 1.0):
+    """The Kendall matrix by a loop over pairs. math.hypot neither over- nor underflows."""
+    total = np.zeros((X.shape[1],) * 2)
+    for x, y in combinations(X.tolist(), 2):
+        scale = 2.0 if max(map(abs, x + y)) > 1e307 else 1.0
+        difference = [b / scale - a / scale for a, b in zip(x, y, strict=True)]
+        if largest := max(map(abs, difference)):
+            direction = np.array([entry / largest for entry in difference])
+            norm = math.hypot(*direction)
+            sign = xi(norm / math.sqrt(2) * largest * scale) * direction / norm
+            total += np.outer(sign, sign)
+    return total / math.comb(len(X), 2)
+
+
+def has_unit_scale(draws):
+    """Whether draws have mean 0 and deviation 1, tightly enough to reject a scale 20% off."""
+    draws = np.ravel(draws)
+    assert len(draws) >= 600
+    return abs(draws.std() - 1) < 0.1 and abs(draws.mean()) < 0.15

@@ -1,0 +1,107 @@
+"""Each sensitivity is reached by a worst-case neighbour, and no hostile one passes it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from skdppca._mechanisms.scree.squares import squared_scores
+from skdppca._rows._array import ArrayRows
+from skdppca._statistics import counts, means, scatter
+from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
+
+SIGNS = {
+    "sph": Sign(),
+    "wins": Winsorized(2.0),
+    "step": Tabulated.from_values(tabulate(lambda s: 3.0 * (s > 1)), 3.0),
+}
+AXES, ZERO = np.eye(3), np.zeros(3)
+
+
+def kendall(sign, block_size):
+    return lambda rows: scatter.kendall(rows, sign, block_size, np.random.default_rng(0))
+
+
+def lengths(rows):
+    return counts.LengthCounts(rows, np.abs)
+
+
+def residuals(rows):
+    return squared_scores(rows, ZERO, np.array([[0.6, 0.8, 0.0]]), precise=False)
+
+
+FAR = 1e3 * AXES[0], 1e3 * AXES[1]
+# Each statistic, and the two values of one row that move it most when all others are zero.
+STATISTICS = {
+    **{
+        f"kendall {name} {block_size}": (kendall(sign, block_size), *FAR)
+        for name, sign in SIGNS.items()
+        for block_size in (None, 2, 7, 140)
+    },
+    **{
+        f"spatial {name}": (lambda rows, sign=sign: scatter.spatial_sign(rows, sign, ZERO), *FAR)
+        for name, sign in SIGNS.items()
+    },
+    "mean offset": (lambda rows: means.mean_offset(rows, ZERO, 2.0), FAR[0], -FAR[0]),
+    "orthant": (lambda rows: means.mean_in_orthant(rows, 9.0, 2.0), *FAR),
+    "residual": (
+        lambda rows: means.mean_in_orthant(residuals(rows), 9.0, 2.0),
+        [600, 800, 0],
+        [0, 0, 1e3],
+    ),
+    "nonzero": (lambda rows: lengths(rows).nonzero(), ZERO, np.ones(3)),
+    "above": (lambda rows: lengths(rows).above(np.arange(3), ZERO), ZERO, np.full(3, 9)),
+    "above half": (
+        lambda rows: lengths(rows).above_half(np.arange(3), ZERO),
+        np.full(3, 0.1),
+        np.full(3, 9),
+    ),
+    "bins": (
+        lambda rows: counts.histograms(rows, lambda x: counts.grid_bins(x, np.array([1, 0, 1e-9]))),
+        np.ones(3),
+        -np.ones(3),
+    ),
+}
+
+
+def movement(statistic, X, first, second):
+    """How far the statistic moves, as a share of its stated sensitivity."""
+    results = []
+    for row in first, second:
+        table = np.vstack([row, X])
+        results.append(statistic(ArrayRows(table, *table.shape)))
+    change = results[0].value - results[1].value
+    return (
+        np.linalg.norm(change.data if sparse.issparse(change) else change) / results[0].sensitivity
+    )
+
+
+@pytest.mark.parametrize("name", STATISTICS)
+def test_worst_case_reaches_the_sensitivity(name):
+    statistic, first, second = STATISTICS[name]
+    assert movement(statistic, np.zeros((300, 3)), first, second) == pytest.approx(1, abs=1e-9)
+
+
+magnitudes = st.sampled_from([1e-320, 1e-300, 1e-160, 1e-9, 1, 1e3, 1e10, 1e150, 1e300, 1e308])
+points = st.builds(
+    np.multiply, st.lists(st.sampled_from([-1, 0, 0.3, 1]), min_size=3, max_size=3), magnitudes
+)
+
+
+@st.composite
+def hostile_tables(draw):
+    """Clusters at any distance, each of ties, near ties or ordinary rows."""
+    rng, clusters = np.random.default_rng(draw(st.integers(0, 9))), []
+    for centre in draw(st.lists(points, min_size=1, max_size=3)):
+        tightness = draw(st.sampled_from([0, 1e-15, 1e-8, 1e-4, 0.007, 0.1]))
+        spread = tightness * (np.abs(centre).max() or 1)
+        clusters.append(centre + spread * rng.uniform(-1, 1, (draw(st.integers(1, 150)), 3)))
+    return np.vstack(clusters)
+
+
+@pytest.mark.parametrize("name", STATISTICS)
+@given(X=hostile_tables(), first=points, second=points, beside=st.booleans())
+def test_no_neighbour_passes_the_sensitivity(name, X, first, second, beside):
+    second = np.nextafter(X[0], 1) if beside else second
+    assert movement(STATISTICS[name][0], X, first, second) <= 1 + 1e-6

@@ -1,0 +1,101 @@
+"""Every release of every estimator, checked where it enters the noise layer."""
+
+import math
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from skdppca import GDPPCA
+from tests.helpers import ESTIMATORS, assert_same_fit, configured, each, has_unit_scale
+from tests.privacy.tap import tapped
+
+VARIANTS = [
+    GDPPCA(g=lambda s: s / s.mean(), radius=2.0, block_size=7),
+    GDPPCA(g=np.tanh, n_components=2, center=False),
+]
+
+TABLES = {
+    "plain": lambda X: X,
+    "far": lambda X: X + 1e7,
+    "sparse": lambda X: X * (X > 1),
+    "constant": lambda X: np.full_like(X, 7.0),
+}
+ROWS = [[0, 0, 0, 0], [40, 0, 0, 0], [1e9, -1e9, 3, 0], [-1e308, 1e308, 1e308, 0], [1e-300] * 4]
+
+
+def fit_and_listen(estimator, X, replay=None):
+    with tapped(replay) as calls, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fitted = configured(estimator, eps=3.0).fit(X)
+    return fitted, calls, [str(warning.message) for warning in caught]
+
+
+@each(ESTIMATORS + VARIANTS)
+@pytest.mark.parametrize("table", TABLES)
+def test_rows_reach_the_fit_only_through_bounded_statistics(estimator, table, X):
+    """Given the same releases, a neighbour gives the same fit, and statistics within bounds."""
+    X = TABLES[table](X[:1200])
+    X[5] = [0, -40, 0, 0]
+    fitted, calls, messages = fit_and_listen(estimator, X)
+    for row in ROWS:
+        neighbour = X.copy()
+        neighbour[5] = row
+        other, other_calls, other_messages = fit_and_listen(estimator, neighbour, calls)
+        assert_same_fit(fitted, other)
+        assert (fitted.privacy_, messages) == (other.privacy_, other_messages)
+        for call, twin in zip(calls, other_calls, strict=True):
+            change = call.value - twin.value
+            moved = math.hypot(*np.ravel(change.data if sparse.issparse(change) else change))
+            assert moved <= call.sensitivity * (1 + 1e-6), call.name
+
+
+@each(ESTIMATORS + VARIANTS)
+def test_the_report_adds_up_to_what_was_drawn(estimator, X):
+    fitted, calls, _ = fit_and_listen(estimator, X)
+    report = fitted.privacy_
+    assert 0.99 * report.mu**2 < sum(release.mu**2 for release in report.releases) <= report.mu**2
+    for release in report.releases:
+        if release.mechanism == "gaussian":
+            assert release.noise_scale == pytest.approx(release.sensitivity / release.mu)
+    for name in {release.name for release in report.releases}:
+        drawn = sum(call.mu**2 for call in calls if call.name == name)
+        assert drawn == pytest.approx(sum(r.mu**2 for r in report.releases if r.name == name))
+
+
+@each(ESTIMATORS)
+def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
+    """The last test ties these mu to the report. Releases are pooled by their name's first word."""
+    draws, seed = defaultdict(list), 0
+    while not draws or min(map(len, draws.values())) < 600:
+        seed += 1
+        with tapped() as calls:
+            configured(estimator, eps=8.0, random_state=seed).fit(X[:300])
+        for call in calls:
+            if "gaussian" in call.mechanism:
+                noise = (call.output - call.value) * call.mu / call.sensitivity
+                if call.mechanism == "symmetric_gaussian":
+                    noise = np.append(
+                        np.diag(noise), noise[np.triu_indices_from(noise, 1)] * 2**0.5
+                    )
+                draws[call.name.split()[0].strip(",")].extend(np.ravel(noise))
+    for name, noise in draws.items():
+        assert has_unit_scale(noise), name
+
+
+def test_final_centre_and_scatter_carry_the_reported_noise(X):
+    centres, diagonals, off_diagonals = [], [], []
+    exact = GDPPCA(math.inf).fit(X[:400]).scatter_
+    for seed in range(160):
+        with tapped() as calls:
+            fitted = GDPPCA(8.0, random_state=seed).fit(X[:400])
+        scales = {release.name: release.noise_scale for release in fitted.privacy_.releases}
+        centres += [(c.output - c.value) / scales["centre"] for c in calls if c.name == "centre"]
+        noise = (fitted.scatter_ - exact) / scales["directions"]
+        diagonals.append(np.diag(noise))
+        off_diagonals.append(noise[np.triu_indices(4, 1)] * math.sqrt(2))
+    assert has_unit_scale(centres)
+    assert has_unit_scale(diagonals)
+    assert has_unit_scale(off_diagonals)
