@@ -20,10 +20,8 @@ _GRID_POINTS = 2047 << (52 - _GRID_SHIFT)
 
 
 def squared_norms(vectors: Array) -> Array:
-    return np.vecdot(vectors, vectors) if vectors.shape[-1] > 24 else _einsum_norms(vectors)
-
-
-def _einsum_norms(vectors: Array) -> Array:
+    if vectors.shape[-1] > 24:  # a BLAS call for each row, which pays only for long ones
+        return np.vecdot(vectors, vectors)
     return np.einsum("...i,...i->...", vectors, vectors)
 
 
@@ -71,7 +69,7 @@ class Sign:
 
     def weights(self, squares: Array) -> Array:
         """(xi / r)**2 over the flattened squared length, and 0 at inf. May overwrite `squares`."""
-        return np.reciprocal(squares, out=squares)
+        return np.divide(1.0, squares, out=squares)  # vectorized, unlike np.reciprocal
 
     @property
     def steepness(self) -> float:

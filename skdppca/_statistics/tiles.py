@@ -89,9 +89,11 @@ def _group_scatter(
     near, near_norms = measured_from(rows, origin)
     far, far_norms = measured_from(others, origin)
     # left @ right.T is the squared distances; weights @ carried is W Y beside W 1.
-    left = np.column_stack([-2 * near, near_norms, np.ones(len(near))])
-    right = np.column_stack([far, np.ones(len(far)), far_norms])
-    carried = right[:, :-1] * other_repeats[:, None]
+    left, right = np.empty((len(near), d + 2)), np.empty((len(far), d + 2))
+    np.multiply(near, -2, out=left[:, :d])
+    left[:, d], left[:, d + 1] = near_norms, 1.0
+    right[:, :d], right[:, d], right[:, d + 1] = far, 1.0, far_norms
+    carried = right[:, :-1] * other_repeats[:, None] if other_repeats.max() > 1 else right[:, :-1]
     # Testing against |y_i| alone is enough: if |y_j|**2 > 1.1 |y_i|**2 the pair is far apart.
     limits = np.maximum(2.1 * SAFE_SHARE * sign.steepness * near_norms, TINY_SQUARE)
 
@@ -103,14 +105,14 @@ def _group_scatter(
         height = band.stop - top
         starts = range(band.stop if within else 0, len(far), _TILE_COLUMNS)
         tiles = [band] * within + [slice(s, min(s + _TILE_COLUMNS, len(far))) for s in starts]
-        unsafe = []
+        unsafe, highest_limit = [], limits[band].max()
         for tile in tiles:
             squares = workspace[: height * (tile.stop - tile.start)].reshape(height, -1)
             np.matmul(left[band], right[tile].T, out=squares)
             sign.flatten(squares)
             if tile is band:
                 np.copyto(squares, np.inf, where=_ON_OR_BELOW_DIAGONAL[:height, :height])
-            if not squares.min() >= limits[band].max():
+            if not squares.min() >= highest_limit:
                 i, j = np.divmod(np.flatnonzero(~(squares >= limits[band, None])), squares.shape[1])
                 squares[i, j] = np.inf
                 kept = (i < j) | (tile is not band)

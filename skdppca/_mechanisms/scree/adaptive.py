@@ -27,7 +27,7 @@ def adaptive_means(squares: Rows, guesses: Array, budget: Budget, prior: Prior =
         boxed = sample.map(lambda chunk: clip(chunk / units, 0.0, largest), columns)
         norms = distances(boxed, np.zeros(columns))
         guess = np.array([math.sqrt(columns)])
-        upper = upper_lengths("variance clip", norms, budget.part(0.12), guess, 0.01, _NORM_PRIOR)
+        upper = upper_lengths("variance clip", norms, budget.part(0.12), guess, 0.005, _NORM_PRIOR)
         # Norms of many columns vary less, so they need less room.
         radius = min(max(upper[0], 1.0), largest * guess[0]) * (1 + (room - 1) / columns**0.5)
 

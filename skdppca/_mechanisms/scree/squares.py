@@ -45,12 +45,12 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
 
 
 def upper_squares(sample: Rows, guesses: Array, budget: Budget, prior: Prior = NEAR) -> Array:
-    """A high quantile of each column of squares: 99% where the budget allows.
+    """A high quantile of each column of squares: 99.5% where the budget allows.
 
     `guesses` are released guesses at the square roots of the columns' means.
     """
     counts = LengthCounts(sample, np.sqrt)
-    return upper_lengths("variance scale", counts, budget, 1.5 * guesses, 0.01, prior) ** 2
+    return upper_lengths("variance scale", counts, budget, 1.5 * guesses, 0.005, prior) ** 2
 
 
 def headroom(n: int, budget: Budget) -> float:
