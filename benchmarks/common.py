@@ -26,13 +26,13 @@ def command_line(description):
 
 
 def real_tables(folder):
-    """The numeric columns and complete rows of each CSV file. Europe is rotated off its axes."""
+    """The numeric columns and complete rows of each CSV file. Europe is also rotated."""
     tables = {}
     for path in sorted(folder.glob("*.csv")) if folder else []:
         X = pd.read_csv(path).select_dtypes("number").dropna().to_numpy(float)
-        if path.stem == "europe":
-            X = X @ special_ortho_group.rvs(X.shape[1], random_state=0)
         tables[path.stem] = X
+        if path.stem == "europe":  # Its true directions are the axes.
+            tables["europe, rotated"] = X @ special_ortho_group.rvs(X.shape[1], random_state=0)
     return tables
 
 

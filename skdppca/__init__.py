@@ -2,6 +2,8 @@
 
 from skdppca import datasets, metrics
 from skdppca._estimators.gdppca import GDPPCA
+from skdppca._estimators.scaler import PrivateStandardScaler
+from skdppca._estimators.scree import PrivateScree
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import PrivacyReport, Release
 
@@ -11,6 +13,8 @@ __all__ = [
     "GDPPCA",
     "PrivacyReport",
     "PrivacyWarning",
+    "PrivateScree",
+    "PrivateStandardScaler",
     "Release",
     "UtilityWarning",
     "datasets",

@@ -8,15 +8,17 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skdppca import GDPPCA
+from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
 
 VARIANCES = np.array([9, 4, 1, 0.25])
+METHODS = ["adaptive", "clipped", "huber", "pmwm"]
 
 PROJECTIONS = [
     GDPPCA(),
     GDPPCA(g="wins"),
+    *(PrivateScree(method=method) for method in METHODS),
 ]
-TRANSFORMERS = [*PROJECTIONS]
+TRANSFORMERS = [*PROJECTIONS, PrivateStandardScaler()]
 ESTIMATORS = [*TRANSFORMERS]
 
 

@@ -11,7 +11,8 @@ from skdppca._checks import check_flag, check_option, finite_array, is_integer, 
 from skdppca._estimators.model import ProjectionModel, no_variances
 from skdppca._mechanisms.centre import Centre, private_centre
 from skdppca._mechanisms.directions import Scatter
-from skdppca._mechanisms.scree.dispatch import METHODS, Scree, private_variances
+from skdppca._mechanisms.scree.dispatch import private_variances
+from skdppca._mechanisms.scree.settings import METHODS, Scree
 from skdppca._mechanisms.scree.squares import Means
 from skdppca._rows import Rows, saturate
 from skdppca._typing import Array
@@ -112,7 +113,7 @@ class Projection(ProjectionModel):
         self._variances = None
         if scree:
             means, found = private_variances(
-                rows, centre.mean, centre.spread, components, directions.shares, scree, budget
+                rows, centre, components, directions.shares, scree, budget
             )
             components = components[: self._set_variances(means, k, n, d, scree)]
             scale_found &= found

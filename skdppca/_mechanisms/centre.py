@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from skdppca._mechanisms.search import (
-    Prior,
+    ABOVE_TYPICAL,
     distances,
     enough_for_typical,
     pair_distances,
     search_sample,
+    typical_distance,
     typical_lengths,
     upper_lengths,
 )
@@ -23,9 +24,6 @@ from skdppca.privacy import Budget
 # Typical distances from a centre, in units of the rows' own spread.
 _SETTLED, _FAR = 1.6, 12.0
 _MOST_ROUNDS = 8
-
-# A high quantile of lengths, in octaves from their median.
-ABOVE_TYPICAL: Prior = {-1: 0, 0: 0.1, 1: 0.65, 2.5: 0.88, 8: 0.985, 60: 1}
 
 
 @dataclass(frozen=True)
@@ -48,24 +46,25 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
         return Centre(mean, mean)
     sample = search_sample(rows, budget)
     core, spread, found = _approach(sample, budget)
-    return Centre(refine_mean(rows, sample, core, spread, budget), core, spread, found)
+    return Centre(refine_mean("centre", rows, sample, core, spread, budget), core, spread, found)
 
 
-def refine_mean(rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget) -> Array:
+def refine_mean(
+    name: str, rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget
+) -> Array:
     """The mean of all rows, clipped about a `start` that is already among them."""
     # Bias from clipping and noise balance when about sqrt(d) / mu rows are clipped.
     tail = 4 * math.sqrt(rows.d) / (budget.mu * rows.n)
     counts = distances(sample, start)
     radius = upper_lengths(
-        "centre clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
+        name + " clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
     )[0]
-    headroom = min(max(0.01 / max(tail, 1 / math.sqrt(rows.n) / 10), 1.0), 4.0)
-    return move_centre("centre", rows, start, radius * headroom, budget)
+    return move_centre(name, rows, start, radius, budget)
 
 
 def move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
     """One step by the noisy mean offset, shortened to the extent that it is only noise."""
-    offset = mean_offset(rows, centre, radius, "centre" if name == "centre" else None)
+    offset = mean_offset(rows, centre, radius, name)
     noise = offset.sensitivity / budget.mu / radius
     step = budget.gaussian(name, offset) / radius
     signal = min(float(step @ step), 1.0)
@@ -84,9 +83,7 @@ def _approach(sample: Rows, budget: Budget) -> tuple[Array, float, bool]:
     m, d = sample.n, sample.d
 
     def distance_from(point: Array, guess: float | None, share: float) -> tuple[float, bool]:
-        part = budget.part(share, enough=enough_for_typical(m))
-        typical = typical_lengths("centre distance", distances(sample, point), part, guess, 0.5)
-        return typical.length, bool(typical.found[0])
+        return typical_distance("centre distance", sample, point, budget.part(share), guess)
 
     centre = np.zeros(d)
     distance, found = distance_from(centre, None, 0.3)

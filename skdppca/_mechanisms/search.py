@@ -24,6 +24,8 @@ Prior = dict[float, float]
 
 ANYWHERE: Prior = {-OCTAVES: 0, -44: 0.01, -12: 0.15, 0: 0.5, 12: 0.85, 44: 0.99, OCTAVES: 1}
 NEAR: Prior = {-OCTAVES: 0, -60: 0.002, -12: 0.04, -2: 0.18, 0: 0.5, 2: 0.87, 10: 0.985, 60: 1}
+# A high quantile of lengths, in octaves from their median.
+ABOVE_TYPICAL: Prior = {-1: 0, 0: 0.1, 1: 0.65, 2.5: 0.88, 8: 0.985, 60: 1}
 
 _FEWEST_STEPS, _MOST_STEPS = 10, 24
 _STRONGEST_EVIDENCE = 14.0
@@ -107,15 +109,31 @@ def typical_lengths(
     """The median of each column's lengths that are not zero."""
     guesses = np.full(counts.columns, guess or 1.0)
     belief = _Belief(ANYWHERE if guess is None else NEAR, guesses)
-    part = budget.part(0.08)
-    noise = math.sqrt(counts.columns) / part.mu
-    nonzero = part.gaussian(name + ", zeros", counts.nonzero())
-    # With too few rows to notice, a search would only wander from its guess.
-    margins = np.where(nonzero > 0.75 * noise, np.clip(nonzero, 2 * noise, counts.size) / 2, 0.0)
+    margins = _count_nonzero(name + ", zeros", counts, budget) / 2
     _bisect(name, counts.above_half, 0.0, margins, belief, budget, _MOST_STEPS, octaves)
     low, medians, high = belief.quantiles(0.1, 0.5, 0.9)
     found = (high - low < 3) & (medians > 1 - OCTAVES) & (medians < OCTAVES - 1)
     return Typical(np.where(found, np.exp2(medians), guesses), found)
+
+
+def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
+    """Count each column's nonzero lengths, and count again where the first count leaves doubt.
+
+    A count that noise could explain becomes 0: a search there would only wander from its guess.
+    """
+    totals, precisions = np.zeros((2, counts.columns))
+    doubtful, enough = np.arange(counts.columns), math.inf
+    for share in 0.07, 0.15:
+        part = budget.part(share, enough=enough)
+        precision = min(part.mu**2 / len(doubtful), 1e6)
+        totals[doubtful] += precision * part.gaussian(name, counts.nonzero(doubtful))
+        precisions[doubtful] += precision
+        doubtful = np.flatnonzero(totals < 4 * np.sqrt(precisions))
+        enough = 4 * math.sqrt(precision * len(doubtful))
+        if not len(doubtful):
+            break
+    clear = totals > 3 * np.sqrt(precisions)
+    return np.where(clear, np.minimum(totals / precisions, counts.size), 0.0)
 
 
 def enough_for_typical(size: int, columns: int = 1) -> float:
@@ -130,11 +148,12 @@ def upper_lengths(
     guesses: Array,
     tail: float,
     prior: Prior = NEAR,
+    most_noise: float = 0.5,
 ) -> Array:
     """For each column, the length that a share `tail` of the rows pass.
 
-    The share is raised, at most to a half, to what the noise lets a count notice. If that is not
-    enough, the guesses are returned and nothing is spent.
+    The share is raised, at most to a half, to what the noise lets a count notice. If that noise
+    would pass the share `most_noise` of the rows, the guesses are returned and nothing is spent.
     """
     # A handful of outliers must never decide a clip, however large the budget.
     rows_above = min(max(tail * counts.size, 10.5), counts.size / 2)
@@ -142,7 +161,7 @@ def upper_lengths(
     budget = budget.part(enough=one_step * math.sqrt(_MOST_STEPS))
     steps = round(min(max((budget.mu / one_step) ** 2, _FEWEST_STEPS), _MOST_STEPS))
     noise = math.sqrt(counts.columns * steps) / budget.mu
-    if noise > counts.size / 2:
+    if noise > most_noise * counts.size:
         return guesses
     rows_above = min(max(rows_above, _SIGNAL_TO_NOISE * noise), counts.size / 2)
     belief = _Belief(prior, guesses)
@@ -166,3 +185,12 @@ def pair_distances(sample: Rows) -> LengthCounts:
     return LengthCounts(
         sample, lambda chunk: differences(chunk[1::2], chunk[:-1:2])[2][:, None] / math.sqrt(2)
     )
+
+
+def typical_distance(
+    name: str, sample: Rows, centre: Array, budget: Budget, guess: float | None = None
+) -> tuple[float, bool]:
+    """The median distance from `centre`, to half an octave, and whether it was found."""
+    part = budget.part(enough=enough_for_typical(sample.n))
+    typical = typical_lengths(name, distances(sample, centre), part, guess, octaves=0.5)
+    return typical.length, bool(typical.found[0])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
@@ -32,7 +33,13 @@ def read_rows(estimator: BaseEstimator, X: Any, most_columns: float = np.inf) ->
     return rows, _result_dtype(rows.table)
 
 
-def map_rows(estimator: BaseEstimator, X: Any, function: RowMap, width: int | None = None) -> Any:
+def map_rows(
+    estimator: BaseEstimator,
+    X: Any,
+    function: RowMap,
+    width: int | None = None,
+    keep_sparse: bool = False,
+) -> Any:
     """Apply `function` to X a chunk at a time, saturating at the largest finite value.
 
     X must have the columns seen in `fit` or, if `width` is given, that many.
@@ -40,6 +47,9 @@ def map_rows(estimator: BaseEstimator, X: Any, function: RowMap, width: int | No
     rows = _array_rows(estimator, X, fitting=False, width=width)
     names = column_names(estimator) if width is None else range(width)
     dtype = _result_dtype(rows.table)
+    if keep_sparse:
+        like = sparse.csr_array if isinstance(X, sparse.sparray) else sparse.csr_matrix
+        return sparse.vstack([like(_apply(chunk, function, names, dtype)) for chunk in rows], "csr")
     output = np.empty((rows.n, *function(np.zeros((0, rows.d))).shape[1:]), dtype)
     for start, stop in rows.spans():
         output[start:stop] = _apply(rows.chunk(start, stop), function, names, dtype)

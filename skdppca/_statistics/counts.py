@@ -1,6 +1,8 @@
 """Histograms, and the counting queries answered from them."""
 
 import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +29,25 @@ def histograms(rows: Rows, to_bins: RowMap) -> Statistic:
     """
     counts = rows.sum(lambda chunk: _count(to_bins(chunk)))
     return Statistic(counts, math.sqrt(2 * counts.shape[0]))
+
+
+def column_histograms(rows: Rows, to_bins: RowMap, sizes: Iterable[int]) -> Iterator[Statistic]:
+    """As `histograms`, one column at a time and dense. Bins past a column's size are dropped.
+
+    Proof: a row leaves one bin and enters another.
+    """
+    counts = histograms(rows, to_bins).value
+    for (first, last), size in zip(pairwise(counts.indptr), sizes, strict=True):
+        bins = np.minimum(counts.indices[first:last], size)
+        yield Statistic(np.bincount(bins, counts.data[first:last], size + 1)[:-1], math.sqrt(2))
+
+
+def running_counts(histogram: Statistic) -> Statistic:
+    """How many rows are in each bin or an earlier one.
+
+    Proof: a row that changes bins moves the counts between the two by 1, all the same way.
+    """
+    return Statistic(histogram.value.cumsum(), 1.0)
 
 
 def _count(bins: Array) -> sparse.csr_array:
@@ -84,12 +105,12 @@ class LengthCounts:
         passed = np.searchsorted(self._keys, columns * _LEVELS + levels, side="right")
         return (columns + 1) * self.size - self._running[passed]
 
-    def nonzero(self) -> Statistic:
-        """How many lengths in each column are not zero.
+    def nonzero(self, columns: Array) -> Statistic:
+        """How many lengths in each of `columns` are not zero.
 
         Proof: a row adds 0 or 1 to each count.
         """
-        return Statistic(self._nonzero, math.sqrt(self.columns))
+        return Statistic(self._nonzero[columns], math.sqrt(len(columns)))
 
     def above(self, columns: Array, log_lengths: Array) -> Statistic:
         """How many lengths in each of `columns` pass its threshold.

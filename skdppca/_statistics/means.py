@@ -36,6 +36,27 @@ def mean_offset(rows: Rows, centre: Array, radius: float, label: str | None = No
     return Statistic(rows.sum(clipped_sum, label) * (radius / rows.n), 2 * radius / rows.n)
 
 
+def clipped_means(
+    rows: Rows, origin: Array | float, low: Array | float, high: Array | float
+) -> list[Statistic]:
+    """For each column, the mean of its values less `origin`, clipped to [low, high].
+
+    Proof: a row moves its term by at most the width of the interval.
+    """
+    means = rows.sum(lambda chunk: column_sums(clip(chunk - origin, low, high))) / rows.n
+    widths = np.broadcast_to(np.subtract(high, low), rows.d)
+    return [Statistic(mean, width / rows.n) for mean, width in zip(means, widths, strict=True)]
+
+
+def mean_in_cube(rows: Rows) -> Statistic:
+    """The mean of the rows, each clipped to the unit cube.
+
+    Proof: the cube's diagonal is sqrt(d) long.
+    """
+    total = rows.sum(lambda chunk: column_sums(clip(chunk, 0.0, 1.0)))
+    return Statistic(total / rows.n, math.sqrt(rows.d) / rows.n)
+
+
 def mean_in_orthant(rows: Rows, largest_entry: float, radius: float) -> Statistic:
     """The mean of the rows, each clipped to [0, largest_entry] and then shortened to `radius`.
 

@@ -1,7 +1,7 @@
 """The currency, the reports and the only code that draws noise. Nothing here sees a row."""
 
 from skdppca.privacy._budget import Budget, Statistic
-from skdppca.privacy._calibration import eps_from_mu, mu_from_eps
+from skdppca.privacy._calibration import eps_from_mu, mu_from_eps, mu_from_pure, pure_from_mu
 from skdppca.privacy._randomness import Randomness
 from skdppca.privacy._report import PrivacyReport, Release
 
@@ -13,4 +13,6 @@ __all__ = [
     "Statistic",
     "eps_from_mu",
     "mu_from_eps",
+    "mu_from_pure",
+    "pure_from_mu",
 ]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._typing import Array
+from skdppca.privacy._calibration import pure_from_mu
 from skdppca.privacy._randomness import Randomness
 from skdppca.privacy._report import Release
 
@@ -34,6 +35,7 @@ class Budget:
         # The margin absorbs the rounding of all later subtractions.
         self._left = mu * mu * (1 - 1e-11)
         self._parent: Budget | None = None
+        self._remark = ""
         self._log: dict[tuple[str, str], Release] = {}
 
     @property
@@ -57,6 +59,20 @@ class Budget:
         child = Budget(mu, self.randomness)
         child._parent, child._log = self, self._log
         return child
+
+    def parts(self, count: int) -> list["Budget"]:
+        """Deal out all that is left in equal shares."""
+        return [self.part(1 / count) for _ in range(count)]
+
+    def on_other_rows(self, what: str) -> "Budget":
+        """A second copy of what is left, for rows that this Budget will not see from now on.
+
+        The rows must be split independently of their values. A replaced row is then on one side,
+        and only that side's releases can tell of it, so the two sides cost the larger of their
+        costs. This Budget must be spent in full: its releases stand for both in the report.
+        """
+        self._remark = f"; {what} on disjoint rows"
+        return Budget(self.mu, self.randomness)
 
     def gaussian(self, name: str, statistic: Statistic) -> Array:
         """Release an array with independent noise on each entry."""
@@ -101,6 +117,24 @@ class Budget:
         clearances, positions = zip(*winners, strict=True)
         return np.array(positions, dtype=np.int64), np.array(clearances) > 0
 
+    def first_above(self, name: str, statistic: Statistic, target: float) -> int:
+        """Release the position of the first count to pass a noisy target, or their number.
+
+        Replacing a row must move all the counts the same way, each by at most the sensitivity.
+        Proof (Durfee 2023): raising the target's noise and the stopping count's noise by the
+        sensitivity keeps the same stop on the neighbour, and each shift costs eps/2.
+        """
+        counts = statistic.value
+        scale = 2 * statistic.sensitivity / pure_from_mu(self.mu)
+        self._spend(name, "above threshold", statistic.sensitivity, scale)
+        target += scale * self.randomness.exponential(1)[0]
+        for start in range(0, len(counts), 4096):
+            batch = counts[start : start + 4096]
+            passed = batch + scale * self.randomness.exponential(len(batch)) > target
+            if passed.any():
+                return start + int(passed.argmax())
+        return len(counts)
+
     def _largest(
         self, occupied: Array, noisy: Array, low: int, high: int, scale: float
     ) -> tuple[float, int]:
@@ -127,7 +161,7 @@ class Budget:
             return
         if not 0 < scale < math.inf:
             raise ValueError(f"The noise scale for {name!r} is out of float64's range: {scale}.")
-        release = Release(name, mechanism, float(sensitivity), float(scale), self.mu)
+        release = Release(name, mechanism + self._remark, float(sensitivity), float(scale), self.mu)
         budget: Budget | None = self
         while budget is not None:
             budget._left -= release.mu**2

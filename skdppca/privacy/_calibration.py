@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri_exp
 
 # Far above the rounding error of a conversion, and far below anything that matters.
 _MARGIN = 1e-11
@@ -52,3 +52,17 @@ def eps_from_mu(mu: float, delta: float) -> float:
     if _log_delta(0.0, mu) <= limit:
         return 0.0
     return _last_safe(lambda eps: _log_delta(eps, mu) <= limit, mu * (mu + 40), 1e-300)
+
+
+def mu_from_pure(eps: float) -> float:
+    """What an eps-DP step costs: -2 Phi^-1(1 / (1 + e^eps)), rounded up."""
+    if eps < 1e-4:  # The general form cancels here, and its tangent at 0 lies above it.
+        return eps * math.sqrt(math.pi / 2) * (1 + _MARGIN)
+    return -2 * float(ndtri_exp(-eps - math.log1p(math.exp(-eps)))) * (1 + _MARGIN)
+
+
+def pure_from_mu(mu: float) -> float:
+    """The eps of a pure step that costs mu: ln Phi(mu/2) - ln Phi(-mu/2), rounded down."""
+    if mu < 1e-4:
+        return mu / math.sqrt(math.pi / 2) * (1 - _MARGIN)
+    return float(log_ndtr(mu / 2) - log_ndtr(-mu / 2)) * (1 - _MARGIN)

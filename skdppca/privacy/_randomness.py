@@ -45,6 +45,9 @@ class Randomness:
         signs = 1.0 - 2.0 * (np.frombuffer(self._bytes(size), dtype=np.uint8) & 1)
         return signs * ndtri(self.uniform(size) / 2)
 
+    def exponential(self, size: int) -> Array:
+        return -np.log(self.uniform(size))
+
     def integer(self, stop: int) -> int:
         """A draw from range(stop), for stop up to 2**128; the modulo bias is below 2**-128."""
         return int.from_bytes(self._bytes(32)) % stop

@@ -76,6 +76,7 @@ def test_no_attribute_follows_an_outlier(estimator, outliers, X):
 def test_ties_and_order(estimator, spoil, X):
     table = spoil(X)
     fitted = configured(estimator, eps=8.0).fit(table)
+    # PMWM winsorizes a tenth of the nonzero squares of a column that is 90% zeros.
     assert fitted.explained_variance_.sum() == pytest.approx(table.var(axis=0).sum(), rel=0.35)
     assert sin_theta(fitted.components_[:1], np.eye(4)[:2]) < 0.3
 

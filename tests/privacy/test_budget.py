@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse, stats
 
 from skdppca import GDPPCA, PrivacyReport, Release
-from skdppca.privacy import Budget, Randomness, Statistic
+from skdppca.privacy import Budget, Randomness, Statistic, mu_from_pure
 from tests.helpers import has_unit_scale
 
 
@@ -77,6 +77,21 @@ def test_fullest_bin_has_the_law_of_noise_on_every_bin():
         assert event(bins).mean() == pytest.approx(event(np.array(winners)).mean(), abs=0.03)
     none_clears = stats.norm.cdf(levels[[0, 1, 1]] - [2, 3, 3]).prod() * (1 - 1e-3) ** 4
     assert cleared.mean() == pytest.approx(1 - none_clears, abs=0.012)
+
+
+def test_above_threshold_draws_both_noises_at_the_reported_scale():
+    """With equal counts one scale below the target, the chance of no stop has a closed form."""
+    for counts, never in [
+        (np.zeros(1), 1 - math.exp(-1) / 2),
+        (np.zeros(2), 1 - math.exp(-1) + math.exp(-2) / 3),
+    ]:
+        stops = []
+        for seed in range(6000):
+            budget = budget_of(mu_from_pure(1.0), seed)
+            stops.append(budget.first_above("x", Statistic(counts, 1.0), 2.0))
+        assert budget.releases[0].noise_scale == pytest.approx(2.0)
+        # A scale 20% off moves these by 0.03 or more.
+        assert np.mean(np.equal(stops, len(counts))) == pytest.approx(never, abs=0.015)
 
 
 def test_report_prints_escapes_and_serializes():

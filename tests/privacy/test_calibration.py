@@ -4,7 +4,7 @@ import mpmath
 import pytest
 from dp_accounting import get_epsilon_gaussian, get_sigma_gaussian
 
-from skdppca.privacy import eps_from_mu, mu_from_eps
+from skdppca.privacy import eps_from_mu, mu_from_eps, mu_from_pure, pure_from_mu
 
 
 def exact_delta(eps, mu):
@@ -34,6 +34,17 @@ def test_agrees_with_dp_accounting(eps):
     assert eps_from_mu(eps / 4, 1e-6) == pytest.approx(
         get_epsilon_gaussian(4 / eps, 1e-6), rel=1e-8
     )
+
+
+@pytest.mark.parametrize("eps", [1e-9, 1e-4, 0.1, 2, 500])
+def test_pure_steps_are_priced_safely(eps):
+    def exact_eps(mu):
+        with mpmath.workdps(80):
+            return mpmath.log(mpmath.ncdf(mpmath.mpf(mu) / 2) / mpmath.ncdf(-mpmath.mpf(mu) / 2))
+
+    mu = mu_from_pure(eps)
+    assert eps <= exact_eps(mu)
+    assert eps * (1 - 1e-8) < pure_from_mu(mu) <= exact_eps(mu)
 
 
 def test_the_ends():

@@ -45,12 +45,19 @@ STATISTICS = {
     },
     "mean offset": (lambda rows: means.mean_offset(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "orthant": (lambda rows: means.mean_in_orthant(rows, 9.0, 2.0), *FAR),
+    "cube": (means.mean_in_cube, ZERO, np.full(3, 9)),
+    "interval": (lambda rows: means.clipped_means(rows, 1.0, -2.0, 5.0)[0], FAR[0], -FAR[0]),
+    "column histogram": (
+        lambda rows: next(counts.column_histograms(rows, lambda x: 1 * (x > 0), [2] * 3)),
+        FAR[0],
+        -FAR[0],
+    ),
     "residual": (
         lambda rows: means.mean_in_orthant(residuals(rows), 9.0, 2.0),
         [600, 800, 0],
         [0, 0, 1e3],
     ),
-    "nonzero": (lambda rows: lengths(rows).nonzero(), ZERO, np.ones(3)),
+    "nonzero": (lambda rows: lengths(rows).nonzero(np.arange(3)), ZERO, np.ones(3)),
     "above": (lambda rows: lengths(rows).above(np.arange(3), ZERO), ZERO, np.full(3, 9)),
     "above half": (
         lambda rows: lengths(rows).above_half(np.arange(3), ZERO),

@@ -8,13 +8,19 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skdppca import GDPPCA
+from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
 from tests.helpers import ESTIMATORS, assert_same_fit, configured, each, has_unit_scale
 from tests.privacy.tap import tapped
 
 VARIANTS = [
     GDPPCA(g=lambda s: s / s.mean(), radius=2.0, block_size=7),
     GDPPCA(g=np.tanh, n_components=2, center=False),
+    PrivateScree(method="clipped", clip=30, n_components=2),
+    PrivateScree(method="huber", tau=30, eta0=0.5, directions=[[0.6, 0.8, 0, 0]]),
+    PrivateScree(method="pmwm", bounds=(-5, 100), directions="identity"),
+    PrivateScree(method="pmwm", split_mode=True),
+    PrivateStandardScaler(bounds=(-10, 10)),
+    PrivateStandardScaler(with_std=False),
 ]
 
 TABLES = {
@@ -49,6 +55,9 @@ def test_rows_reach_the_fit_only_through_bounded_statistics(estimator, table, X)
         for call, twin in zip(calls, other_calls, strict=True):
             change = call.value - twin.value
             moved = math.hypot(*np.ravel(change.data if sparse.issparse(change) else change))
+            if call.mechanism == "first_above":
+                assert change.min() * change.max() >= 0
+                moved = np.abs(change).max()
             assert moved <= call.sensitivity * (1 + 1e-6), call.name
 
 
@@ -65,7 +74,7 @@ def test_the_report_adds_up_to_what_was_drawn(estimator, X):
         assert drawn == pytest.approx(sum(r.mu**2 for r in report.releases if r.name == name))
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, PrivateStandardScaler(bounds=(-10, 10))])
 def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
     """The last test ties these mu to the report. Releases are pooled by their name's first word."""
     draws, seed = defaultdict(list), 0

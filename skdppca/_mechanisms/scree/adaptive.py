@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skdppca._mechanisms.scree.squares import Means, headroom, upper_squares
-from skdppca._mechanisms.search import NEAR, Prior, distances, search_sample, upper_lengths
+from skdppca._mechanisms.search import Prior, distances, search_sample, upper_lengths
 from skdppca._rows import Rows
 from skdppca._statistics.means import clip, mean_in_orthant
 from skdppca._typing import Array
@@ -14,11 +14,13 @@ from skdppca.privacy import Budget
 _NORM_PRIOR: Prior = {-4: 0, -1.5: 0.15, 0: 0.5, 1.5: 0.9, 6: 1}
 
 
-def adaptive_means(squares: Rows, guesses: Array, budget: Budget, prior: Prior = NEAR) -> Means:
+def adaptive_means(
+    squares: Rows, guesses: Array, budget: Budget, *, measured: bool = False
+) -> Means:
     """Divide each column by a high quantile, so that no column's tail decides the clip alone."""
     columns = squares.d
     sample = search_sample(squares, budget)
-    units = upper_squares(sample, guesses, budget.part(0.25), prior)
+    units = upper_squares(sample, guesses, budget.part(0.25), measured=measured)
     room = headroom(squares.n, budget)
     largest = 4 * room
 

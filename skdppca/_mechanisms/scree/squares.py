@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skdppca._mechanisms.search import NEAR, Prior, upper_lengths
+from skdppca._mechanisms.search import ABOVE_TYPICAL, NEAR, upper_lengths
 from skdppca._rows import Rows
 from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Statistic
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,34 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     return rows.map(squares, min(k + 1, d))
 
 
-def upper_squares(sample: Rows, guesses: Array, budget: Budget, prior: Prior = NEAR) -> Array:
+def upper_squares(sample: Rows, guesses: Array, budget: Budget, *, measured: bool = False) -> Array:
     """A high quantile of each column of squares: 99.5% where the budget allows.
 
-    `guesses` are released guesses at the square roots of the columns' means.
+    `guesses` are released guesses at the square roots of the columns' means. If they were
+    `measured` column by column, only a search that can reach well into the tail improves them.
     """
     counts = LengthCounts(sample, np.sqrt)
-    return upper_lengths("variance scale", counts, budget, 1.5 * guesses, 0.005, prior) ** 2
+    prior, most_noise = (ABOVE_TYPICAL, 0.03) if measured else (NEAR, 0.5)
+    lengths = upper_lengths(
+        "variance scale", counts, budget, 1.5 * guesses, 0.005, prior, most_noise
+    )
+    return lengths**2
+
+
+def release_each(statistics: list[Statistic], budgets: list[Budget]) -> Means:
+    """One release for each mean. A mean clipped to a single point needs none."""
+    values, noise = np.zeros((2, len(statistics)))
+    for index, (statistic, budget) in enumerate(zip(statistics, budgets, strict=True)):
+        if statistic.sensitivity:
+            noise[index] = statistic.sensitivity / budget.mu
+            values[index] = budget.gaussian(f"variance {index + 1}", statistic)
+    return Means(values, noise)
 
 
 def headroom(n: int, budget: Budget) -> float:
     """How many times a high quantile a clip should be.
 
-    It grows with n, which removes the bias on heavy tails while the noise stays below the
+    It grows with n, which shrinks the bias on heavy tails while the noise keeps pace with the
     sampling error.
     """
     return min(max(0.15 * min(budget.mu, 1.0) * math.sqrt(n), 2.0), 32.0)

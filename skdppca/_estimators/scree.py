@@ -1,0 +1,176 @@
+"""Private variances along private, public or given directions."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from skdppca._checks import finite_array, is_one_of, refuse
+from skdppca._estimators.projection import Directions, Projection
+from skdppca._mechanisms.centre import Centre
+from skdppca._mechanisms.directions import kendall_scatter
+from skdppca._mechanisms.scree.settings import Scree
+from skdppca._rows import Rows
+from skdppca._statistics.signs import Sign
+from skdppca._typing import Array, Seed
+from skdppca.privacy import Budget
+
+
+class PrivateScree(Projection):
+    """The differentially private variances of principal components.
+
+    Each variance is a private mean of squared scores. ``(eps, delta)`` covers every fitted
+    attribute. Every ``"auto"`` is chosen privately and scales with the data.
+
+    Parameters
+    ----------
+    eps : float, default=1.0
+        The privacy loss, for tables that differ by replacing one row. ``inf`` turns privacy off.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    method : {"adaptive", "clipped", "huber", "pmwm"}, default="adaptive"
+        One joint release with whole rows clipped, or for each variance a clipped mean, a Huber
+        mean (Yu, Ren and Zhou 2024) or a winsorized mean (Ramsay and Spicker 2025).
+    n_components : int, float, "mle" or None, default=None
+        As in `GDPPCA`. None keeps every direction.
+    directions : "private", "identity" or array-like of shape (k, n_features), default="private"
+        g-DPPCA within the same budget; the columns themselves, when they are scores already; or
+        public orthonormal rows.
+    center : bool or array-like of shape (n_features,), default=True
+        A private centre, the origin, or a public centre.
+    monotone : bool, default=True
+        Whether to make the variances decrease, by pooling neighbours that are out of order.
+    whiten : bool, default=False
+        Whether `transform` scales the scores to unit variance.
+    clip : float or "auto", default="auto"
+        For "clipped": the largest squared score.
+    tau : float or "auto", default="auto"
+        For "huber": where the loss turns linear, in the units of a squared score.
+    mu0, eta0 : float, default=0.0 and 1.0
+        For "huber": the start and the step size of the descent.
+    n_steps : int or "auto", default="auto"
+        For "huber": the number of steps. "auto" is ``ln(n_samples)``, rounded down.
+    n_blocks : int or "auto", default="auto"
+        For an automatic `tau`: about how many groups vote on the second moment.
+    k_min_m2, k_max_m2 : int, default=-40 and 40
+        For an automatic `tau`: the powers of two voted on, in units of a private scale.
+    m2_frac : float, default=0.25
+        For an automatic `tau`: the share of the method's budget for that vote.
+    bounds : (low, high) or "auto", default="auto"
+        For "pmwm": where to look for the quantiles of the squared scores.
+    beta : float, default=1.05
+        For "pmwm": the growth of the steps of that search.
+    trim_const, eta : float, default=10.0 and 0.01
+        For "pmwm": the least number of rows, and the least share, to winsorize in each tail.
+    split_mode : bool, default=False
+        For "pmwm": whether to take the quantiles and the mean from separate halves of the rows.
+    accountant : BudgetAccountant or None, default=None
+        Charged for each fit.
+    random_state : int, RandomState, Generator or None, default=None
+        None draws cryptographic noise. A seed is for tests: whoever knows it can remove the noise.
+
+    Attributes
+    ----------
+    explained_variance_, explained_variance_std_ : ndarray of shape (n_components_,)
+        The variances, and the standard deviation of the privacy noise in each.
+    explained_variance_ratio_ : ndarray of shape (n_components_,)
+        Shares of the total variance of the table that was fitted.
+    pve_ : ndarray of shape (n_components_,)
+        Shares of the kept variances alone, which sum to 1.
+    components_, mean_, n_components_, noise_variance_, singular_values_, privacy_
+        As in `GDPPCA`.
+
+    Examples
+    --------
+    >>> from skdppca import PrivateScree
+    >>> from skdppca.datasets import make_spiked
+    >>> X, _ = make_spiked(50_000, 6, random_state=0)
+    >>> PrivateScree(method="clipped", n_components=2).fit(X).explained_variance_.round()
+    array([10.,  5.])
+    """
+
+    def __init__(
+        self,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        method: str = "adaptive",
+        *,
+        n_components: int | float | str | None = None,
+        directions: Any = "private",
+        center: Any = True,
+        monotone: bool = True,
+        whiten: bool = False,
+        clip: float | str = "auto",
+        tau: float | str = "auto",
+        mu0: float = 0.0,
+        eta0: float = 1.0,
+        n_steps: int | str = "auto",
+        n_blocks: int | str = "auto",
+        k_min_m2: int = -40,
+        k_max_m2: int = 40,
+        m2_frac: float = 0.25,
+        bounds: Any = "auto",
+        beta: float = 1.05,
+        trim_const: float = 10.0,
+        eta: float = 0.01,
+        split_mode: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        self.eps = eps
+        self.delta = delta
+        self.method = method
+        self.n_components = n_components
+        self.directions = directions
+        self.center = center
+        self.monotone = monotone
+        self.whiten = whiten
+        self.clip = clip
+        self.tau = tau
+        self.mu0 = mu0
+        self.eta0 = eta0
+        self.n_steps = n_steps
+        self.n_blocks = n_blocks
+        self.k_min_m2 = k_min_m2
+        self.k_max_m2 = k_max_m2
+        self.m2_frac = m2_frac
+        self.bounds = bounds
+        self.beta = beta
+        self.trim_const = trim_const
+        self.eta = eta
+        self.split_mode = split_mode
+        self.random_state = random_state
+
+    def _scree(self) -> Scree:
+        return Scree(**{field.name: getattr(self, field.name) for field in fields(Scree)})
+
+    @property
+    def _directions_are_private(self) -> bool:
+        return is_one_of(self.directions, ["private"])
+
+    def _public_directions(self, d: int) -> Array:
+        if is_one_of(self.directions, ["identity"]):
+            return np.eye(d)
+        takes = f'"private", "identity" or an array of orthonormal rows with {d} columns'
+        rows = finite_array("directions", takes, self.directions)
+        if rows.ndim != 2 or rows.shape[1] != d or np.abs(rows).max(initial=0) > 2:
+            refuse("directions", takes, self.directions)
+        if np.abs(rows @ rows.T - np.eye(len(rows))).max(initial=0) > 1e-6:
+            refuse("directions", takes, self.directions)
+        return rows
+
+    def _most_components(self, n: int, d: int) -> int:
+        return min(n, d) if self._directions_are_private else len(self._public_directions(d))
+
+    def _shares(self, n: int, d: int, mu: float) -> dict[str, float]:
+        directions = 0.3 if self._directions_are_private else 0.0
+        return {"center": 0.1, "directions": directions, "scree": 0.6}
+
+    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
+        if self._directions_are_private:
+            return self._decompose(kendall_scatter(rows, Sign(), "auto", budget), k)
+        return Directions.without_spectrum(self._public_directions(rows.d)[:k])
+
+    def _release(self, rows: Rows, budget: Budget) -> list[str]:
+        shortfalls = super()._release(rows, budget)
+        self.pve_ = self.explained_variance_ratio_ / (self.explained_variance_ratio_.sum() or 1)
+        return shortfalls

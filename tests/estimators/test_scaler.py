@@ -1,0 +1,86 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+
+from skdppca import PrivateStandardScaler, UtilityWarning
+
+
+@pytest.fixture
+def frame():
+    rng, n = np.random.default_rng(0), 20_000
+    return pd.DataFrame(
+        {
+            "zero-inflated": rng.exponential(500, n) * (rng.random(n) < 0.1),
+            "binary": rng.random(n) < 0.2,
+            "heavy": rng.lognormal(0, 0.7, n),
+            "far": rng.normal(1.7e9, 30, n),
+            "tiny": rng.normal(-1e-5, 1e-7, n),
+            "mostly 40": np.where(rng.random(n) < 0.7, 40, rng.integers(1, 99, n)),
+        }
+    ).astype(float)
+
+
+@pytest.mark.filterwarnings("error::skdppca.UtilityWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_real_kinds_of_column(frame, seed):
+    scaled = PrivateStandardScaler(random_state=seed).fit_transform(frame)
+    np.testing.assert_allclose(scaled.mean(axis=0), 0, atol=0.06)
+    np.testing.assert_allclose(scaled.std(axis=0), 1, atol=0.12)
+
+
+def test_a_column_without_a_scale_is_named(frame):
+    with pytest.warns(UtilityWarning, match=r"\['same'\]"):
+        scaler = PrivateStandardScaler(random_state=0).fit(frame.assign(same=-7.25))
+    assert (scaler.mean_[-1], scaler.scale_[-1]) == (-7.25, 1)
+
+
+def test_wide_sparse_table():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 60)) * (rng.random((5000, 60)) < 0.25) * np.logspace(0, 5, 60)
+    scaler = PrivateStandardScaler(0.7, random_state=0).fit(X)
+    assert np.median(np.abs(scaler.scale_ / X.std(axis=0) - 1)) < 0.12
+
+
+@pytest.mark.parametrize("with_mean", [False, True])
+@pytest.mark.parametrize("with_std", [False, True])
+def test_non_private_mode_is_standard_scaler(with_mean, with_std, frame):
+    X = frame.assign(same=0.1).to_numpy()
+    ours = PrivateStandardScaler(math.inf, with_mean=with_mean, with_std=with_std).fit(X)
+    theirs = StandardScaler(with_mean=with_mean, with_std=with_std).fit(X)
+    np.testing.assert_allclose(ours.transform(X), theirs.transform(X), rtol=1e-6, atol=1e-4)
+    np.testing.assert_allclose(ours.inverse_transform(ours.transform(X)), X, atol=1e-9)
+    assert (ours.mean_ is None, ours.scale_ is None) == (
+        theirs.mean_ is None,
+        theirs.scale_ is None,
+    )
+
+
+def test_noise_depends_on_the_width_of_the_bounds_alone(X):
+    X = 30 + 3 * X
+    above = PrivateStandardScaler(bounds=(0, 100), random_state=0).fit(X)
+    below = PrivateStandardScaler(bounds=([-100] * 4, 0), random_state=0).fit(X - 100)
+    np.testing.assert_allclose(above.mean_, below.mean_ + 100, atol=1e-4)
+    np.testing.assert_allclose(above.var_, below.var_, atol=1e-4)
+    assert above.privacy_ == below.privacy_
+    np.testing.assert_allclose(above.mean_, 30, atol=1.5)
+    assert above.scale_[0] == pytest.approx(9, rel=0.2)
+
+
+def test_sparse_stays_sparse_without_centring(X):
+    table = sparse.csr_array(X * (X > 1))
+    scaler = PrivateStandardScaler(with_mean=False, random_state=0)
+    scaled = scaler.fit_transform(table)
+    assert (scaled.nnz, type(scaled)) == (table.nnz, sparse.csr_array)
+    np.testing.assert_allclose(scaler.inverse_transform(scaled).toarray(), table.toarray())
+
+
+@pytest.mark.parametrize(
+    "bounds", [(0, np.inf), (1, 1), ([0, 0], [1, 1]), 5, "auto", (-1e308, 1e308)]
+)
+def test_bad_bounds(bounds, X):
+    with pytest.raises(ValueError, match=r"^bounds must be"):
+        PrivateStandardScaler(bounds=bounds).fit(X)

@@ -1,0 +1,142 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV
+
+from skdppca import GDPPCA, PrivateScree
+from skdppca.datasets import make_spiked
+from tests.helpers import METHODS, has_unit_scale
+
+COLUMNS = {"directions": "identity", "center": False, "monotone": False}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_accuracy_in_any_unit(method, unit):
+    errors = []
+    for seed in range(12):
+        X = np.random.default_rng(seed).normal(3, np.sqrt([10, 5, 2]), (10_000, 3)) * unit
+        scree = PrivateScree(method=method, directions="identity", random_state=seed).fit(X)
+        errors.append(scree.explained_variance_ / unit**2 / [10, 5, 2] - 1)
+    assert np.median(np.abs(errors)) < (0.03 if method in ("adaptive", "clipped") else 0.05)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_one_wild_row_stays_within_the_noise(method, X):
+    def fits(table):
+        screes = [PrivateScree(method=method, random_state=s).fit(table) for s in range(20)]
+        return np.array([[*each.explained_variance_, *each.mean_] for each in screes])
+
+    X = X[:1500]
+    clean = fits(X)
+    for value in 1e6, 1e300:
+        X[0] = value
+        assert (np.abs(fits(X).mean(axis=0) - clean.mean(axis=0)) < clean.std(axis=0)).all()
+
+
+def test_noiseless_methods_follow_their_definitions(X):
+    squares, n = X**2, len(X)
+
+    def variances(method, **params):
+        scree = PrivateScree(math.inf, method=method, **COLUMNS, **params).fit(X)
+        return scree.explained_variance_ * (n - 1) / n
+
+    np.testing.assert_allclose(variances("clipped", clip=5), np.minimum(squares, 5).mean(axis=0))
+    m = np.ones(4)
+    for _ in range(3):
+        m = m + 0.5 * np.clip(squares - m, -2, 2).mean(axis=0)
+    np.testing.assert_allclose(variances("huber", tau=2, mu0=1, eta0=0.5, n_steps=3), m)
+    winsorized = np.clip(squares, *np.quantile(squares, [0.1, 0.9], axis=0)).mean(axis=0)
+    fine = variances("pmwm", bounds=(0, 200), beta=1.00001, eta=0.1)
+    np.testing.assert_allclose(fine, winsorized, rtol=3e-3)
+    for method in METHODS:
+        np.testing.assert_allclose(variances(method), squares.mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"method": "clipped", "clip": 60},
+        {"method": "huber", "tau": 60},
+        {"method": "huber", "tau": 60, "eta0": 0.5, "mu0": 5},
+    ],
+)
+def test_error_bars_are_the_noise_that_was_drawn(params, X):
+    X = X[:2000] / [1, 2 / 3, 1 / 3, 1 / 6]
+    exact = PrivateScree(math.inf, **COLUMNS, **params).fit(X).explained_variance_
+    fits = [PrivateScree(4, random_state=s, **COLUMNS, **params).fit(X) for s in range(200)]
+    assert has_unit_scale(
+        [(f.explained_variance_ - exact) / f.explained_variance_std_ for f in fits]
+    )
+
+
+def test_split_mode_spends_each_share_on_both_halves(X):
+    scree = PrivateScree(
+        4, method="pmwm", split_mode=True, bounds=(0, 100), random_state=0, **COLUMNS
+    )
+    report = scree.fit(X).privacy_
+    assert [release.mu for release in report.releases] == pytest.approx([report.mu / 2] * 4)
+    assert "disjoint" in report.releases[0].mechanism
+    np.testing.assert_allclose(scree.explained_variance_, X.var(axis=0), rtol=0.15)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_squares_that_never_vary(method):
+    X = np.random.default_rng(0).choice([-2.0, 2.0], (5000, 1))
+    scree = PrivateScree(method=method, random_state=0, **COLUMNS).fit(X)
+    assert scree.explained_variance_ == pytest.approx([4], rel=0.1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_shares_of_the_total_and_of_the_kept(method, X):
+    scree = PrivateScree(4, method=method, directions=np.eye(4)[1:3], random_state=0).fit(X)
+    np.testing.assert_allclose(scree.explained_variance_ratio_, [4 / 14.25, 1 / 14.25], rtol=0.12)
+    np.testing.assert_allclose(scree.pve_, [0.8, 0.2], atol=0.03)
+    np.testing.assert_allclose(scree.transform(X), (X - scree.mean_)[:, 1:3])
+    pca = GDPPCA(4, scree=method, n_components=2, random_state=0).fit(X)
+    np.testing.assert_allclose(pca.explained_variance_, [9, 4], rtol=0.12)
+
+
+def test_monotone_pools_variances_that_are_out_of_order(X):
+    scree = PrivateScree(math.inf, directions="identity").fit(X[:, [0, 2, 1]])
+    np.testing.assert_allclose(scree.explained_variance_, [9, 2.5, 2.5], rtol=0.05)
+
+
+@pytest.mark.parametrize(("method", "name"), [("clipped", "clip"), ("huber", "tau")])
+def test_grid_search_needs_no_scorer(method, name):
+    X, _ = make_spiked(4000, 10, random_state=0)
+    scree = PrivateScree(method=method, n_components=2, random_state=0)
+    assert GridSearchCV(scree, {name: [0.05, 80, 1e6]}, cv=3).fit(X).best_params_ == {name: 80}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("method", "mean"),
+        ("directions", "exact"),
+        ("directions", [[1, 1e-2, 0, 0]]),
+        ("directions", np.eye(3)),
+        ("clip", np.inf),
+        ("tau", -1),
+        ("mu0", np.nan),
+        ("eta0", 0),
+        ("n_steps", 0),
+        ("n_blocks", 0.5),
+        ("k_max_m2", -50),
+        ("m2_frac", 1),
+        ("bounds", (0, np.inf)),
+        ("bounds", (3, 1)),
+        ("beta", 1),
+        ("eta", 0.5),
+        ("split_mode", "no"),
+    ],
+)
+def test_bad_parameters_are_named(name, value, X):
+    with pytest.raises(ValueError, match=f"^{name} must be"):
+        PrivateScree(**{name: value}).fit(X)
+
+
+def test_a_long_walk_is_refused(X):
+    with pytest.raises(ValueError, match="10,000,000"):
+        PrivateScree(method="pmwm", bounds=(0, 1e9), beta=1 + 1e-9).fit(X)
