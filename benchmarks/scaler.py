@@ -5,8 +5,7 @@ import warnings
 import numpy as np
 
 from benchmarks.common import command_line, print_table, real_tables
-from skdppca import GDPPCA, PrivateStandardScaler, UtilityWarning
-from skdppca.privacy import eps_from_mu, mu_from_eps
+from skdppca import GDPPCA, PrivateStandardScaler, UtilityWarning, split_budget
 
 
 def wide_sparse(octaves):
@@ -19,7 +18,7 @@ def wide_sparse(octaves):
 
 
 def measure(name, X, repeats):
-    eps = eps_from_mu(mu_from_eps(1, 1e-6) / np.sqrt(2), 1e-6)
+    eps = split_budget(1, 1e-6, [1, 1])[0].eps
     correlation = np.corrcoef(X.T)
     best = np.linalg.eigvalsh(correlation)[-3:].sum()
     results = []

@@ -1,22 +1,30 @@
 """Differentially private PCA with scikit-learn's interface."""
 
 from skdppca import datasets, metrics
+from skdppca._composition import privacy_spent
 from skdppca._estimators.gdppca import GDPPCA
+from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
-from skdppca.exceptions import PrivacyWarning, UtilityWarning
-from skdppca.privacy import PrivacyReport, Release
+from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning
+from skdppca.privacy import BudgetAccountant, PrivacyReport, Release, split_budget
 
 __version__ = "0.1.0"
 
 __all__ = [
     "GDPPCA",
+    "BudgetAccountant",
+    "BudgetExceededError",
+    "LedgerError",
     "PrivacyReport",
     "PrivacyWarning",
+    "PrivateGridSearch",
     "PrivateScree",
     "PrivateStandardScaler",
     "Release",
     "UtilityWarning",
     "datasets",
     "metrics",
+    "privacy_spent",
+    "split_budget",
 ]

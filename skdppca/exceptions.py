@@ -15,3 +15,11 @@ class NoVariancesError(ValueError, AttributeError):
 
 class NonNumericError(ValueError, TypeError):
     """The table holds something that is not a number."""
+
+
+class BudgetExceededError(RuntimeError):
+    """A fit would take an accountant past its cap. Nothing was spent."""
+
+
+class LedgerError(ValueError, RuntimeError):
+    """An accountant's ledger cannot be reached or trusted. Nothing was spent."""

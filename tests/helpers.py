@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
+from skdppca import GDPPCA, PrivateGridSearch, PrivateScree, PrivateStandardScaler
 
 VARIANCES = np.array([9, 4, 1, 0.25])
 METHODS = ["adaptive", "clipped", "huber", "pmwm"]
@@ -18,7 +18,8 @@ PROJECTIONS = [
     GDPPCA(g="wins"),
     *(PrivateScree(method=method) for method in METHODS),
 ]
-TRANSFORMERS = [*PROJECTIONS, PrivateStandardScaler()]
+SEARCH = PrivateGridSearch(GDPPCA(), {"g": ["sph", "wins"]})
+TRANSFORMERS = [*PROJECTIONS, PrivateStandardScaler(), SEARCH]
 ESTIMATORS = [*TRANSFORMERS]
 
 
@@ -33,6 +34,7 @@ def configured(estimator, **params):
 
 def fitted_arrays(estimator):
     """Every numeric attribute, private ones too."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
     return {
         name: np.asarray(value, dtype=float)
         for name, value in vars(estimator).items()

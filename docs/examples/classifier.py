@@ -5,17 +5,19 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from statsmodels.datasets import randhie
 
-from skdppca import GDPPCA, PrivateStandardScaler
+from skdppca import GDPPCA, PrivateStandardScaler, privacy_spent, split_budget
 
 table = randhie.load_pandas().data
 saw_a_doctor = table.pop("mdvis") > 0
 X_train, X_test, y_train, y_test = train_test_split(table, saw_a_doctor, random_state=0)
 
+for_scaler, for_pca = split_budget(2.0, 1e-6, [1, 1])
 pipeline = make_pipeline(
-    PrivateStandardScaler(0.5, 1e-6),
-    GDPPCA(0.5, 1e-6, n_components=5, whiten=True),
+    PrivateStandardScaler(*for_scaler),
+    GDPPCA(*for_pca, n_components=5, whiten=True),
     LogisticRegression(),
 ).fit(X_train, y_train)
 
 print(f"Accuracy, which is not private: {pipeline.score(X_test, y_test):.3f}")
-print(pipeline[1].privacy_)
+print("The features:", privacy_spent(pipeline[:-1]).eps)
+print("With the classifier:", privacy_spent(pipeline))

@@ -3,16 +3,17 @@
 from sklearn.pipeline import make_pipeline
 from statsmodels.datasets import randhie
 
-from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
+from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler, privacy_spent, split_budget
 
 table = randhie.load_pandas().data
+for_scaler, for_pca, for_scree = split_budget(1.0, 1e-6, [2, 1, 1])
 pipeline = make_pipeline(
-    PrivateStandardScaler(0.5, 1e-6),
+    PrivateStandardScaler(*for_scaler),
     # The last step releases the centre and the variances, so this one need not.
-    GDPPCA(0.5, 1e-6, n_components=4, center=False, scree=None),
-    PrivateScree(0.5, 1e-6, method="huber", directions="identity"),
+    GDPPCA(*for_pca, n_components=4, center=False, scree=None),
+    PrivateScree(*for_scree, method="huber", directions="identity"),
 ).fit(table)
 
 print("Variances:", pipeline[-1].explained_variance_.round(2))
 print("Shares of the top four:", pipeline[-1].pve_.round(2))
-print(pipeline[-1].privacy_)
+print(privacy_spent(pipeline))

@@ -1,4 +1,4 @@
-"""The order of every fit: check, read, release, and only then change the estimator."""
+"""The order of every fit: check, read, charge, release, and only then change the estimator."""
 
 import copy
 import math
@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from skdppca._checks import check_budget
+from skdppca._checks import check_budget, refuse
 from skdppca._rows import Rows, read_rows
 from skdppca._typing import Seed
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
-from skdppca.privacy import Budget, PrivacyReport, Randomness, mu_from_eps
+from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
 from skdppca.privacy._randomness import check_seed
 
 
@@ -22,7 +22,9 @@ class PrivateEstimator(BaseEstimator):
     """Subclasses extend the two checks and implement `_release`."""
 
     _most_columns: ClassVar[float] = math.inf
+    _has_guarantee: ClassVar[bool] = True
 
+    accountant: BudgetAccountant | None
     eps: float
     delta: float
     random_state: Seed
@@ -49,6 +51,8 @@ class PrivateEstimator(BaseEstimator):
         draft._check_shape(rows.n, rows.d)
         for message in draft._privacy_cautions(rows.n):
             warnings.warn(message, PrivacyWarning, stacklevel=2)
+        if accountant := draft._payer():
+            accountant._charge(type(self).__name__, draft._cost())
         for message in draft._fit_rows(rows):
             warnings.warn(message, UtilityWarning, stacklevel=2)
         self.__dict__ = draft.__dict__
@@ -58,6 +62,11 @@ class PrivateEstimator(BaseEstimator):
         """Raise for any parameter that is wrong whatever the table."""
         check_budget(self.eps, self.delta)
         check_seed(self.random_state)
+        if not isinstance(self._payer(), BudgetAccountant | None):
+            refuse("accountant", "a BudgetAccountant", self._payer(), [None])
+
+    def _payer(self) -> Any:
+        return self.accountant
 
     def _read(self, X: Any, y: Any) -> Rows:
         rows, self._dtype = read_rows(self, X, self._most_columns)
@@ -77,6 +86,12 @@ class PrivateEstimator(BaseEstimator):
             cautions.append(
                 f"delta={self.delta:g} is at least 1/n = {1 / n:.3g}, which would allow a "
                 "mechanism to publish whole rows. Choose a delta well below 1/n."
+            )
+        if self.random_state is not None and self._payer():
+            cautions.append(
+                "A seeded fit is charged to the accountant, but it has no guarantee against anyone "
+                "who knows the seed, and fits that share a seed share their noise. "
+                "Use random_state=None for results that will be published."
             )
         return cautions
 
@@ -109,3 +124,9 @@ class PrivateEstimator(BaseEstimator):
         if tags.transformer_tags is not None:
             tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def is_ours(estimator: Any) -> bool:
+    """Whether this library wrote the estimator's class. A user's subclass can do anything."""
+    written_here = type(estimator).__module__.startswith("skdppca.")
+    return written_here and isinstance(estimator, PrivateEstimator)

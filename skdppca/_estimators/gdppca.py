@@ -27,7 +27,7 @@ from skdppca._rows import Rows
 from skdppca._statistics.scatter import covariance_root
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 from skdppca._typing import Seed
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, BudgetAccountant
 
 
 class GDPPCA(Projection):
@@ -132,6 +132,7 @@ class GDPPCA(Projection):
         iterated_power: int | str = "auto",
         n_oversamples: int = 10,
         power_iteration_normalizer: str = "auto",
+        accountant: BudgetAccountant | None = None,
         random_state: Seed = None,
     ) -> None:
         self.eps = eps
@@ -153,6 +154,7 @@ class GDPPCA(Projection):
         self.iterated_power = iterated_power
         self.n_oversamples = n_oversamples
         self.power_iteration_normalizer = power_iteration_normalizer
+        self.accountant = accountant
         self.random_state = random_state
 
     def _check_parameters(self) -> None:

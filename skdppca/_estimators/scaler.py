@@ -13,7 +13,7 @@ from skdppca._estimators.base import PrivateEstimator
 from skdppca._mechanisms.columns import bounded_moments, exact_moments, unbounded_moments
 from skdppca._rows import Rows, column_names, map_rows
 from skdppca._typing import Array, Seed
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, BudgetAccountant
 
 
 class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstimator):
@@ -69,6 +69,7 @@ class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstim
         with_mean: bool = True,
         with_std: bool = True,
         bounds: Any = None,
+        accountant: BudgetAccountant | None = None,
         random_state: Seed = None,
     ) -> None:
         self.eps = eps
@@ -76,6 +77,7 @@ class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstim
         self.with_mean = with_mean
         self.with_std = with_std
         self.bounds = bounds
+        self.accountant = accountant
         self.random_state = random_state
 
     def transform(self, X: Any) -> Any:

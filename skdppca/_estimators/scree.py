@@ -13,7 +13,7 @@ from skdppca._mechanisms.scree.settings import Scree
 from skdppca._rows import Rows
 from skdppca._statistics.signs import Sign
 from skdppca._typing import Array, Seed
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, BudgetAccountant
 
 
 class PrivateScree(Projection):
@@ -114,6 +114,7 @@ class PrivateScree(Projection):
         trim_const: float = 10.0,
         eta: float = 0.01,
         split_mode: bool = False,
+        accountant: BudgetAccountant | None = None,
         random_state: Seed = None,
     ) -> None:
         self.eps = eps
@@ -138,6 +139,7 @@ class PrivateScree(Projection):
         self.trim_const = trim_const
         self.eta = eta
         self.split_mode = split_mode
+        self.accountant = accountant
         self.random_state = random_state
 
     def _scree(self) -> Scree:

@@ -66,3 +66,11 @@ def pure_from_mu(mu: float) -> float:
     if mu < 1e-4:
         return mu / math.sqrt(math.pi / 2) * (1 - _MARGIN)
     return float(log_ndtr(mu / 2) - log_ndtr(-mu / 2)) * (1 - _MARGIN)
+
+
+def eps_within(mu: float, delta: float) -> float:
+    """The eps, rounded down, to ask of a fit that may cost `mu`. It is 0 if no fit is so cheap."""
+    margin = 10 * _MARGIN
+    while (eps := eps_from_mu(mu * (1 - margin), delta)) and mu_from_eps(eps, delta) > mu:
+        margin = min(margin * 10, 1)
+    return eps

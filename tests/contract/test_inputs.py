@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca import PrivacyWarning, UtilityWarning
+from skdppca import BudgetAccountant, PrivacyWarning, UtilityWarning
 from skdppca.metrics import sin_theta
 from tests.helpers import (
     ESTIMATORS,
@@ -176,10 +176,10 @@ def test_frames_keep_names_and_index(estimator, X):
     ],
 )
 def test_bad_tables_are_refused_before_any_release(estimator, table, cause):
-    estimator = configured(estimator)
+    estimator = configured(estimator, accountant=BudgetAccountant(5, 1e-6))
     with tapped() as calls, pytest.raises(ValueError, match=cause):
         estimator.fit(table)
-    assert not calls
+    assert (calls, len(estimator.accountant)) == ([], 0)
     assert not [name for name in vars(estimator) if name.endswith("_")]
 
 
@@ -190,6 +190,7 @@ def test_bad_tables_are_refused_before_any_release(estimator, table, cause):
         *[("eps", value) for value in (0, -1, np.nan, "1", None)],
         *[("delta", value) for value in (-1e-6, 1, np.nan)],
         ("random_state", "seed"),
+        ("accountant", 1.0),
     ],
 )
 def test_bad_budgets_are_named(estimator, name, value, X):

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skdppca._mechanisms.scree.squares import squared_scores
 from skdppca._rows._array import ArrayRows
-from skdppca._statistics import counts, means, scatter
+from skdppca._statistics import counts, means, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 
 SIGNS = {
@@ -45,6 +45,10 @@ STATISTICS = {
     },
     "mean offset": (lambda rows: means.mean_offset(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "orthant": (lambda rows: means.mean_in_orthant(rows, 9.0, 2.0), *FAR),
+    "votes": (
+        lambda rows: votes.score_advantages(rows, [lambda x: x[:, 0], lambda x: x[:, 1]], 4.0),
+        *FAR,
+    ),
     "cube": (means.mean_in_cube, ZERO, np.full(3, 9)),
     "interval": (lambda rows: means.clipped_means(rows, 1.0, -2.0, 5.0)[0], FAR[0], -FAR[0]),
     "column histogram": (

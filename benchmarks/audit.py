@@ -1,0 +1,99 @@
+"""An empirical audit: a lower confidence bound on mu, from fits on a worst-case pair of tables.
+
+A classifier learns, from half of the fits, to tell the two tables apart by the fitted attributes.
+Its error rates on the other half bound mu from below. An audit can expose a leak, never prove
+that there is none.
+"""
+
+from contextlib import nullcontext
+from unittest import mock
+
+import numpy as np
+from scipy.stats import beta, norm
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import QuantileTransformer
+
+from benchmarks.common import command_line, print_table
+from skdppca import GDPPCA, PrivateGridSearch, PrivateScree, PrivateStandardScaler
+from skdppca.privacy import Randomness, eps_from_mu
+
+MU, DELTA = 1.0, 1e-6
+PUBLIC = {"directions": "identity", "center": False, "monotone": False}
+
+ESTIMATORS = {
+    "GDPPCA": GDPPCA(),
+    "GDPPCA, directions only": GDPPCA(center=False, scree=None),
+    "GDPPCA, wins, blocks": GDPPCA(g="wins", block_size=8),
+    **{
+        f"PrivateScree, {method}": PrivateScree(method=method, **PUBLIC)
+        for method in ("adaptive", "clipped", "huber", "pmwm")
+    },
+    "PrivateScree, clip=50": PrivateScree(method="clipped", clip=50, **PUBLIC),
+    "PrivateStandardScaler": PrivateStandardScaler(),
+    "PrivateStandardScaler, bounds": PrivateStandardScaler(bounds=(-3, 3)),
+    "PrivateGridSearch": PrivateGridSearch(
+        GDPPCA(), {"n_components": [2], "whiten": [False, True]}
+    ),
+}
+
+
+class ExactMeanPCA(GDPPCA):
+    """A planted fault, of the kind that the peers have."""
+
+    def fit(self, X, y=None):
+        super().fit(X).mean_ = X.mean(axis=0)
+        return self
+
+
+def half_noise():
+    """A planted fault: every Gaussian draw at half its scale."""
+    normal = Randomness.normal
+    return mock.patch.object(Randomness, "normal", lambda self, size: normal(self, size) / 2)
+
+
+def neighbours():
+    """One row moves from far out on one axis to far out on the other."""
+    bulk = np.random.default_rng(0).normal(size=(399, 2)) * [1.5, 1]
+    return [np.vstack([row, bulk]) for row in ([1e6, 0], [0, -1e6])]
+
+
+def published(fitted):
+    fitted = getattr(fitted, "best_estimator_", fitted)
+    arrays = [value for name, value in vars(fitted).items() if name.endswith("_")]
+    return np.concatenate([a.ravel() for a in arrays if isinstance(a, np.ndarray)])
+
+
+def mu_lower_bound(estimator, fits, confidence=0.99):
+    estimator = clone(estimator).set_params(eps=eps_from_mu(MU, DELTA), delta=DELTA)
+    tables, labels = neighbours(), np.arange(2 * fits) % 2
+    outputs = [
+        published(estimator.set_params(random_state=seed).fit(tables[label]))
+        for seed, label in enumerate(labels)
+    ]
+    ranks = QuantileTransformer(n_quantiles=50)
+    attack = make_pipeline(ranks, LogisticRegression()).fit(outputs[:fits], labels[:fits])
+    wrong = attack.predict(outputs[fits:]) != labels[fits:]
+    # Clopper-Pearson upper bounds on the two error rates; mu-GDP keeps their z's within mu.
+    errors = np.array([wrong[0::2].sum(), wrong[1::2].sum()])
+    rates = beta.isf((1 - confidence) / 2, errors + 1, np.maximum(fits // 2 - errors, 1e-9))
+    return max(float(norm.isf(rates).sum()), 0.0)
+
+
+def main():
+    fits = 300 if command_line(__doc__).parse_args().quick else 4000
+    cases = {name: (estimator, nullcontext()) for name, estimator in ESTIMATORS.items()}
+    cases["planted: exact mean"] = ExactMeanPCA(), nullcontext()
+    cases["planted: half the noise"] = GDPPCA(), half_noise()
+    rows = []
+    for name, (estimator, fault) in cases.items():
+        with fault:
+            bound = mu_lower_bound(estimator, fits)
+        verdict = "LEAKS" if bound > MU else ""
+        rows.append({"estimator": name, "claimed μ": MU, "lower bound": bound, "": verdict})
+    print_table(f"99% lower confidence bounds from {fits:,} fits on each table", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""A cap on everything that is fitted to a table. It never sees data."""
+
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from skdppca._checks import check_between, check_budget, finite_array, refuse
+from skdppca.exceptions import BudgetExceededError
+from skdppca.privacy._calibration import eps_from_mu, eps_within, mu_from_eps
+from skdppca.privacy._ledger import Charge, FileLedger, MemoryLedger
+from skdppca.privacy._report import PrivacyReport, Release
+
+
+class Allowance(NamedTuple):
+    """The ``(eps, delta)`` that one fit may ask for."""
+
+    eps: float
+    delta: float
+
+    @property
+    def mu(self) -> float:
+        return mu_from_eps(self.eps, self.delta) if self.eps else 0.0
+
+
+class BudgetAccountant:
+    """A cap on the total privacy loss of all the fits that are charged to it.
+
+    Pass it to estimators as ``accountant=``. A fit reserves its whole cost after its input is
+    validated and before any statistic is computed, or raises `BudgetExceededError`. Nothing is
+    refunded. Clones and threads share the accountant, and ``len`` counts the fits charged.
+
+    Parameters
+    ----------
+    eps, delta : float
+        The cap.
+    path : str or path-like, optional
+        An SQLite ledger, created if there is none, which processes share and restarts keep.
+        Without it, a copy of the accountant in another process refuses to spend.
+
+    Examples
+    --------
+    >>> from skdppca import GDPPCA, BudgetAccountant
+    >>> from skdppca.datasets import make_spiked
+    >>> accountant = BudgetAccountant(eps=2.0, delta=1e-6)
+    >>> for _ in range(2):
+    ...     _ = GDPPCA(eps=1.0, accountant=accountant).fit(make_spiked()[0])
+    >>> len(accountant), round(accountant.spent().eps, 2), round(accountant.remaining().eps, 2)
+    (2, 1.45, 1.28)
+    """
+
+    def __init__(
+        self, eps: float, delta: float, path: str | os.PathLike[str] | None = None
+    ) -> None:
+        check_between("eps", eps, 0, math.inf)
+        check_between("delta", delta, 0, 1)
+        self._cap = Allowance(float(eps), float(delta))
+        self._path = None if path is None else os.path.abspath(os.path.expanduser(path))
+        self._ledger = (
+            FileLedger(Path(self._path), *self._cap) if self._path else MemoryLedger.new()
+        )
+
+    @property
+    def eps(self) -> float:
+        """The cap's eps."""
+        return self._cap.eps
+
+    @property
+    def delta(self) -> float:
+        """The cap's delta."""
+        return self._cap.delta
+
+    @property
+    def path(self) -> str | None:
+        """The absolute path of the ledger, if it is a file."""
+        return self._path
+
+    def spent(self) -> PrivacyReport:
+        """Return the composed cost so far, with one release for each fit.
+
+        It is a guarantee if no fit's budget was chosen from earlier results. The cap always is.
+        """
+        charges = self._ledger.charges()
+        mu = _total(charges)
+        fits = tuple(Release(each.name, "whole fit", 1.0, 1 / each.mu, each.mu) for each in charges)
+        eps = min(eps_from_mu(mu, self.delta), self.eps)
+        return PrivacyReport(eps, self.delta, mu, any(each.seeded for each in charges), fits)
+
+    def remaining(self) -> Allowance:
+        """Return the largest ``(eps, delta)`` that one more fit may ask for."""
+        return self._left_after(self._ledger.charges())
+
+    def _left_after(self, charges: list[Charge]) -> Allowance:
+        if not charges:
+            return self._cap
+        # The margin covers the rounding of this difference, and of the sum that admits a fit.
+        left = self._cap.mu**2 * (1 - 1e-14) - _total(charges) ** 2
+        return Allowance(eps_within(math.sqrt(max(left, 0.0)), self.delta), self.delta)
+
+    def _charge(self, name: str, cost: PrivacyReport) -> None:
+        charge, cap = Charge(name, cost.mu, cost.seeded), self._cap.mu
+
+        def gate(earlier: list[Charge]) -> None:
+            if not _total([*earlier, charge]) <= cap:
+                raise BudgetExceededError(
+                    f"{name} needs eps={cost.eps:g} at delta={cost.delta:g}, but only "
+                    f"eps={self._left_after(earlier).eps:.4g} at delta={self.delta:g} is left of "
+                    f"the cap of {self.eps:g} after {len(earlier)} fits. Nothing was spent."
+                )
+
+        self._ledger.append(charge, gate)
+
+    def __len__(self) -> int:
+        return len(self._ledger.charges())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        # scikit-learn's clone deep-copies parameters, and a copy would be a second budget.
+        return self
+
+    def __repr__(self) -> str:
+        path = f", path={self._path!r}" if self._path else ""
+        return f"BudgetAccountant(eps={self.eps!r}, delta={self.delta!r}{path})"
+
+
+def _total(charges: list[Charge]) -> float:
+    return math.hypot(*(charge.mu for charge in charges))
+
+
+def split_budget(eps: float, delta: float, weights: Iterable[float]) -> list[Allowance]:
+    """Split a budget among steps so that they compose to exactly ``(eps, delta)``.
+
+    The parts add up to more than `eps`, since Gaussian noise composes better than by addition. So
+    they are for this library's estimators only.
+
+    Parameters
+    ----------
+    eps, delta : float
+        The total.
+    weights : sequence of float
+        Each step's share of mu squared, in any positive units.
+
+    Returns
+    -------
+    list of (eps, delta)
+
+    Examples
+    --------
+    >>> [round(eps, 3) for eps, delta in split_budget(1.0, 1e-6, [1, 3])]
+    [0.475, 0.857]
+    """
+    check_budget(eps, delta)
+    takes = "a sequence of positive, finite numbers"
+    shares = finite_array("weights", takes, list(weights) if isinstance(weights, Iterable) else [])
+    if shares.ndim != 1 or not len(shares) or shares.min() <= 0:
+        refuse("weights", takes, weights)
+    shares /= shares.max()
+    mu = mu_from_eps(eps, delta)
+    parts = [eps_within(mu * math.sqrt(share / shares.sum()), delta) for share in shares]
+    if not all(parts):
+        refuse(
+            "weights", f"large enough to give each step an eps above 0 at delta={delta}", weights
+        )
+    return [Allowance(part, float(delta)) for part in parts]

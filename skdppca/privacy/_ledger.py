@@ -1,0 +1,157 @@
+"""Where an accountant keeps its charges: in this process, or in an SQLite file.
+
+The file's format is in docs/budgets.md. A change to it needs a new version and a migration.
+"""
+
+import hashlib
+import os
+import sqlite3
+import struct
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skdppca.exceptions import LedgerError
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"DPCA")
+
+
+class Charge(NamedTuple):
+    name: str
+    mu: float
+    seeded: bool
+
+
+# It is shown the earlier charges while the ledger is locked, and raises to refuse a new one.
+Gate = Callable[[list[Charge]], None]
+
+
+class MemoryLedger:
+    """A list behind a lock. Unpickled beside its original, it is the original; else read-only."""
+
+    def __init__(self, token: str, charges: list[Charge], process: int | None) -> None:
+        self._token, self._charges, self._process = token, charges, process
+        self._lock = threading.Lock()
+
+    @classmethod
+    def new(cls) -> "MemoryLedger":
+        token = uuid.uuid4().hex
+        ledger = _ORIGINALS[token] = cls(token, [], os.getpid())
+        return ledger
+
+    def charges(self) -> list[Charge]:
+        return list(self._charges)
+
+    def append(self, charge: Charge, gate: Gate) -> None:
+        if self._process != os.getpid():
+            raise LedgerError(
+                "This BudgetAccountant is a copy of one that lives in another process's memory, so "
+                "its charges would be lost. Use BudgetAccountant(eps, delta, path=...), which "
+                "processes can share, or fit in threads."
+            )
+        with self._lock:
+            gate(self._charges)
+            self._charges.append(charge)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _revive, (self._token, self.charges())
+
+
+_ORIGINALS: weakref.WeakValueDictionary[str, MemoryLedger] = weakref.WeakValueDictionary()
+
+
+def _revive(token: str, charges: list[Charge]) -> MemoryLedger:
+    return _ORIGINALS.get(token) or MemoryLedger(token, charges, None)
+
+
+class FileLedger:
+    """Each operation is one transaction on a new connection, so copies can go anywhere."""
+
+    def __init__(self, path: Path, eps: float, delta: float) -> None:
+        self._path, self._cap = str(path), (eps, delta)
+        self._identity: str | None = None
+        if not os.path.lexists(path):
+            self._create()
+        with self._transaction("DEFERRED") as database:
+            self._verified_charges(database)
+            (self._identity,) = database.execute("SELECT identity FROM ledger").fetchone()
+
+    def charges(self) -> list[Charge]:
+        with self._transaction("DEFERRED") as database:
+            return self._verified_charges(database)
+
+    def append(self, charge: Charge, gate: Gate) -> None:
+        with self._transaction("IMMEDIATE") as database:
+            charges = self._verified_charges(database)
+            gate(charges)
+            database.execute("INSERT INTO charges (name, mu, seeded) VALUES (?, ?, ?)", charge)
+            database.execute("UPDATE ledger SET digest = ?", [_digest([*charges, charge])])
+
+    def _create(self) -> None:
+        # The file appears whole or not at all, so an empty one always means damage.
+        identity = uuid.uuid4().hex
+        draft = Path(f"{self._path}.{identity}.new")
+        try:
+            with closing(sqlite3.connect(draft)) as database, database:
+                database.executescript(f"""
+                    PRAGMA application_id = {_APPLICATION_ID};
+                    PRAGMA user_version = {FORMAT_VERSION};
+                    CREATE TABLE ledger (identity TEXT, eps REAL, delta REAL, digest TEXT);
+                    CREATE TABLE charges (
+                        id INTEGER PRIMARY KEY, name TEXT NOT NULL, mu REAL NOT NULL,
+                        seeded INTEGER NOT NULL, charged_at TEXT DEFAULT CURRENT_TIMESTAMP
+                    );
+                """)
+                row = identity, *self._cap, _digest([])
+                database.execute("INSERT INTO ledger VALUES (?, ?, ?, ?)", row)
+            os.link(draft, self._path)
+        except FileExistsError:
+            pass  # Another process was first, and its ledger is the one to use.
+        except (sqlite3.Error, OSError) as error:
+            raise self._refusal(f"cannot be created ({error})") from error
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
+        if not os.path.exists(self._path):
+            raise self._refusal("is missing")
+        address = f"{Path(self._path).as_uri()}?mode=rw"
+        try:
+            with closing(sqlite3.connect(address, timeout=60, uri=True)) as database, database:
+                database.execute(f"BEGIN {kind}")
+                yield database
+        except sqlite3.Error as error:
+            raise self._refusal(f"is corrupt or cannot be used ({error})") from error
+
+    def _verified_charges(self, database: sqlite3.Connection) -> list[Charge]:
+        if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+            raise self._refusal("is corrupt, or is not a ledger")
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise self._refusal(f"has format version {version}, from a newer skdppca; upgrade")
+        header = database.execute("SELECT identity, eps, delta, digest FROM ledger").fetchall()
+        rows = database.execute("SELECT name, mu, seeded FROM charges ORDER BY id").fetchall()
+        charges = [Charge(name, mu, bool(seeded)) for name, mu, seeded in rows]
+        readable = len(header) == 1 and all(isinstance(each.mu, float) for each in charges)
+        if not readable or header[0][3] != _digest(charges):
+            raise self._refusal("is corrupt: its charges do not match their checksum")
+        identity, eps, delta, _ = header[0]
+        if self._identity not in (None, identity):
+            raise self._refusal("has been replaced by another ledger")
+        if (eps, delta) != self._cap:
+            raise self._refusal(f"has the cap (eps, delta) = {eps, delta}, not {self._cap}")
+        return charges
+
+    def _refusal(self, cause: str) -> LedgerError:
+        return LedgerError(f"The budget ledger at path {self._path} {cause}. Nothing was spent.")
+
+
+def _digest(charges: list[Charge]) -> str:
+    packed = b"".join(struct.pack("<d?", charge.mu, charge.seeded) for charge in charges)
+    return hashlib.sha256(packed).hexdigest()

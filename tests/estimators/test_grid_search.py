@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+from skdppca import GDPPCA, BudgetAccountant, PrivateGridSearch, PrivateScree
+from skdppca.datasets import make_spiked
+from tests.privacy.tap import tapped
+
+SCREE, GRID = PrivateScree(method="clipped", n_components=2), {"clip": [0.05, 80, 1e6]}
+
+
+def test_picks_the_sensible_clip():
+    for seed in range(10):
+        X, _ = make_spiked(4000, 6, random_state=seed)
+        search = PrivateGridSearch(SCREE, GRID, 2, 1e-6, random_state=seed).fit(X)
+        assert search.best_params_ == {"clip": 80}
+    np.testing.assert_array_equal(search.transform(X), search.best_estimator_.transform(X))
+
+
+def test_each_side_of_the_split_stays_within_the_reported_budget(X):
+    with tapped() as calls:
+        report = PrivateGridSearch(SCREE, GRID, 2, 1e-6).fit(X).privacy_
+    at = [call.name for call in calls].index("selection")
+    candidates, refit = (sum(c.mu**2 for c in part) for part in (calls[:at], calls[at + 1 :]))
+    selection = report.releases[0]
+    assert (selection.name, selection.sensitivity) == ("selection", pytest.approx(8 * 3**0.5))
+    assert 0.99 * selection.mu**2 < candidates <= selection.mu**2
+    assert 0.99 * report.mu**2 < selection.mu**2 + refit <= report.mu**2
+    assert sum(release.mu**2 for release in report.releases) == pytest.approx(report.mu**2)
+
+
+def test_the_search_owns_the_seed_and_never_bypasses_an_accountant(X):
+    accountant = BudgetAccountant(5, 1e-6)
+    inner = GDPPCA(9, accountant=accountant, random_state=0)
+    search = PrivateGridSearch(inner, {"g": ["sph", "wins"]}, 1, 1e-6).fit(X)
+    assert search.best_estimator_.random_state is None
+    assert accountant.spent().eps == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid", "cause"),
+    [
+        (GDPPCA(), {"eps": [1, 2]}, "param_grid"),
+        (GDPPCA(), [{"g": ["sph"]}, {"random_state": [0]}], "param_grid"),
+        (GDPPCA(), [], "param_grid"),
+        (GDPPCA(), {"g": ["sph", "unknown"]}, "g must be"),
+        (GDPPCA(), {"n_components": [2, 9]}, "n_components"),
+        (GDPPCA(scree=None), {"g": ["sph"]}, "scree=None"),
+        (PCA(), {"n_components": [2]}, "estimator must be"),
+    ],
+)
+def test_a_bad_search_spends_nothing(estimator, grid, cause, X):
+    accountant = BudgetAccountant(5, 1e-6)
+    with pytest.raises(ValueError, match=cause):
+        PrivateGridSearch(estimator, grid, accountant=accountant).fit(X)
+    assert len(accountant) == 0

@@ -1,0 +1,74 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import FeatureUnion, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+
+from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler, privacy_spent, split_budget
+from skdppca.privacy import mu_from_eps
+
+
+def test_a_split_budget_composes_to_the_whole(X):
+    first, second, third = split_budget(1, 1e-6, [1, 2, 1])
+    pipeline = make_pipeline(
+        PrivateStandardScaler(*first), GDPPCA(*second, random_state=0), PrivateScree(*third)
+    )
+    X[:2] = [[1e308], [-1e308]]
+    report = privacy_spent(pipeline.fit(X / [1, 1, 1, 1e5]))
+    assert 0.999 < report.eps <= 1
+    assert (report.delta, report.seeded) == (1e-6, True)
+    assert (pipeline[1].privacy_.mu / report.mu) ** 2 == pytest.approx(0.5)
+    assert "gdppca: directions" in [release.name for release in report.releases]
+    assert privacy_spent(pipeline, delta=1e-9).eps > 1.2
+    assert privacy_spent(pipeline[1]) == pipeline[1].privacy_
+
+
+def test_nested_containers_and_row_wise_steps(X):
+    columns = ColumnTransformer(
+        [("a", PrivateStandardScaler(), [0, 1]), ("b", "drop", [2]), ("none", GDPPCA(), [])],
+        remainder="passthrough",
+    )
+    union = FeatureUnion([("c", GDPPCA(delta=1e-7)), ("d", "passthrough")])
+    imputer = SimpleImputer(strategy="constant", keep_empty_features=True)
+    report = privacy_spent(make_pipeline(imputer, columns, Normalizer(), union, None).fit(X))
+    assert report.mu == pytest.approx(math.hypot(mu_from_eps(1, 1e-6), mu_from_eps(1, 1e-7)))
+    assert report.delta == 1e-6
+
+
+class Subclass(GDPPCA):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("step", "named"),
+    [
+        (StandardScaler(), "standardscaler: StandardScaler"),
+        (FunctionTransformer(np.sort), "FunctionTransformer"),
+        (SimpleImputer(), "SimpleImputer"),
+        (GridSearchCV(GDPPCA(), {"g": ["sph"]}, cv=2), "GridSearchCV"),
+        (GDPPCA(math.inf), "eps=inf"),
+        (Subclass(), "Subclass"),
+        (ColumnTransformer([("a", "drop", [0])], remainder=StandardScaler()), "remainder"),
+        (ColumnTransformer([("a", GDPPCA(), lambda X: X.std(axis=0) > 1)]), "chooses its columns"),
+    ],
+)
+def test_any_other_step_voids_the_guarantee_and_is_named(step, named, X):
+    report = privacy_spent(make_pipeline(step, GDPPCA()).fit(X))
+    assert report.eps == report.mu == math.inf
+    assert named in str(report)
+
+
+def test_an_unfitted_step_is_an_error():
+    with pytest.raises(NotFittedError):
+        privacy_spent(make_pipeline(GDPPCA()))
+
+
+@pytest.mark.parametrize("weights", [[], [1, 0], [1, -1], [np.nan], [1, 1e-30], 3])
+def test_bad_weights(weights):
+    with pytest.raises(ValueError, match=r"^weights must be"):
+        split_budget(1, 1e-6, weights)
