@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -48,7 +49,7 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
     1.45
     """
     check_between("delta", delta, 0, 1, also=[None], closed=True)
-    reports = list(_reports(fitted, ""))
+    reports = list(_reports(fitted))
     delta = max((each.delta for each in reports), default=0.0) if delta is None else float(delta)
     mu = math.hypot(*(each.mu for each in reports))
     eps = eps_from_mu(mu, delta)
@@ -66,38 +67,63 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
     )
 
 
-def _reports(step: Any, prefix: str) -> Iterator[PrivacyReport]:
+def _leaves(step: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    """Each step that is no container, with its path, and a void report for each unsafe setting."""
     # Types must match exactly: a subclass can do anything.
     kind = type(step)
-    if is_ours(step):
+    if kind is Pipeline:
+        children = step.steps
+    elif kind is FeatureUnion:
+        children = step.transformer_list
+    elif kind is ColumnTransformer:
         check_is_fitted(step)
-        report = step.privacy_
+        children = [
+            (name, child)
+            for name, child, columns in step.transformers_
+            if name == "remainder" or not _selects_nothing(columns)
+        ]
+    else:
+        yield prefix, step
+        return
+    leaves = [leaf for name, child in children for leaf in _leaves(child, f"{prefix}{name}: ")]
+    yield from leaves
+    for cause in _unsafe_settings(step, [leaf for _, leaf in leaves]):
+        yield prefix, _void(f"{kind.__name__}, {cause}")
+
+
+def _selects_nothing(columns: Any) -> bool:
+    chosen = np.asarray(columns)
+    return chosen.size == 0 or (chosen.dtype == bool and not chosen.any())
+
+
+def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
+    weights = getattr(container, "transformer_weights", None) or {}
+    if any(np.abs(weight).max() > 1 for weight in weights.values()):
+        yield "whose transformer_weights above 1 let one row overflow"
+    if type(container) is not ColumnTransformer:
+        return
+    for _, _, columns in container.transformers:
+        if callable(columns) and type(columns) is not make_column_selector:
+            yield "in which a function that sees the table chooses its columns"
+    sparse = container.sparse_output_ or any(getattr(x, "_saw_sparse", False) for x in leaves)
+    if sparse and container.sparse_threshold > 0:
+        yield "whose sparse_output_ tells the table's density; set sparse_threshold=0"
+
+
+def _reports(fitted: Any) -> Iterator[PrivacyReport]:
+    for prefix, step in _leaves(fitted, ""):
+        if is_ours(step):
+            check_is_fitted(step)
+            report = step.privacy_
+        elif _is_row_wise(step):
+            continue
+        else:
+            report = step if type(step) is PrivacyReport else _void(type(step).__name__)
         yield replace(
             report,
             releases=tuple(replace(each, name=prefix + each.name) for each in report.releases),
             unprotected=tuple(prefix + each for each in report.unprotected),
         )
-    elif kind is Pipeline or kind is FeatureUnion:
-        for name, child in step.steps if kind is Pipeline else step.transformer_list:
-            yield from _reports(child, f"{prefix}{name}: ")
-    elif kind is ColumnTransformer:
-        yield from _column_reports(step, prefix)
-    elif not _is_row_wise(step):
-        yield _void(prefix + kind.__name__)
-
-
-def _column_reports(step: ColumnTransformer, prefix: str) -> Iterator[PrivacyReport]:
-    check_is_fitted(step)
-    for name, _, columns in step.transformers:
-        if callable(columns) and type(columns) is not make_column_selector:
-            yield _void(f"{prefix}{name}: a function that sees the table chooses its columns")
-    if step.sparse_output_ and step.sparse_threshold < 1:
-        yield _void(f"{prefix}ColumnTransformer, whose sparse_output_ tells the table's density")
-    for name, child in step.named_transformers_.items():
-        output = step.output_indices_[name]
-        was_skipped = output.start == output.stop == 0 and not hasattr(child, "n_features_in_")
-        if not was_skipped:
-            yield from _reports(child, f"{prefix}{name}: ")
 
 
 def _is_row_wise(step: Any) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -43,7 +44,7 @@ class PrivateEstimator(BaseEstimator):
         -------
         self
         """
-        draft = copy.copy(self)
+        draft = self._with_python_scalars()
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
         draft._check_parameters()
@@ -55,8 +56,15 @@ class PrivateEstimator(BaseEstimator):
             accountant._charge(type(self).__name__, draft._cost())
         for message in draft._fit_rows(rows):
             warnings.warn(message, UtilityWarning, stacklevel=2)
-        self.__dict__ = draft.__dict__
+        self.__dict__ = vars(draft) | self.get_params(deep=False)
         return self
+
+    def _with_python_scalars(self) -> Self:
+        """A copy without numpy scalars, whose narrow types would leak into sizes and scales."""
+        twin = copy.copy(self)
+        for name, value in self.get_params(deep=False).items():
+            setattr(twin, name, value.item() if isinstance(value, np.generic) else value)
+        return twin
 
     def _check_parameters(self) -> None:
         """Raise for any parameter that is wrong whatever the table."""
@@ -70,6 +78,7 @@ class PrivateEstimator(BaseEstimator):
 
     def _read(self, X: Any, y: Any) -> Rows:
         rows, self._dtype = read_rows(self, X, self._most_columns)
+        self._saw_sparse = sparse.issparse(X)
         return rows
 
     def _check_shape(self, n: int, d: int) -> None:

@@ -20,6 +20,7 @@ from skdppca._typing import Seed
 from skdppca.privacy import Budget, BudgetAccountant, eps_within, mu_from_eps
 
 _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
+_KNOWN_OF_THE_TABLE = {"n_features_in_", "feature_names_in_", "_dtype", "_saw_sparse"}
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -118,7 +119,8 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
     def _candidate(self, params: dict[str, Any], mu: float, seed: int | None = None) -> Projection:
         budget = {"eps": eps_within(mu, self.delta), "delta": self.delta, "accountant": None}
         params = clone(params, safe=False)
-        return clone(self.estimator).set_params(**params, **budget, random_state=seed)
+        candidate = clone(self.estimator).set_params(**params, **budget, random_state=seed)
+        return candidate._with_python_scalars()
 
     def _candidates_to_check(self) -> list[Projection]:
         grid = self._grid()
@@ -129,7 +131,7 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_between("holdout", self.holdout, 0, 1)
-        check_between("search_share", self.search_share, 0, 1)
+        check_between("search_share", self.search_share, 1e-6, 1 - 1e-6)
         check_between("score_bound", self.score_bound, 1e-100, 1e100)
         ours = is_ours(self.estimator) and isinstance(self.estimator, Projection)
         if not (ours and self.estimator._has_guarantee):
@@ -154,7 +156,7 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
             # A candidate shows its seed, so an unseeded search must not derive any.
             seed = randomness.integer(2**128) if randomness.seeded else None
             candidate = self._candidate(params, mu, seed)
-            for name in {"n_features_in_", "feature_names_in_", "_dtype"} & set(vars(self)):
+            for name in _KNOWN_OF_THE_TABLE & set(vars(self)):
                 setattr(candidate, name, getattr(self, name))
             return candidate, candidate._fit_rows(part)
 

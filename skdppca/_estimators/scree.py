@@ -154,9 +154,9 @@ class PrivateScree(Projection):
             return np.eye(d)
         takes = f'"private", "identity" or an array of orthonormal rows with {d} columns'
         rows = finite_array("directions", takes, self.directions)
-        if rows.ndim != 2 or rows.shape[1] != d or np.abs(rows).max(initial=0) > 2:
+        if rows.ndim != 2 or rows.shape[1] != d or not len(rows) or np.abs(rows).max() > 2:
             refuse("directions", takes, self.directions)
-        if np.abs(rows @ rows.T - np.eye(len(rows))).max(initial=0) > 1e-6:
+        if np.abs(rows @ rows.T - np.eye(len(rows))).max() > 1e-6:
             refuse("directions", takes, self.directions)
         return rows
 

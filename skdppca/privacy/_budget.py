@@ -121,8 +121,9 @@ class Budget:
         """Release the position of the first count to pass a noisy target, or their number.
 
         Replacing a row must move all the counts the same way, each by at most the sensitivity.
-        Proof (Durfee 2023): raising the target's noise and the stopping count's noise by the
-        sensitivity keeps the same stop on the neighbour, and each shift costs eps/2.
+        Proof (Durfee 2023): the neighbour stops at the same place if the stopping count's noise is
+        raised by the sensitivity and, when its counts are higher, the target's noise too. Each
+        shift costs eps/2.
         """
         counts = statistic.value
         scale = 2 * statistic.sensitivity / pure_from_mu(self.mu)
@@ -143,7 +144,7 @@ class Budget:
         empty = high - low - len(occupied)
         if empty:
             # The largest of N normals has the CDF Phi**N, and is equally likely to be any of them.
-            tail = -math.expm1(math.log(self.randomness.uniform(1)[0]) / empty)
+            tail = -math.expm1(math.log1p(-self.randomness.uniform(1)[0] * (1 - 2**-53)) / empty)
             rank = low + self.randomness.integer(empty)
             skipped = np.searchsorted(occupied - np.arange(len(occupied)), rank, side="right")
             entries.append((-scale * float(ndtri(max(tail, 1e-300))), rank + int(skipped)))

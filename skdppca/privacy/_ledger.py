@@ -75,22 +75,22 @@ class FileLedger:
     def __init__(self, path: Path, eps: float, delta: float) -> None:
         self._path, self._cap = str(path), (eps, delta)
         self._identity: str | None = None
+        self._seen: list[Charge] = []
         if not os.path.lexists(path):
             self._create()
-        with self._transaction("DEFERRED") as database:
-            self._verified_charges(database)
+        with self._transaction("DEFERRED") as (database, _):
             (self._identity,) = database.execute("SELECT identity FROM ledger").fetchone()
 
     def charges(self) -> list[Charge]:
-        with self._transaction("DEFERRED") as database:
-            return self._verified_charges(database)
+        with self._transaction("DEFERRED") as (_, charges):
+            return charges
 
     def append(self, charge: Charge, gate: Gate) -> None:
-        with self._transaction("IMMEDIATE") as database:
-            charges = self._verified_charges(database)
+        with self._transaction("IMMEDIATE") as (database, charges):
             gate(charges)
+            charges.append(charge)
             database.execute("INSERT INTO charges (name, mu, seeded) VALUES (?, ?, ?)", charge)
-            database.execute("UPDATE ledger SET digest = ?", [_digest([*charges, charge])])
+            database.execute("UPDATE ledger SET digest = ?", [_digest(charges)])
 
     def _create(self) -> None:
         # The file appears whole or not at all, so an empty one always means damage.
@@ -118,14 +118,19 @@ class FileLedger:
             draft.unlink(missing_ok=True)
 
     @contextmanager
-    def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, kind: str) -> Iterator[tuple[sqlite3.Connection, list[Charge]]]:
+        seen = self._seen  # Taken first, as another thread may go on to see more.
         if not os.path.exists(self._path):
             raise self._refusal("is missing")
         address = f"{Path(self._path).as_uri()}?mode=rw"
         try:
             with closing(sqlite3.connect(address, timeout=60, uri=True)) as database, database:
                 database.execute(f"BEGIN {kind}")
-                yield database
+                charges = self._verified_charges(database)
+                if charges[: len(seen)] != seen:
+                    raise self._refusal("has been replaced by an older copy")
+                yield database, charges
+            self._seen = charges
         except sqlite3.Error as error:
             raise self._refusal(f"is corrupt or cannot be used ({error})") from error
 

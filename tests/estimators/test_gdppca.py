@@ -7,6 +7,7 @@ from scipy import stats
 from skdppca import GDPPCA, UtilityWarning
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
+from tests.helpers import assert_same_fit
 
 
 @pytest.mark.parametrize("move", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
@@ -89,6 +90,12 @@ def test_a_centre_out_of_reach_is_said_aloud():
     with pytest.warns(UtilityWarning) as caught:
         GDPPCA(random_state=0).fit(X + 1e12)
     assert any("public center" in str(warning.message) for warning in caught)
+
+
+def test_numpy_scalars_act_as_python_numbers(X):
+    narrow = GDPPCA(np.float16(1), block_size=np.uint8(32), random_state=np.int8(0)).fit(X)
+    assert_same_fit(narrow, GDPPCA(1.0, block_size=32, random_state=0).fit(X))
+    assert type(narrow.block_size) is np.uint8
 
 
 def test_the_mean_of_two_far_clusters(X):

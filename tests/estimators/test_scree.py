@@ -117,6 +117,7 @@ def test_grid_search_needs_no_scorer(method, name):
         ("directions", "exact"),
         ("directions", [[1, 1e-2, 0, 0]]),
         ("directions", np.eye(3)),
+        ("directions", np.zeros((0, 4))),
         ("clip", np.inf),
         ("tau", -1),
         ("mu0", np.nan),

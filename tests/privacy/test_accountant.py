@@ -162,6 +162,15 @@ def test_a_copy_refuses_a_missing_or_replaced_ledger(path):
         spend(pickle.loads(stored))
 
 
+def test_an_older_copy_of_the_ledger_is_no_refund(path):
+    accountant = BudgetAccountant(1, 1e-6, path)
+    backup = path.read_bytes()
+    spend(accountant)
+    path.write_bytes(backup)
+    with pytest.raises(LedgerError, match="older copy"):
+        spend(accountant)
+
+
 WRITER = """
 import sys, time
 import numpy as np

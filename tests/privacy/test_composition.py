@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
@@ -55,12 +56,27 @@ class Subclass(GDPPCA):
         (Subclass(), "Subclass"),
         (ColumnTransformer([("a", "drop", [0])], remainder=StandardScaler()), "remainder"),
         (ColumnTransformer([("a", GDPPCA(), lambda X: X.std(axis=0) > 1)]), "chooses its columns"),
+        (FeatureUnion([("a", GDPPCA())], transformer_weights={"a": 2}), "transformer_weights"),
     ],
 )
 def test_any_other_step_voids_the_guarantee_and_is_named(step, named, X):
     report = privacy_spent(make_pipeline(step, GDPPCA()).fit(X))
     assert report.eps == report.mu == math.inf
     assert named in str(report)
+
+
+def test_a_branch_with_no_output_still_counts(X):
+    silent = make_pipeline("passthrough", GDPPCA(2, n_components=0))
+    columns = ColumnTransformer([("a", silent, [0, 1]), ("b", PrivateStandardScaler(0.1), [3])])
+    assert privacy_spent(columns.fit(X)).eps > 2
+
+
+@pytest.mark.parametrize("cutoff", [-9, 4])
+def test_an_output_format_that_follows_the_density_is_a_leak(cutoff, X):
+    table = sparse.csr_array(X * (cutoff < X))
+    columns = ColumnTransformer([("a", PrivateStandardScaler(with_mean=False), [0, 1])])
+    assert privacy_spent(columns.fit(table)).eps == math.inf
+    assert privacy_spent(columns.set_params(sparse_threshold=0).fit(table)).eps == 1
 
 
 def test_an_unfitted_step_is_an_error():

@@ -54,7 +54,7 @@ class Scree:
         check_integer("n_blocks", self.n_blocks, 1, also=["auto"])
         check_integer("k_min_m2", self.k_min_m2, -1000, 1000)
         check_integer("k_max_m2", self.k_max_m2, self.k_min_m2, 1000)
-        check_between("m2_frac", self.m2_frac, 0, 1)
+        check_between("m2_frac", self.m2_frac, 1e-6, 1 - 1e-6)
         check_between("beta", self.beta, 1, math.inf)
         check_between("trim_const", self.trim_const, 0, math.inf, closed=True)
         check_between("eta", self.eta, 0, 0.5, closed=True)
