@@ -1,36 +1,44 @@
 """From a user's table to Rows, and from a row-wise function to the user's output."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._base import Rows
+from skdppca._rows._numbers import count_non_finite, refuse_non_finite, saturate, to_numbers
 from skdppca._rows._threads import Threads
 from skdppca._typing import Array, RowMap
-from skdppca.exceptions import NonNumericError
-
-# These are converted a chunk at a time. Anything else is converted at once, to the first.
-_KEPT_DTYPES = [
-    np.dtype(code)
-    for code in ["f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"]
-]
 
 
-def read_rows(estimator: BaseEstimator, X: Any, most_columns: float = np.inf) -> tuple[Rows, Any]:
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "to_delayed") and hasattr(X, "__dask_graph__")
+
+
+def read_rows(estimator: BaseEstimator, X: Any, most_columns: float = math.inf) -> tuple[Rows, Any]:
     """Validate a table for `fit`. Return its rows, and the dtype that results should have."""
-    rows = _array_rows(estimator, X, fitting=True)
-    if rows.d > most_columns:
+    table = _checked(estimator, X, fitting=True)
+    d = table.shape[1]
+    if d > most_columns:
         raise ValueError(
-            f"X has {rows.d:,} columns, and {type(estimator).__name__} takes at most "
+            f"X has {d:,} columns, and {type(estimator).__name__} takes at most "
             f"{most_columns:,}: it works on a matrix of columns by columns."
         )
-    _refuse_non_finite(rows.sum(_count_non_finite), column_names(estimator))
-    return rows, _result_dtype(rows.table)
+    threads = Threads(getattr(estimator, "n_jobs", None), bool(getattr(estimator, "verbose", 0)))
+    rows: Rows = ArrayRows(table, table.shape[0], d, threads)
+    if is_dask(X):
+        from skdppca._rows._dask import DaskRows
+
+        rows = DaskRows.of(X, _dense_numbers, d, threads.verbose)
+        if rows.n < 2:
+            raise ValueError(f"Found {rows.n} sample(s), while a minimum of 2 is required.")
+    refuse_non_finite(rows.sum(count_non_finite), column_names(estimator))
+    return rows, _result_dtype(table)
 
 
 def map_rows(
@@ -44,95 +52,57 @@ def map_rows(
 
     X must have the columns seen in `fit` or, if `width` is given, that many.
     """
-    rows = _array_rows(estimator, X, fitting=False, width=width)
+    table = _checked(estimator, X, fitting=False, width=width)
     names = column_names(estimator) if width is None else range(width)
-    dtype = _result_dtype(rows.table)
-    if keep_sparse:
-        like = sparse.csr_array if isinstance(X, sparse.sparray) else sparse.csr_matrix
-        return sparse.vstack([like(_apply(chunk, function, names, dtype)) for chunk in rows], "csr")
-    output = np.empty((rows.n, *function(np.zeros((0, rows.d))).shape[1:]), dtype)
-    for start, stop in rows.spans():
-        output[start:stop] = _apply(rows.chunk(start, stop), function, names, dtype)
-    return output
+    dtype, row_shape = _result_dtype(table), function(np.zeros((0, table.shape[1]))).shape[1:]
+
+    def apply(chunk: Array) -> Array:
+        with np.errstate(all="ignore"):
+            refuse_non_finite(count_non_finite(chunk), names)
+            return saturate(function(chunk), dtype)
+
+    def apply_to_all(table: Any) -> Any:
+        rows = ArrayRows(table, table.shape[0], table.shape[1])
+        if keep_sparse:
+            like = sparse.csr_array if isinstance(table, sparse.sparray) else sparse.csr_matrix
+            return sparse.vstack([like(apply(chunk)) for chunk in rows], "csr")
+        output = np.empty((rows.n, *row_shape), dtype)
+        for start, stop in rows.spans():
+            output[start:stop] = apply(rows.chunk(start, stop))
+        return output
+
+    if not is_dask(X):
+        return apply_to_all(table)
+    from skdppca._rows._dask import map_lazily
+
+    return map_lazily(X, lambda part: apply_to_all(to_numbers(part)), row_shape, dtype)
 
 
 def column_names(estimator: BaseEstimator) -> Sequence[Any]:
     return list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
 
 
-def saturate(values: Array, dtype: Any) -> Array:
-    """Cast to `dtype`, with overflow at the largest finite value and NaN at zero."""
-    with np.errstate(all="ignore"):
-        values = values.astype(dtype, copy=False)
-    return values if np.isfinite(values).all() else np.nan_to_num(values)
+def _checked(estimator: BaseEstimator, X: Any, *, fitting: bool, width: int | None = None) -> Any:
+    """X as numbers, with its columns recorded or checked. Of a Dask table, only its empty shell."""
+    fewest_rows = 2 if fitting else 1
+    if is_dask(X):
+        X, fewest_rows = (
+            X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:]), X.dtype),
+            0,
+        )
+    table = to_numbers(X, fewest_rows, 1 if width is None else 0)
+    if width is None:
+        named = X if hasattr(X, "columns") else table
+        validate_data(estimator, named, reset=fitting, skip_check_array=True)
+    elif table.shape[1] != width:
+        raise ValueError(f"X has {table.shape[1]} columns, but {width} are expected.")
+    return table
 
 
-def _apply(chunk: Array, function: RowMap, names: Sequence[Any], dtype: Any) -> Array:
-    with np.errstate(all="ignore"):
-        _refuse_non_finite(_count_non_finite(chunk), names)
-        return saturate(function(chunk), dtype)
+def _dense_numbers(partition: Any) -> Array:
+    table = to_numbers(partition)
+    return table.toarray() if sparse.issparse(table) else table
 
 
 def _result_dtype(table: Any) -> Any:
     return np.float32 if table.dtype == np.float32 else np.float64
-
-
-def _array_rows(
-    estimator: BaseEstimator, X: Any, *, fitting: bool, width: int | None = None
-) -> ArrayRows:
-    _refuse_dates(X)
-    rules = {"accept_sparse": "csr", "dtype": _KEPT_DTYPES, "ensure_all_finite": False}
-    try:
-        if width is None:
-            table = validate_data(
-                estimator, X, reset=fitting, ensure_min_samples=1 + fitting, **rules
-            )
-        else:
-            table = check_array(X, ensure_min_features=0, **rules)
-    except (TypeError, ValueError) as error:
-        if "float" not in str(error) and "string" not in str(error):
-            raise
-        raise NonNumericError(
-            f"X must hold only numbers, with no text or missing values{_text_columns(X)}: {error}"
-        ) from error
-    if width is not None and table.shape[1] != width:
-        raise ValueError(f"X has {table.shape[1]} columns, but {width} are expected.")
-    threads = Threads(getattr(estimator, "n_jobs", None), bool(getattr(estimator, "verbose", 0)))
-    return ArrayRows(table, table.shape[0], table.shape[1], threads)
-
-
-def _column_types(X: Any) -> list[tuple[Any, str]]:
-    if not hasattr(X, "columns"):
-        return []
-    return [(name, str(dtype).lower()) for name, dtype in zip(X.columns, X.dtypes, strict=True)]
-
-
-def _text_columns(X: Any) -> str:
-    numeric = ("float", "int", "uint", "bool", "double", "decimal", "sparse")
-    names = [name for name, dtype in _column_types(X) if not dtype.startswith(numeric)]
-    return f" (see columns {names})" if names else ""
-
-
-def _refuse_dates(X: Any) -> None:
-    # Casting would turn a missing date into an ordinary, huge number.
-    dates = [name for name, dtype in _column_types(X) if dtype.startswith(("date", "time", "dur"))]
-    if dates:
-        raise NonNumericError(f"Columns {dates} hold dates or times. Convert them to numbers.")
-
-
-def _count_non_finite(chunk: Array) -> Array:
-    """The NaNs and the infinities in each column."""
-    flat = chunk.reshape(-1)
-    if np.isfinite(flat @ flat):
-        return np.zeros((2, chunk.shape[1]), dtype=np.int64)
-    return np.stack([np.isnan(chunk).sum(axis=0), np.isinf(chunk).sum(axis=0)])
-
-
-def _refuse_non_finite(counts: Array, names: Sequence[Any]) -> None:
-    for cause, per_column in zip(("NaN (missing values)", "infinity"), counts, strict=True):
-        if per_column.any():
-            columns = [names[index] for index in np.flatnonzero(per_column)[:10]]
-            raise ValueError(
-                f"Input X contains {cause} in columns {columns}. "
-                "Replace those cells with a public constant before fitting or transforming."
-            )

@@ -1,0 +1,57 @@
+import _thread
+
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from skdppca import GDPPCA
+from skdppca._rows._threads import Threads
+from tests.helpers import assert_same_fit
+
+
+@pytest.fixture(scope="module")
+def tall():
+    return np.random.default_rng(0).normal(size=(150_000, 50)) * np.linspace(1, 3, 50)
+
+
+def blas_threads():
+    return [library["num_threads"] for library in threadpool_info()]
+
+
+def test_a_seeded_fit_does_not_depend_on_n_jobs(tall):
+    fits = [
+        GDPPCA(n_components=3, n_jobs=n_jobs, random_state=0).fit(tall) for n_jobs in (1, 2, -1)
+    ]
+    assert_same_fit(fits[0], fits[1], rtol=1e-6)
+    assert_same_fit(fits[0], fits[2], rtol=1e-6)
+
+
+def test_concurrent_fits_leave_blas_as_it_was(X):
+    before = blas_threads()
+    fits = (joblib.delayed(GDPPCA(n_jobs=1).fit)(X) for _ in range(8))
+    joblib.Parallel(4, backend="threading")(fits)
+    assert blas_threads() == before
+
+
+def test_progress_shows_only_when_verbose(X, capsys):
+    GDPPCA().fit(X)
+    assert capsys.readouterr() == ("", "")
+    GDPPCA(verbose=1).fit(X)
+    assert "directions: 100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_leaves_the_remaining_tasks_undone(n_jobs):
+    before, started = blas_threads(), []
+
+    def task(index):
+        started.append(index)
+        if index == 3:
+            _thread.interrupt_main()
+        return np.sort(np.random.default_rng(0).random(300_000))[0]
+
+    with pytest.raises(KeyboardInterrupt):
+        Threads(n_jobs).sum(task, range(5000), None)
+    assert len(started) < 2500
+    assert blas_threads() == before
