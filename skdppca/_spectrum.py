@@ -7,6 +7,7 @@ from scipy import linalg
 from scipy.optimize import isotonic_regression
 from scipy.special import gammaln
 
+from skdppca._threads import BLAS
 from skdppca._typing import Array
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -15,10 +16,12 @@ _EPSILON = float(np.finfo(np.float64).eps)
 def top_eigenpairs(matrix: Array, k: int) -> tuple[Array, Array]:
     """The k largest eigenvalues, and their vectors as rows."""
     d = len(matrix)
-    if 0 < 8 * k < d:
-        values, vectors = linalg.eigh(matrix, subset_by_index=(d - k, d - 1))
-    else:
-        values, vectors = np.linalg.eigh(matrix)
+    # Idle BLAS threads spin for a while, which would slow the next pass more than they gain here.
+    with BLAS.held_at(1 if d < 500 else BLAS.allowed()):
+        if 0 < 8 * k < d:
+            values, vectors = linalg.eigh(matrix, subset_by_index=(d - k, d - 1))
+        else:
+            values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:k], vectors.T[::-1][:k]
 
 

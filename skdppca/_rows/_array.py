@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skdppca._rows._base import PAIR_CHUNK_ROWS, PairTerm, Rows, Term, rows_per_chunk, spans
-from skdppca._rows._threads import Threads
+from skdppca._rows._base import PairTerm, Rows, Term, pair_spans, rows_per_chunk, spans
+from skdppca._threads import Threads
 from skdppca._typing import Array, RowMap
 
-_CHUNKS_PER_TASK = 16
+_CHUNKS_PER_TASK = 8
 _MOST_CACHED_VALUES = 2**22
 
 
@@ -29,7 +29,12 @@ class ArrayRows(Rows):
     block_size: int = 2
 
     def chunk(self, start: int, stop: int) -> Array:
-        rows = self.table[slice(start, stop) if self.order is None else self.order[start:stop]]
+        if self.order is None:
+            rows = self.table[start:stop]
+        elif isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
+            rows = self.table.take(self.order[start:stop], 0)  # faster, but copies other layouts
+        else:
+            rows = self.table[self.order[start:stop]]
         rows = np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
         for function in self.maps:
             rows = function(rows)
@@ -57,7 +62,7 @@ class ArrayRows(Rows):
             first, second = pair
             return term(self.chunk(*first), self.chunk(*second) if second else None)
 
-        chunks = spans(self.n, self.n // -(-self.n // PAIR_CHUNK_ROWS))
+        chunks = pair_spans(self.n)
         pairs = [*combinations(chunks, 2), *((span, None) for span in chunks)]
         return self.threads.sum(task, pairs, label)
 

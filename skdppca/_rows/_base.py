@@ -12,13 +12,11 @@ from skdppca._typing import Array, RowMap
 Term = Callable[[Array], Any]
 PairTerm = Callable[[Array, Array | None], Any]
 
-PAIR_CHUNK_ROWS = 2048
-
 
 class Rows(ABC):
     """A table of `n` rows and `d` columns.
 
-    Terms get C-ordered float64 chunks, which they must not change, and run with floating-point
+    Terms get float64 chunks, which they must not change, and run with floating-point
     warnings off, since such a warning would tell of a row. Which rows share a chunk never depends
     on their values.
     """
@@ -56,7 +54,12 @@ def spans(n: int, size: int) -> list[tuple[int, int]]:
     return list(pairwise([*range(0, max(n - size, 0) + 1, size), n]))
 
 
+def pair_spans(n: int) -> list[tuple[int, int]]:
+    """Runs for pairing: long enough to repay preparing each pair, and enough of them to share."""
+    return spans(n, n // max(min(-(-n // 2048), 6), -(-n // 4096)))
+
+
 def rows_per_chunk(d: int) -> int:
-    """Enough rows to fill about 1 MiB, and to outweigh adding up a d x d term."""
+    """Enough rows to fill about 2 MiB, and to outweigh adding up a d x d term."""
     d = max(d, 1)
-    return max(2**17 // d, min(d, 512, 2**22 // d), 2)
+    return max(2**18 // d, min(d, 512, 2**22 // d), 2)

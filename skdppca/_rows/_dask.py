@@ -15,8 +15,8 @@ import numpy as np
 
 from skdppca._extras import needs_extra
 from skdppca._rows._array import ArrayRows
-from skdppca._rows._base import PAIR_CHUNK_ROWS, PairTerm, Rows, Term, spans
-from skdppca._rows._threads import Threads
+from skdppca._rows._base import PairTerm, Rows, Term, pair_spans
+from skdppca._threads import Threads
 from skdppca._typing import Array, RowMap
 
 with needs_extra("dask"):
@@ -195,7 +195,7 @@ def _add(*terms: Any) -> Any:
 def _sum_over_pairs(term: PairTerm, first: ArrayRows, second: ArrayRows | None = None) -> Any:
     if second is None:
         return first.sum_over_pairs(term)
-    pairs = list(product(spans(first.n, PAIR_CHUNK_ROWS), spans(second.n, PAIR_CHUNK_ROWS)))
+    pairs = list(product(pair_spans(first.n), pair_spans(second.n)))
     return first.threads.sum(
         lambda pair: term(first.chunk(*pair[0]), second.chunk(*pair[1])), pairs, None
     )

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._base import Rows
 from skdppca._rows._numbers import count_non_finite, refuse_non_finite, saturate, to_numbers
-from skdppca._rows._threads import Threads
+from skdppca._threads import Threads
 from skdppca._typing import Array, RowMap
 
 

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from skdppca._rows._base import PAIR_CHUNK_ROWS, spans
+from skdppca._rows._base import pair_spans, spans
 from skdppca._statistics.signs import TINY_SQUARE, Sign
 from skdppca._statistics.tiles import SAFE_SHARE, direct_scatter, measured_from, pair_scatter
 from skdppca._typing import Array
@@ -62,11 +62,21 @@ def _sum_of_blocks(blocks: Array, sign: Sign) -> Array:
     weights = sign.weights(squares)
     degrees = weights.reshape(-1, size) @ np.ones(size)
     weights.reshape(len(blocks), -1)[:, :: size + 1] = -degrees.reshape(-1, size)
-    return total - offsets.reshape(-1, d).T @ (weights @ offsets).reshape(-1, d)
+    return total - _symmetric_product(offsets.reshape(-1, d), (weights @ offsets).reshape(-1, d))
+
+
+def _symmetric_product(left: Array, right: Array) -> Array:
+    """left' right, which is known to be symmetric, computing little of its lower triangle."""
+    d = left.shape[1]
+    product = np.empty((d, d))
+    for start, stop in spans(d, max(d // 64 * 8, 32)):
+        product[start:stop, start:] = left[:, start:stop].T @ right[:, start:]
+        product[stop:, start:stop] = product[start:stop, stop:].T
+    return product
 
 
 def _large_block(block: Array, sign: Sign) -> Array:
-    parts = [block[start:stop] for start, stop in spans(len(block), PAIR_CHUNK_ROWS)]
+    parts = [block[start:stop] for start, stop in pair_spans(len(block))]
     total = np.zeros((block.shape[1],) * 2)
     for first, second in [*combinations(parts, 2), *((part, None) for part in parts)]:
         total += pair_scatter(first, second, sign)

@@ -20,7 +20,8 @@ _GRID_POINTS = 2047 << (52 - _GRID_SHIFT)
 
 
 def squared_norms(vectors: Array) -> Array:
-    if vectors.shape[-1] > 24:  # a BLAS call for each row, which pays only for long ones
+    # vecdot calls BLAS for each row, which pays only for long, contiguous ones.
+    if vectors.shape[-1] > 24 and vectors.strides[-1] == vectors.itemsize:
         return np.vecdot(vectors, vectors)
     return np.einsum("...i,...i->...", vectors, vectors)
 

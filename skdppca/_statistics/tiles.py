@@ -15,15 +15,18 @@ from skdppca._typing import Array
 # A pair is safe if |y_i - y_j|**2 is at least this share of |y_i|**2 + |y_j|**2.
 SAFE_SHARE = 1e-4
 
-_TILE_ROWS, _TILE_COLUMNS = 256, 256
+_TILE_ROWS, _TILE_COLUMNS = 384, 384
 _SMALLEST_GROUP = 16
 _DIRECT_VALUES = 2**16
 
 
 def pair_scatter(first: Array, second: Array | None, sign: Sign) -> Array:
     """Sum over pairs of a row of `first` and a row of `second`, or within `first` if None."""
-    rows, repeats, keys = _merge_ties(first)
-    others = None if second is None else _merge_ties(second)[:2]
+    distinct, repeats, keys = _distinct_rows(first)
+    rows, others = first.take(distinct, 0), None
+    if second is not None:
+        distinct, counts, _ = _distinct_rows(second)
+        others = second if len(distinct) == len(second) else second.take(distinct, 0), counts
     total = np.zeros((first.shape[1],) * 2)
     start = 0
     while start < len(rows):
@@ -47,9 +50,9 @@ def direct_scatter(
     return total
 
 
-def measured_from(rows: Array, origin: Array) -> tuple[Array, Array]:
+def measured_from(rows: Array, origin: Array, out: Array | None = None) -> tuple[Array, Array]:
     """Offsets and their squared norms. A huge offset becomes 0 with norm NaN: never safe."""
-    offsets = rows - origin
+    offsets = np.subtract(rows, origin, out=out)
     norms = squared_norms(offsets)
     huge = ~(norms < HUGE_SQUARE)
     if huge.any():
@@ -57,18 +60,19 @@ def measured_from(rows: Array, origin: Array) -> tuple[Array, Array]:
     return offsets, norms
 
 
-def _merge_ties(rows: Array) -> tuple[Array, Array, Array]:
-    """Sort along one generic direction, which brings ties and clusters together, and merge ties."""
+def _distinct_rows(rows: Array) -> tuple[Array, Array, Array]:
+    """Positions of the distinct rows, their counts, and their keys, by which they are sorted.
+
+    A key is the projection on one generic direction, which brings ties and clusters together.
+    """
     keys = np.einsum("ij,j->i", rows, np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
     order = np.argsort(keys)
-    rows, keys = rows.take(order, 0), keys[order]
+    keys = keys[order]
     suspects = np.flatnonzero(keys[1:] == keys[:-1])
-    if not len(suspects):
-        return rows, np.ones(len(rows)), keys
     new = np.ones(len(rows), dtype=bool)
-    new[suspects + 1] = (rows[suspects] != rows[suspects + 1]).any(axis=1)
+    new[suspects + 1] = (rows[order[suspects]] != rows[order[suspects + 1]]).any(axis=1)
     starts = np.flatnonzero(new)
-    return rows[starts], np.diff(starts, append=len(rows)).astype(np.float64), keys[starts]
+    return order[starts], np.diff(starts, append=len(rows)).astype(np.float64), keys[starts]
 
 
 def _group_size(keys: Array) -> int:
@@ -86,47 +90,47 @@ def _group_scatter(
     d = rows.shape[1]
     middle = rows[:: max(len(rows) // 15, 1)]
     origin = np.sort(middle, axis=0)[len(middle) // 2]
-    near, near_norms = measured_from(rows, origin)
-    far, far_norms = measured_from(others, origin)
-    # left @ right.T is the squared distances; weights @ carried is W Y beside W 1.
-    left, right = np.empty((len(near), d + 2)), np.empty((len(far), d + 2))
-    np.multiply(near, -2, out=left[:, :d])
-    left[:, d], left[:, d + 1] = near_norms, 1.0
-    right[:, :d], right[:, d], right[:, d + 1] = far, 1.0, far_norms
+    # Each row of `right` is (y, 1, |y|**2), and of `left` (-2y, |y|**2, 1), so their products are
+    # squared distances. Weights times `carried` is W Y beside W 1.
+    right = np.empty((len(others), d + 2))
+    right[:, d], right[:, d + 1] = 1.0, measured_from(others, origin, out=right[:, :d])[1]
     carried = right[:, :-1] * other_repeats[:, None] if other_repeats.max() > 1 else right[:, :-1]
-    # Testing against |y_i| alone is enough: if |y_j|**2 > 1.1 |y_i|**2 the pair is far apart.
-    limits = np.maximum(2.1 * SAFE_SHARE * sign.steepness * near_norms, TINY_SQUARE)
 
-    total = np.zeros((d, d))
-    pulled, column_sums = np.zeros((len(near), d + 1)), np.zeros(len(far))
+    total, column_sums = np.zeros((d, d)), np.zeros(len(others))
     workspace = np.empty(_TILE_ROWS * _TILE_COLUMNS)
-    for top in range(0, len(near), _TILE_ROWS):
-        band = slice(top, min(top + _TILE_ROWS, len(near)))
-        height = band.stop - top
-        starts = range(band.stop if within else 0, len(far), _TILE_COLUMNS)
-        tiles = [band] * within + [slice(s, min(s + _TILE_COLUMNS, len(far))) for s in starts]
-        unsafe, highest_limit = [], limits[band].max()
-        for tile in tiles:
-            squares = workspace[: height * (tile.stop - tile.start)].reshape(height, -1)
-            np.matmul(left[band], right[tile].T, out=squares)
+    for top in range(0, len(rows), _TILE_ROWS):
+        band = slice(top, min(top + _TILE_ROWS, len(rows)))
+        offsets, norms = measured_from(rows[band], origin)
+        height = len(offsets)
+        left = np.column_stack([-2 * offsets, norms, np.ones(height)])
+        # Testing against |y_i| alone is enough: if |y_j|**2 > 1.1 |y_i|**2 the pair is far apart.
+        limits = np.maximum(2.1 * SAFE_SHARE * sign.steepness * norms, TINY_SQUARE)
+        pulled, unsafe, highest_limit = np.zeros((height, d + 1)), [], limits.max()
+
+        starts = range(band.stop if within else 0, len(right), _TILE_COLUMNS)
+        for tile in [band] * within + [slice(start, start + _TILE_COLUMNS) for start in starts]:
+            squares = workspace[: height * len(right[tile])].reshape(height, -1)
+            np.matmul(left, right[tile].T, out=squares)
             sign.flatten(squares)
             if tile is band:
                 np.copyto(squares, np.inf, where=_ON_OR_BELOW_DIAGONAL[:height, :height])
             if not squares.min() >= highest_limit:
-                i, j = np.divmod(np.flatnonzero(~(squares >= limits[band, None])), squares.shape[1])
+                i, j = np.divmod(np.flatnonzero(~(squares >= limits[:, None])), squares.shape[1])
                 squares[i, j] = np.inf
                 kept = (i < j) | (tile is not band)
                 unsafe.append((top + i[kept], tile.start + j[kept]))
             weights = sign.weights(squares)
-            pulled[band] += weights @ carried[tile]
+            pulled += weights @ carried[tile]
             column_sums[tile] += repeats[band] @ weights
+
+        pulled *= repeats[band, None]
+        total += offsets.T @ (offsets * pulled[:, d:] - 2 * pulled[:, :d])
         if unsafe:
             i, j = map(np.concatenate, zip(*unsafe, strict=True))
             total += direct_scatter(rows, others, i, j, sign, repeats[i] * other_repeats[j])
 
-    pulled *= repeats[:, None]
-    far *= np.sqrt(column_sums * other_repeats)[:, None]
-    return total + near.T @ (near * pulled[:, d:] - 2 * pulled[:, :d]) + far.T @ far
+    right *= np.sqrt(column_sums * other_repeats)[:, None]
+    return total + right[:, :d].T @ right[:, :d]
 
 
 _ON_OR_BELOW_DIAGONAL = np.tri(_TILE_ROWS, dtype=bool)

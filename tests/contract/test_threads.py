@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from skdppca import GDPPCA
-from skdppca._rows._threads import Threads
+from skdppca._threads import Threads
 from tests.helpers import assert_same_fit
 
 

@@ -28,18 +28,18 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     since it is floored here and clipped later.
     """
     k, d = components.shape
-    basis = np.ascontiguousarray(components.T)
+    components = np.ascontiguousarray(components)
 
     def squares(chunk: Array) -> Array:
-        offsets = chunk - centre
-        scores = offsets @ basis
-        if k == d:
-            return np.square(scores, out=scores)
-        if precise:
-            rest = squared_norms(offsets - scores @ components)
-        else:
-            rest = np.maximum(squared_norms(offsets) - squared_norms(scores), 0.0)
-        return np.column_stack([scores * scores, rest])
+        # With few columns, later steps run several times faster if each column is contiguous.
+        offsets, columns = chunk - centre, np.empty((min(k + 1, d), len(chunk)))
+        scores = np.matmul(components, offsets.T, out=columns[:k])
+        if precise and k < d:
+            columns[k] = squared_norms(offsets - scores.T @ components)
+        np.square(scores, out=scores)
+        if not precise and k < d:
+            np.maximum(squared_norms(offsets) - scores.sum(axis=0), 0.0, out=columns[k])
+        return columns.T
 
     return rows.map(squares, min(k + 1, d))
 

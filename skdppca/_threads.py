@@ -51,7 +51,7 @@ class _BlasLimit:
                     self._undo.close()
 
 
-_BLAS = _BlasLimit()
+BLAS = _BlasLimit()
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Threads:
 
     def sum(self, task: Callable[[Any], Any], inputs: Sequence[Any], label: str | None) -> Any:
         """Add up the tasks' results in order, so that the sum does not depend on `n_jobs`."""
-        threads = _BLAS.allowed() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        threads = BLAS.allowed() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         # joblib polls every 10 ms, which is longer than a couple of tasks take.
         workers = min(threads, len(inputs)) if len(inputs) > 2 else 1
         quiet = np.errstate(all="ignore")(task)
-        with _BLAS.held_at(threads // workers):
+        with BLAS.held_at(threads // workers):
             results: Any = map(quiet, inputs)
             if workers > 1:
                 pool = Parallel(workers, backend="threading", return_as="generator")
