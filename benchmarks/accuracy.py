@@ -4,32 +4,29 @@ import math
 
 import numpy as np
 
+from benchmarks import as_published
 from benchmarks.common import (
     MODELS,
-    classical_sigma,
     command_line,
     print_table,
-    symmetric_noise,
+    real_tables,
     top_directions,
 )
 from skdppca import GDPPCA
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 
-OURS = {"directions only": {"center": False, "scree": None}, "defaults": {}}
-
-
-def papers_directions(X, eps, delta, rng):
-    """The published estimator: all pairs, sensitivity 4/n, the classical calibration."""
-    exact = GDPPCA(math.inf, center=False, scree=None, block_size=None).fit(X).scatter_
-    sigma = classical_sigma(4 / len(X), eps, delta)
-    return top_directions(exact + symmetric_noise(len(exact), sigma, rng), 2)
+OURS = {
+    "directions only": {"center": False, "scree": None},
+    "defaults": {},
+    "spatial signs": {"statistic": "spatial_sign"},
+}
 
 
 def against_the_paper(name, tables, eps, delta):
     losses = []
     for seed, (X, truth) in enumerate(tables):
-        found = [papers_directions(X, eps, delta, np.random.default_rng([seed, 1]))]
+        found = [*as_published.kendall(X[None], eps, delta, np.random.default_rng([seed, 1]))]
         for params in OURS.values():
             pca = GDPPCA(eps, delta, n_components=2, random_state=seed, **params)
             found.append(pca.fit(X).components_)
@@ -58,6 +55,11 @@ def main():
         return ((X + shift, truth) for X, truth in drawn)
 
     rows = [against_the_paper(f"{model}, d=10", tables(10, model), 0.5, 1e-5) for model in MODELS]
+    rows.append(against_the_paper("contaminated, d=25", tables(25, "contaminated"), 0.5, 1e-5))
+    rows.append(against_the_paper("Gaussian + 1e9", tables(10, "Gaussian", 1e9), 0.5, 1e-5))
+    if (X := real_tables(options.data).get("europe, rotated")) is not None:
+        europe = [(X, top_directions(np.cov(X.T), 2))] * repeats
+        rows.append(against_the_paper("Europe at (2, 1e-4)", europe, 2, 1e-4))
     print_table("Mean sinΘ as a share of the paper's; n=2000 at (0.5, 1e-5)", rows)
 
     moves = [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)]

@@ -17,6 +17,12 @@ from sklearn.preprocessing import QuantileTransformer
 
 from benchmarks.common import command_line, print_table
 from skdppca import GDPPCA, PrivateGridSearch, PrivateScree, PrivateStandardScaler
+from skdppca.baselines import (
+    AnalyzeGaussPCA,
+    ExponentialPCA,
+    GeodesicDescentPCA,
+    InputPerturbationPCA,
+)
 from skdppca.privacy import Randomness, eps_from_mu
 
 MU, DELTA = 1.0, 1e-6
@@ -26,6 +32,12 @@ ESTIMATORS = {
     "GDPPCA": GDPPCA(),
     "GDPPCA, directions only": GDPPCA(center=False, scree=None),
     "GDPPCA, wins, blocks": GDPPCA(g="wins", block_size=8),
+    "GDPPCA, spatial signs": GDPPCA(statistic="spatial_sign"),
+    "GDPPCA, three rounds": GDPPCA(n_rounds=3),
+    "AnalyzeGaussPCA": AnalyzeGaussPCA(),
+    "InputPerturbationPCA": InputPerturbationPCA(),
+    "ExponentialPCA": ExponentialPCA(n_components=1),
+    "GeodesicDescentPCA": GeodesicDescentPCA(n_components=1),
     **{
         f"PrivateScree, {method}": PrivateScree(method=method, **PUBLIC)
         for method in ("adaptive", "clipped", "huber", "pmwm")

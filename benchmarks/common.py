@@ -15,10 +15,14 @@ from skdppca import PrivacyWarning, UtilityWarning
 MODELS = {"Gaussian": {}, "t": {"distribution": "t"}, "contaminated": {"contamination": 0.05}}
 
 
-def command_line(description):
-    """A parser with --quick and --data. Benchmarks seed their fits and go to low budgets."""
+def quietly():
+    """Benchmarks go to budgets that are meant to draw warnings."""
     warnings.simplefilter("ignore", UtilityWarning)
     warnings.simplefilter("ignore", PrivacyWarning)
+
+
+def command_line(description):
+    quietly()
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--quick", action="store_true", help="fewer repetitions, smaller tables")
     parser.add_argument("--data", type=Path, help="a folder of CSV tables; see docs/benchmarks.md")

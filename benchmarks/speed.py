@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import peers
 from benchmarks.common import best_times, command_line, print_table, real_tables
 from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
+from skdppca.baselines import ExponentialPCA
 
 
 def gaussian(n, d):
@@ -68,7 +70,12 @@ def contests(shrink, folder):
     n = 1_000_000 // shrink
     X = gaussian(n, 100)
     yield f"default fit / PCA, {n:,} × 100", default_fit(X), lambda: PCA(5).fit(X), None
+    signs = default_fit(X, statistic="spatial_sign")
+    yield "the same with spatial signs / PCA", signs, lambda: PCA(5).fit(X), None
     yield "default fit, all rows / a tenth", default_fit(X), default_fit(X[: n // 10]), None
+    X = load_digits().data
+    exponential = ExponentialPCA(n_components=10)
+    yield "ExponentialPCA / PCA, digits", lambda: exponential.fit(X), lambda: PCA(10).fit(X), None
 
 
 def peak_memory(shrink):

@@ -1,6 +1,6 @@
 """Differentially private PCA with scikit-learn's interface."""
 
-from skdppca import datasets, metrics
+from skdppca import baselines, datasets, metrics
 from skdppca._composition import privacy_spent
 from skdppca._estimators.gdppca import GDPPCA
 from skdppca._estimators.grid_search import PrivateGridSearch
@@ -23,6 +23,7 @@ __all__ = [
     "PrivateStandardScaler",
     "Release",
     "UtilityWarning",
+    "baselines",
     "datasets",
     "metrics",
     "privacy_spent",

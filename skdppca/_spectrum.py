@@ -1,6 +1,7 @@
 """Post-processing of released matrices and variances. Nothing here sees a row."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -11,6 +12,23 @@ from skdppca._threads import BLAS
 from skdppca._typing import Array
 
 _EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """A released matrix, the noise deviation on its diagonal, and a bound on its true trace.
+
+    If the matrix is G' M G for the M that got the noise, `gain` is G.
+    """
+
+    matrix: Array
+    noise: float
+    bound: float
+    gain: Array | None = None
+
+    def is_mostly_noise(self, top_eigenvalue: float) -> bool:
+        edge = noise_edge(self.noise, len(self.matrix))
+        return bool(top_eigenvalue < 1.5 * edge or edge > self.bound / 2)
 
 
 def top_eigenpairs(matrix: Array, k: int) -> tuple[Array, Array]:
@@ -47,6 +65,21 @@ def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
         floor,
         1.0,
     )
+
+
+def expected_sin_theta(matrix: Array, noise: float, gain: Array | None, k: int) -> float:
+    """To first order, noise e between two eigenvectors turns one toward the other by e / gap."""
+    d = len(matrix)
+    if not (0 < k < d and noise):
+        return 0.0
+    values, vectors = top_eigenpairs(matrix / noise, d)
+    gains = np.ones(d) if gain is None else np.linalg.norm(gain @ vectors.T, axis=0)
+    gaps = np.maximum(values[:k, None] - values[k:], 1e-9)
+    deviations = np.outer(gains[:k], gains[k:]) / (math.sqrt(2) * gaps)
+    # A fixed seed, as this simulation hides nothing and should not vary between calls.
+    draws = np.random.default_rng(0).standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
+    tangents = np.linalg.norm(draws * deviations, 2, axis=(1, 2))
+    return float(np.mean(tangents / np.hypot(1, tangents)))
 
 
 def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:

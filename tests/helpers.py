@@ -9,6 +9,13 @@ import pytest
 from sklearn.base import clone
 
 from skdppca import GDPPCA, PrivateGridSearch, PrivateScree, PrivateStandardScaler
+from skdppca.baselines import (
+    AnalyzeGaussPCA,
+    ExponentialPCA,
+    GeodesicDescentPCA,
+    InputPerturbationPCA,
+    SpikedCovariancePCA,
+)
 
 VARIANCES = np.array([9, 4, 1, 0.25])
 METHODS = ["adaptive", "clipped", "huber", "pmwm"]
@@ -16,10 +23,17 @@ METHODS = ["adaptive", "clipped", "huber", "pmwm"]
 PROJECTIONS = [
     GDPPCA(),
     GDPPCA(g="wins"),
+    GDPPCA(statistic="spatial_sign"),
+    GDPPCA(n_rounds=3),
+    AnalyzeGaussPCA(),
+    GeodesicDescentPCA(),
     *(PrivateScree(method=method) for method in METHODS),
 ]
+# Too noisy for the accuracy that is asked of the others.
+WEAK = [InputPerturbationPCA(), ExponentialPCA()]
+SPIKED = SpikedCovariancePCA(eigenvalues=(9, 0.25))
 SEARCH = PrivateGridSearch(GDPPCA(), {"g": ["sph", "wins"]})
-TRANSFORMERS = [*PROJECTIONS, PrivateStandardScaler(), SEARCH]
+TRANSFORMERS = [*PROJECTIONS, *WEAK, PrivateStandardScaler(), SEARCH]
 ESTIMATORS = [*TRANSFORMERS]
 
 

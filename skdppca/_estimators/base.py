@@ -24,6 +24,7 @@ class PrivateEstimator(BaseEstimator):
 
     _most_columns: ClassVar[float] = math.inf
     _has_guarantee: ClassVar[bool] = True
+    _can_be_pure: ClassVar[bool] = False
 
     accountant: BudgetAccountant | None
     eps: float
@@ -53,7 +54,7 @@ class PrivateEstimator(BaseEstimator):
         for message in draft._privacy_cautions(rows.n):
             warnings.warn(message, PrivacyWarning, stacklevel=2)
         if accountant := draft._payer():
-            accountant._charge(type(self).__name__, draft._cost())
+            accountant._charge(type(self).__name__, draft._cost(rows))
         for message in draft._fit_rows(rows):
             warnings.warn(message, UtilityWarning, stacklevel=2)
         self.__dict__ = vars(draft) | self.get_params(deep=False)
@@ -68,7 +69,7 @@ class PrivateEstimator(BaseEstimator):
 
     def _check_parameters(self) -> None:
         """Raise for any parameter that is wrong whatever the table."""
-        check_budget(self.eps, self.delta)
+        check_budget(self.eps, self.delta, pure_allowed=self._can_be_pure)
         check_seed(self.random_state)
         if not isinstance(self._payer(), BudgetAccountant | None):
             refuse("accountant", "a BudgetAccountant", self._payer(), [None])
@@ -96,6 +97,8 @@ class PrivateEstimator(BaseEstimator):
                 f"delta={self.delta:g} is at least 1/n = {1 / n:.3g}, which would allow a "
                 "mechanism to publish whole rows. Choose a delta well below 1/n."
             )
+        if not self._has_guarantee:
+            cautions.append(f"{type(self).__name__} has no worst-case privacy guarantee.")
         if self.random_state is not None and self._payer():
             cautions.append(
                 "A seeded fit is charged to the accountant, but it has no guarantee against anyone "
@@ -104,20 +107,26 @@ class PrivateEstimator(BaseEstimator):
             )
         return cautions
 
-    def _cost(self) -> PrivacyReport:
+    def _mu(self, rows: Rows) -> float:
+        """What the fit may spend. It depends on the parameters and the table's shape alone."""
+        return mu_from_eps(self.eps, self.delta)
+
+    def _cost(self, rows: Rows) -> PrivacyReport:
         """The guarantee, which is known before any statistic is computed."""
-        mu = mu_from_eps(self.eps, self.delta)
-        unprotected = (f"{type(self).__name__} with eps=inf",) if math.isinf(mu) else ()
-        seeded = self.random_state is not None
-        return PrivacyReport(float(self.eps), float(self.delta), mu, seeded, (), unprotected)
+        delta, seeded = float(self.delta), self.random_state is not None
+        if self._has_guarantee and self.eps < math.inf:
+            return PrivacyReport(float(self.eps), delta, self._mu(rows), seeded, ())
+        cause = "with eps=inf" if self._has_guarantee else "has no worst-case guarantee"
+        return PrivacyReport(
+            math.inf, delta, math.inf, seeded, (), (f"{type(self).__name__} {cause}",)
+        )
 
     def _fit_rows(self, rows: Rows) -> list[str]:
-        cost = self._cost()
-        budget = Budget(cost.mu, Randomness(self.random_state, type(self).__name__))
+        budget = Budget(self._mu(rows), Randomness(self.random_state, type(self).__name__))
         # A floating-point warning would tell of a row.
         with np.errstate(all="ignore"):
             shortfalls = self._release(rows, budget)
-        self.privacy_ = replace(cost, releases=budget.releases)
+        self.privacy_ = replace(self._cost(rows), releases=budget.releases)
         return shortfalls
 
     def _release(self, rows: Rows, budget: Budget) -> list[str]:

@@ -20,9 +20,15 @@ from skdppca._checks import (
     is_one_of,
     refuse,
 )
-from skdppca._estimators.projection import Directions, Projection
+from skdppca._estimators.from_scatter import ScatterProjection
+from skdppca._estimators.projection import Directions
 from skdppca._mechanisms.centre import Centre, private_centre
-from skdppca._mechanisms.directions import kendall_scatter, private_radius
+from skdppca._mechanisms.directions import (
+    in_rounds,
+    kendall_scatter,
+    private_radius,
+    spatial_sign_scatter,
+)
 from skdppca._rows import Rows
 from skdppca._statistics.scatter import covariance_root
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
@@ -30,7 +36,7 @@ from skdppca._typing import Seed
 from skdppca.privacy import Budget, BudgetAccountant
 
 
-class GDPPCA(Projection):
+class GDPPCA(ScatterProjection):
     """Differentially private PCA that is robust to heavy tails and needs no bounds.
 
     The directions are the eigenvectors of a noisy matrix of generalized spatial signs (Kim and
@@ -57,6 +63,9 @@ class GDPPCA(Projection):
     block_size : int, "auto" or None, default="auto"
         None uses all pairs, in quadratic time. An int uses the pairs in random blocks of that
         many rows, with the same noise. ``"auto"`` uses all pairs up to 4,096 rows.
+    n_rounds : int, default=1
+        With more than 1, later rounds first shrink the large directions already found. Use 3 when
+        the variances span orders of magnitude, as in unscaled tables. It needs ``g="sph"``.
     center : bool or array-like of shape (n_features,), default=True
         A private centre, the origin, or a public centre.
     scree : {"adaptive", "clipped", "huber", "pmwm"} or None, default="adaptive"
@@ -90,7 +99,10 @@ class GDPPCA(Projection):
     noise_variance_ : float
         The mean variance of the directions that were not kept.
     scatter_ : ndarray of shape (n_features, n_features)
-        The released matrix, noise included.
+        The released matrix, noise included. After several rounds, it is mapped back from the
+        shrunken rows.
+    statistic_ : {"kendall", "spatial_sign", "covariance"}
+        Which matrix that is.
     radius_ : float
         The bound on the length of a sign.
     privacy_ : PrivacyReport
@@ -120,6 +132,7 @@ class GDPPCA(Projection):
         radius: float | str = "auto",
         statistic: str = "kendall",
         block_size: int | str | None = "auto",
+        n_rounds: int = 1,
         center: Any = True,
         scree: str | None = "adaptive",
         whiten: bool = False,
@@ -142,6 +155,7 @@ class GDPPCA(Projection):
         self.radius = radius
         self.statistic = statistic
         self.block_size = block_size
+        self.n_rounds = n_rounds
         self.center = center
         self.scree = scree
         self.whiten = whiten
@@ -166,8 +180,11 @@ class GDPPCA(Projection):
         elif self.g == "identity" and math.isfinite(self.eps):
             raise ValueError('g="identity" is unbounded, so it needs eps=inf. Use "sph" or "wins".')
         check_length("radius", self.radius)
-        check_option("statistic", self.statistic, ["kendall"])
+        check_option("statistic", self.statistic, ["kendall", "spatial_sign"])
         check_integer("block_size", self.block_size, 2, also=["auto", None])
+        check_integer("n_rounds", self.n_rounds, 1, 10)
+        if self.n_rounds > 1 and not is_one_of(self.g, ["sph"]):
+            refuse("n_rounds", '1 unless g="sph", as shrinking changes lengths', self.n_rounds)
         if self.n_jobs is not None and not (is_integer(self.n_jobs) and self.n_jobs):
             refuse("n_jobs", "an integer other than 0", self.n_jobs, [None])
         if not isinstance(self.verbose, bool | np.bool_):
@@ -201,17 +218,30 @@ class GDPPCA(Projection):
         normalizers = ["auto", "QR", "LU", "none"]
         check_option("power_iteration_normalizer", self.power_iteration_normalizer, normalizers)
 
-    def _shares(self, n: int, d: int, mu: float) -> dict[str, float]:
+    def _shares(self, n: int, mu: float) -> dict[str, float]:
         if self.budget_split is not None:
             return {"center": 0.0, "scree": 0.0, **self.budget_split}
-        return super()._shares(n, d, mu)
+        if self.statistic == "spatial_sign":
+            return {"center": 0.2, "directions": 0.67, "scree": 0.13}
+        return super()._shares(n, mu)
 
     def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
         if self.g == "identity":
             return self._classical_directions(rows, centre, k, budget)
         sign, scale_found = self._sign(rows, centre, budget)
-        scatter = kendall_scatter(rows, sign, self.block_size, budget)
-        self.scatter_, self.radius_ = scatter.matrix, sign.radius
+        self.statistic_ = self.statistic if centre.found else "kendall"
+        self.radius_ = sign.radius
+        origin = centre.core if self.n_rounds == 1 else np.zeros(rows.d)
+
+        def release(rows: Rows, budget: Budget) -> _spectrum.Scatter:
+            if self.statistic_ == "kendall":
+                return kendall_scatter(rows, sign, self.block_size, budget)
+            return spatial_sign_scatter(rows, sign, origin, budget)
+
+        if self.n_rounds == 1:
+            scatter = release(rows, budget)
+        else:
+            scatter = in_rounds(rows, centre.core, release, self.n_rounds, k, budget)
         return replace(self._decompose(scatter, k), scale_found=scale_found)
 
     def _sign(self, rows: Rows, centre: Centre, budget: Budget) -> tuple[Sign, bool]:
@@ -234,6 +264,7 @@ class GDPPCA(Projection):
     ) -> Directions:
         mean = centre.mean if self._center_is_private else private_centre(rows, budget).mean
         root = budget.gaussian("directions", covariance_root(rows, mean))
+        self.statistic_, self._scatter_noise, self._noise_gain = "covariance", 0.0, None
         self.scatter_, self.radius_ = root.T @ root, math.inf
         components = np.linalg.svd(root, full_matrices=False)[2][:k]
         return Directions.without_spectrum(_spectrum.fix_signs(components))

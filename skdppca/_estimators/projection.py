@@ -2,15 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from skdppca import _spectrum
-from skdppca._checks import check_flag, check_option, finite_array, is_integer, is_number, refuse
+from skdppca._checks import (
+    check_flag,
+    check_integer,
+    check_option,
+    finite_array,
+    is_integer,
+    is_number,
+    refuse,
+)
 from skdppca._estimators.model import ProjectionModel, no_variances
 from skdppca._mechanisms.centre import Centre, private_centre
-from skdppca._mechanisms.directions import Scatter
 from skdppca._mechanisms.scree.dispatch import private_variances
 from skdppca._mechanisms.scree.settings import METHODS, Scree
 from skdppca._mechanisms.scree.squares import Means
@@ -40,6 +47,7 @@ class Projection(ProjectionModel):
     """Subclasses implement `_directions`."""
 
     _most_columns = 10_000
+    _can_choose_rank: ClassVar[bool] = True
 
     n_components: Any
     center: Any
@@ -51,12 +59,15 @@ class Projection(ProjectionModel):
         check_option("scree", self.scree, [*METHODS, None])
         return Scree(self.scree) if self.scree else None
 
-    def _shares(self, n: int, d: int, mu: float) -> dict[str, float]:
+    def _shares(self, n: int, mu: float) -> dict[str, float]:
         """Shares of mu squared. A step that does not run passes its share on."""
         return {"center": 0.15, "directions": 0.7, "scree": 0.15}
 
     def _most_components(self, n: int, d: int) -> int:
         return min(n, d)
+
+    def _components_to_find(self, n: int, d: int) -> int:
+        return self.n_components if is_integer(self.n_components) else self._most_components(n, d)
 
     @property
     def _center_is_private(self) -> bool:
@@ -70,6 +81,8 @@ class Projection(ProjectionModel):
         super()._check_parameters()
         check_flag("whiten", self.whiten)
         k = self.n_components
+        if not self._can_choose_rank:
+            check_integer("n_components", k, 0, also=[None])
         is_count, is_share = is_integer(k) and k >= 0, is_number(k) and 0 < k < 1
         if not (k is None or is_count or is_share or (isinstance(k, str) and k == "mle")):
             refuse("n_components", "an integer from 0 or a share in (0, 1)", k, [None, "mle"])
@@ -96,7 +109,7 @@ class Projection(ProjectionModel):
 
     def _release(self, rows: Rows, budget: Budget) -> list[str]:
         n, d, scree = rows.n, rows.d, self._scree()
-        shares = self._shares(n, d, budget.mu)
+        shares = self._shares(n, budget.mu)
         later = shares["directions"] + (shares["scree"] if scree else 0.0)
         if self._center_is_private:
             centre = private_centre(
@@ -105,7 +118,7 @@ class Projection(ProjectionModel):
         else:
             centre = Centre(self._public_centre(d), self._public_centre(d))
 
-        k = int(self.n_components) if is_integer(self.n_components) else self._most_components(n, d)
+        k = self._components_to_find(n, d)
         directions = self._directions(rows, centre, k, budget.part(shares["directions"] / later))
         components, scale_found = directions.components, directions.scale_found
         mostly_noise = directions.mostly_noise
@@ -129,15 +142,6 @@ class Projection(ProjectionModel):
             f"The result is mostly noise. {_REMEDY}.": not mostly_noise,
         }
         return [message for message, passed in checks.items() if not passed]
-
-    def _decompose(self, scatter: Scatter, k: int) -> Directions:
-        matrix, d = scatter.matrix, len(scatter.matrix)
-        values, vectors = _spectrum.top_eigenpairs(matrix, max(k, 1))
-        # Noise alone lifts the top eigenvalue about one edge above the mean of them all.
-        edge = _spectrum.noise_edge(scatter.noise, d)
-        mostly_noise = bool(values[0] < 1.5 * edge or edge > scatter.bound / 2)
-        shares = _spectrum.variance_shares(values[:k], matrix, scatter.noise)
-        return Directions(_spectrum.fix_signs(vectors[:k]), shares, mostly_noise)
 
     def _set_variances(self, means: Means, k: int, n: int, d: int, scree: Scree) -> int:
         """Set the attributes that hold variances, and return how many components to keep."""

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from skdppca._checks import finite_array, is_one_of, refuse
-from skdppca._estimators.projection import Directions, Projection
+from skdppca._estimators.from_scatter import ScatterProjection
+from skdppca._estimators.projection import Directions
 from skdppca._mechanisms.centre import Centre
 from skdppca._mechanisms.directions import kendall_scatter
 from skdppca._mechanisms.scree.settings import Scree
@@ -16,7 +17,7 @@ from skdppca._typing import Array, Seed
 from skdppca.privacy import Budget, BudgetAccountant
 
 
-class PrivateScree(Projection):
+class PrivateScree(ScatterProjection):
     """The differentially private variances of principal components.
 
     Each variance is a private mean of squared scores. ``(eps, delta)`` covers every fitted
@@ -163,7 +164,7 @@ class PrivateScree(Projection):
     def _most_components(self, n: int, d: int) -> int:
         return min(n, d) if self._directions_are_private else len(self._public_directions(d))
 
-    def _shares(self, n: int, d: int, mu: float) -> dict[str, float]:
+    def _shares(self, n: int, mu: float) -> dict[str, float]:
         directions = 0.3 if self._directions_are_private else 0.0
         return {"center": 0.1, "directions": directions, "scree": 0.6}
 

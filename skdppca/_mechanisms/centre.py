@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,21 +46,26 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
         mean = budget.gaussian("centre", exact_mean(rows, "centre"))
         return Centre(mean, mean)
     sample = search_sample(rows, budget)
-    core, spread, found = _approach(sample, budget)
-    return Centre(refine_mean("centre", rows, sample, core, spread, budget), core, spread, found)
+    start, spread, error, found = _approach(sample, budget)
+    mean, mean_error = refine_mean("centre", rows, sample, start, spread, budget)
+    # Weigh the two by their noise, but follow the mean no further than noise could explain.
+    gap = spread * float(np.linalg.norm((mean - start) / spread))
+    weight = min(1 / (1 + (mean_error / error) ** 2), 1.5 * error / gap if gap else 1.0)
+    return Centre(mean, start + weight * (mean - start), spread, found)
 
 
 def refine_mean(
     name: str, rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget
-) -> Array:
-    """The mean of all rows, clipped about a `start` that is already among them."""
+) -> tuple[Array, float]:
+    """The mean of all rows, clipped about a `start` among them, and the length of its noise."""
     # Bias from clipping and noise balance when about sqrt(d) / mu rows are clipped.
     tail = 4 * math.sqrt(rows.d) / (budget.mu * rows.n)
     counts = distances(sample, start)
     radius = upper_lengths(
         name + " clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
     )[0]
-    return move_centre(name, rows, start, radius, budget)
+    error = 2 * radius * math.sqrt(rows.d) / (rows.n * budget.mu)
+    return move_centre(name, rows, start, radius, budget), error
 
 
 def move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
@@ -78,8 +84,16 @@ def column_modes(sample: Rows, widths: Array, budget: Budget) -> tuple[Array, Ar
     return np.where(found, grid_points(bins, widths), 0.0), found
 
 
-def _approach(sample: Rows, budget: Budget) -> tuple[Array, float, bool]:
-    """Return a robust centre, the typical distance from it, and whether the search settled."""
+class _Approach(NamedTuple):
+    """A robust centre, the typical distance from it, its likely error, and whether it settled."""
+
+    point: Array
+    spread: float
+    error: float
+    found: bool
+
+
+def _approach(sample: Rows, budget: Budget) -> _Approach:
     m, d = sample.n, sample.d
 
     def distance_from(point: Array, guess: float | None, share: float) -> tuple[float, bool]:
@@ -88,7 +102,7 @@ def _approach(sample: Rows, budget: Budget) -> tuple[Array, float, bool]:
     centre = np.zeros(d)
     distance, found = distance_from(centre, None, 0.3)
     if not found:
-        return centre, distance, False
+        return _Approach(centre, distance, math.inf, False)
     part = budget.part(0.45, enough=enough_for_typical(m // 2))
     pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, 0.6)
     spread, found = pairs.length, bool(pairs.found[0])
@@ -100,7 +114,7 @@ def _approach(sample: Rows, budget: Budget) -> tuple[Array, float, bool]:
         if cleared.all():
             centre, distance = modes, spread * math.sqrt(1 + 0.75 * d * found)
             if not found:
-                return centre, spread, False
+                return _Approach(centre, spread, math.inf, False)
         elif cleared.any():
             centre = modes
             distance, _ = distance_from(centre, distance, 0.15)
@@ -108,11 +122,16 @@ def _approach(sample: Rows, budget: Budget) -> tuple[Array, float, bool]:
     for _ in range(_MOST_ROUNDS):
         near = distance < _SETTLED * spread
         part = budget.part(0.4 if near else 0.3, enough=60 * math.sqrt(d) / m)
-        if 2 * math.sqrt(d) / (m * part.mu) > 0.8:  # The step would be mostly noise.
-            return centre, distance, near and found
+        noise = 2 * math.sqrt(d) / (m * part.mu)  # in units of the distance, like the step
+        if noise > 0.8:
+            return _Approach(centre, distance, math.inf, near and found)
         start, centre = centre, move_centre("centre step", sample, centre, distance, part)
         # A short step shows balanced rows, even if separate clusters keep the distance large.
-        if near or np.linalg.norm((centre - start) / distance) < 0.3:
-            return centre, max(distance, spread), found
-        distance, _ = distance_from(centre, max(spread, distance / 4), 0.1)
-    return centre, distance, False
+        step = np.linalg.norm((centre - start) / distance)
+        if step < (max(2.5 * noise, 0.1) if near else 0.3):
+            return _Approach(centre, max(distance, spread), noise * distance, found)
+        if near:
+            distance = min(distance, 1.1 * spread)
+        else:
+            distance, _ = distance_from(centre, max(spread, distance / 4), 0.1)
+    return _Approach(centre, distance, math.inf, near and found)

@@ -74,7 +74,9 @@ def unbounded_moments(rows: Rows, with_variances: bool, budget: Budget) -> Momen
 
     scaled = rows.map(rescale, d)
     part = budget.part(0.25 if with_variances else 1.0)
-    offsets = refine_mean("means", scaled, sample.map(rescale, d), np.zeros(d), math.sqrt(d), part)
+    offsets, _ = refine_mean(
+        "means", scaled, sample.map(rescale, d), np.zeros(d), math.sqrt(d), part
+    )
     means = modes + offsets * units * found
     trusted = found & (cleared | (np.abs(offsets) < 2))
     if not with_variances:

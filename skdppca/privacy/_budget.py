@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._typing import Array
+from skdppca.privacy._bingham import draw_bingham
 from skdppca.privacy._calibration import pure_from_mu
 from skdppca.privacy._randomness import Randomness
 from skdppca.privacy._report import Release
@@ -135,6 +136,20 @@ class Budget:
             if passed.any():
                 return start + int(passed.argmax())
         return len(counts)
+
+    def bingham(self, name: str, statistic: Statistic) -> Array:
+        """Release a unit vector v by the exponential mechanism, with the utility v'Av.
+
+        The sensitivity bounds the change in v'Av for every unit v.
+        Proof: the density and its normalizer each change by at most a factor e**(eps/2).
+        """
+        scale = 2 * statistic.sensitivity / pure_from_mu(self.mu)
+        self._spend(name, "exponential", statistic.sensitivity, scale)
+        if self.exact:
+            return np.linalg.eigh(statistic.value)[1][:, -1]
+        # The low bits would tell of the exact eigenvectors in which the draw is made.
+        vector = _snap(draw_bingham(statistic.value / scale, self.randomness), 2.0**-10)
+        return vector / np.linalg.norm(vector)
 
     def _largest(
         self, occupied: Array, noisy: Array, low: int, high: int, scale: float

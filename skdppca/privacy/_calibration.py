@@ -63,7 +63,7 @@ def mu_from_pure(eps: float) -> float:
 
 def pure_from_mu(mu: float) -> float:
     """The eps of a pure step that costs mu: ln Phi(mu/2) - ln Phi(-mu/2), rounded down."""
-    if mu < 1e-4:
+    if mu < 1.3e-4:
         return mu / math.sqrt(math.pi / 2) * (1 - _MARGIN)
     return float(log_ndtr(mu / 2) - log_ndtr(-mu / 2)) * (1 - _MARGIN)
 

@@ -6,9 +6,15 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skdppca
 from skdppca import GDPPCA
-from tests.helpers import ESTIMATORS
+from skdppca.baselines import GeodesicDescentPCA
+from tests.helpers import ESTIMATORS, SPIKED
 
-OTHER_SETTINGS = [GDPPCA(math.inf, g="identity"), GDPPCA(whiten=True, block_size=4)]
+OTHER_SETTINGS = [
+    SPIKED,
+    GeodesicDescentPCA(n_components=1),
+    GDPPCA(math.inf, g="identity"),
+    GDPPCA(whiten=True, block_size=4),
+]
 
 
 @parametrize_with_checks(ESTIMATORS + OTHER_SETTINGS)

@@ -28,6 +28,41 @@ def test_directions_are_robust(model, g):
     assert sin_theta(GDPPCA(g=g, n_components=2, random_state=0).fit(X).components_, truth) < 0.15
 
 
+@pytest.mark.parametrize(
+    ("g", "xi"), [("sph", np.ones_like), ("wins", lambda s: np.minimum(s, 2)), (np.tanh, np.tanh)]
+)
+def test_spatial_signs_match_their_definition(g, xi, X):
+    settings = {"g": g, "radius": 2, "statistic": "spatial_sign", "center": np.ones(4)}
+    lengths = np.linalg.norm(X - 1, axis=1, keepdims=True)
+    signs = (X - 1) / lengths * xi(lengths)
+    exact = GDPPCA(math.inf, **settings).fit(X)
+    np.testing.assert_allclose(exact.scatter_, signs.T @ signs / len(X), atol=1e-5)
+    (release,) = GDPPCA(scree=None, **settings).fit(X).privacy_.releases
+    assert release.sensitivity == pytest.approx(math.sqrt(2) * exact.radius_**2 / len(X))
+
+
+def test_spatial_signs_beat_kendall_and_fall_back_to_it():
+    losses = []
+    for seed in range(10):
+        X, truth = make_spiked(2000, 25, contamination=0.05, random_state=seed)
+        pca = GDPPCA(0.5, 1e-5, n_components=2, statistic="spatial_sign", random_state=seed).fit(X)
+        losses.append(sin_theta(pca.components_, truth))
+    assert (pca.statistic_, np.mean(losses) < 0.36) == ("spatial_sign", True)
+    with pytest.warns(UtilityWarning):
+        pca.fit(X[:800] + 1e12)
+    (release,) = (each for each in pca.privacy_.releases if each.name == "directions")
+    assert (pca.statistic_, release.sensitivity) == ("kendall", pytest.approx(8**0.5 / 800))
+
+
+def test_rounds_reach_directions_far_below_the_first():
+    rotation = stats.special_ortho_group.rvs(10, random_state=0)
+    X = np.random.default_rng(0).normal(size=(5000, 10)) * 3.0 ** -np.arange(10) @ rotation
+    one, three = (GDPPCA(n_components=5, n_rounds=r, random_state=0).fit(X) for r in (1, 3))
+    assert sin_theta(three.components_, rotation[:5]) < 0.15
+    assert sin_theta(one.components_, rotation[:5]) > 0.5
+    assert three.subspace_error() < 0.15 < one.subspace_error()
+
+
 def test_the_papers_estimator_spends_everything_on_directions(X):
     pca = GDPPCA(g="wins", radius=3, center=False, scree=None).fit(X)
     (release,) = pca.privacy_.releases
@@ -112,6 +147,7 @@ def test_the_mean_of_two_far_clusters(X):
         ("radius", 0),
         ("statistic", "tau"),
         ("block_size", 1),
+        ("n_rounds", 0),
         ("center", [0, 0]),
         ("center", [np.nan] * 4),
         ("center", "auto"),

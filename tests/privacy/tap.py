@@ -7,7 +7,7 @@ from unittest import mock
 
 from skdppca.privacy import Budget
 
-MECHANISMS = ["gaussian", "symmetric_gaussian", "fullest_bins", "first_above"]
+MECHANISMS = ["gaussian", "symmetric_gaussian", "fullest_bins", "first_above", "bingham"]
 
 
 @dataclass

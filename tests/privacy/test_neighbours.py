@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skdppca._mechanisms.scree.squares import squared_scores
 from skdppca._rows._array import ArrayRows
-from skdppca._statistics import counts, means, scatter, votes
+from skdppca._statistics import counts, means, rivals, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 
 SIGNS = {
@@ -31,6 +31,10 @@ def residuals(rows):
     return squared_scores(rows, ZERO, np.array([[0.6, 0.8, 0.0]]), precise=False)
 
 
+def utility_along_first_axis(rows):
+    return rivals.restricted(rivals.quadratic_utility(rows, ZERO, 2.0), AXES[:1])
+
+
 FAR = 1e3 * AXES[0], 1e3 * AXES[1]
 # Each statistic, and the two values of one row that move it most when all others are zero.
 STATISTICS = {
@@ -48,6 +52,14 @@ STATISTICS = {
     "votes": (
         lambda rows: votes.score_advantages(rows, [lambda x: x[:, 0], lambda x: x[:, 1]], 4.0),
         *FAR,
+    ),
+    "rows": (lambda rows: next(rivals.clipped_rows(rows, ZERO, 2.0)), FAR[0], -FAR[0]),
+    "utility": (utility_along_first_axis, *FAR),
+    "paired": (lambda rows: rivals.paired_scatter(rows, Sign()), *FAR),
+    "gradient": (
+        lambda rows: rivals.geodesic_gradient(rows, AXES[:1]),
+        [1, 1e-9, 0],
+        [1, -1e-9, 0],
     ),
     "cube": (means.mean_in_cube, ZERO, np.full(3, 9)),
     "interval": (lambda rows: means.clipped_means(rows, 1.0, -2.0, 5.0)[0], FAR[0], -FAR[0]),
@@ -81,7 +93,8 @@ def movement(statistic, X, first, second):
     results = []
     for row in first, second:
         table = np.vstack([row, X])
-        results.append(statistic(ArrayRows(table, *table.shape)))
+        with np.errstate(all="ignore"):
+            results.append(statistic(ArrayRows(table, *table.shape)))
     change = results[0].value - results[1].value
     return (
         np.linalg.norm(change.data if sparse.issparse(change) else change) / results[0].sensitivity

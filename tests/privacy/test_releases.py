@@ -9,12 +9,16 @@ import pytest
 from scipy import sparse
 
 from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
+from skdppca.baselines import GeodesicDescentPCA
 from tests.helpers import ESTIMATORS, SEARCH, assert_same_fit, configured, each, has_unit_scale
 from tests.privacy.tap import tapped
 
 VARIANTS = [
     GDPPCA(g=lambda s: s / s.mean(), radius=2.0, block_size=7),
     GDPPCA(g=np.tanh, n_components=2, center=False),
+    GDPPCA(g="wins", statistic="spatial_sign", n_components=1),
+    GDPPCA(statistic="spatial_sign", n_rounds=2),
+    GeodesicDescentPCA(n_components=2, n_steps=3),
     PrivateScree(method="clipped", clip=30, n_components=2),
     PrivateScree(method="huber", tau=30, eta0=0.5, directions=[[0.6, 0.8, 0, 0]]),
     PrivateScree(method="pmwm", bounds=(-5, 100), directions="identity"),
@@ -58,6 +62,8 @@ def test_rows_reach_the_fit_only_through_bounded_statistics(estimator, table, X)
             if call.mechanism == "first_above":
                 assert change.min() * change.max() >= 0
                 moved = np.abs(change).max()
+            if call.mechanism == "bingham":
+                moved = np.linalg.norm(change, 2)
             assert moved <= call.sensitivity * (1 + 1e-6), call.name
 
 
@@ -74,7 +80,7 @@ def test_the_report_adds_up_to_what_was_drawn(estimator, X):
         assert drawn == pytest.approx(sum(r.mu**2 for r in report.releases if r.name == name))
 
 
-@each([*ESTIMATORS, PrivateStandardScaler(bounds=(-10, 10))])
+@each([*ESTIMATORS, PrivateStandardScaler(bounds=(-10, 10)), GeodesicDescentPCA(n_components=2)])
 def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
     """The last test ties these mu to the report. Releases are pooled by their name's first word."""
     draws, seed = defaultdict(list), 0

@@ -1,0 +1,75 @@
+"""The statistics of the baseline mechanisms."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from skdppca._rows import Rows
+from skdppca._rows._array import ArrayRows
+from skdppca._statistics.signs import Sign, Winsorized
+from skdppca._typing import Array
+from skdppca.privacy import Statistic
+
+
+def clipped_rows(rows: ArrayRows, centre: Array, radius: float) -> Iterator[Statistic]:
+    """The offsets from `centre` themselves, shortened to `radius`, a chunk at a time.
+
+    Proof: two vectors in a ball of that radius are at most twice the radius apart.
+    """
+    for chunk in rows:
+        vectors, factors = Winsorized(radius).factored(chunk, centre)
+        yield Statistic(vectors * factors[:, None] * radius, 2 * radius)
+
+
+def quadratic_utility(rows: Rows, centre: Array, radius: float) -> Statistic:
+    """A, the sum of x x' / radius**2 over the clipped offsets. The sensitivity is that of v'Av.
+
+    Proof: for a unit v, each row adds between 0 and 1 to v'Av.
+    """
+    return Statistic(rows.sum(lambda chunk: Winsorized(radius).scatter(chunk, centre)), 1.0)
+
+
+def restricted(utility: Statistic, basis: Array) -> Statistic:
+    """The utility within the span of released orthonormal rows, in their coordinates."""
+    return Statistic(basis @ utility.value @ basis.T, utility.sensitivity)
+
+
+def paired_scatter(shuffled: Rows, sign: Sign) -> Statistic:
+    """The mean of g g' over the differences of m disjoint pairs.
+
+    Proof: a row is in one of the m terms, and moves it by at most sqrt(2) r**2 (see `scatter`).
+    """
+    weight = sign.radius**2 / (shuffled.n // 2)
+    total = shuffled.sum(lambda chunk: sign.scatter(chunk[1::2], chunk[:-1:2]))
+    return Statistic(total * weight, math.sqrt(2) * weight)
+
+
+def geodesic_gradient(shuffled: Rows, basis: Array) -> Statistic:
+    """The mean of V z (Qz)' / |Qz| over unit differences z of m disjoint pairs, with Q = I - V'V.
+
+    Proof: a term is the outer product of two vectors of length at most 1, and a row is in one.
+    """
+
+    def gradient(chunk: Array) -> Array:
+        vectors, factors = Sign().factored(chunk[1::2], chunk[:-1:2])
+        units = vectors * factors[:, None]
+        inside = units @ basis.T
+        outside, factors = Sign().factored(units, inside @ basis)
+        return (inside * factors[:, None]).T @ outside
+
+    pairs = shuffled.n // 2
+    return Statistic(shuffled.sum(gradient) / pairs, 2 / pairs)
+
+
+def spiked_projector(shuffled: Rows, k: int, largest: float, smallest: float) -> Statistic:
+    """The upper triangle of the projector on the top k directions of the paired differences.
+
+    There is no proof: the bound of Cai, Xia and Zha (2024) holds with high probability for
+    Gaussian rows with these eigenvalues. The clip, which such rows never reach, keeps it finite.
+    """
+    n, d, ratio = shuffled.n, shuffled.d, smallest / largest
+    clip = Winsorized(math.sqrt(largest) * (math.sqrt(d) + 8), stretch=math.sqrt(2))
+    top = np.linalg.eigh(paired_scatter(shuffled, clip).value)[1][:, d - k :]
+    bound = 4 * (ratio + math.sqrt(ratio)) * math.sqrt(d * (k + math.log(n))) / n
+    return Statistic((top @ top.T)[np.triu_indices(d)], bound)
