@@ -1,4 +1,4 @@
-"""Accuracy of GDPPCA against the paper's calibration, and of its centre and variances."""
+"""Accuracy of GDPPCA against the paper's calibration, and of the other releases."""
 
 import math
 
@@ -12,7 +12,7 @@ from benchmarks.common import (
     real_tables,
     top_directions,
 )
-from skdppca import GDPPCA
+from skdppca import GDPPCA, PrivateScoreHistogram
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 
@@ -46,6 +46,36 @@ def centre_and_variances(scale, shift, repeats):
     return {"table": f"X·{scale:g} + {shift:g}", **{name: f"{e:.1%}" for name, e in medians}}
 
 
+def error_bars(repeats):
+    estimated, true, covered = [], [], []
+    for seed in range(repeats):
+        X, _ = make_spiked(3000, 10, random_state=seed)
+        pca = GDPPCA(1, 1e-6, n_components=2, random_state=seed).fit(X)
+        noiseless = GDPPCA(math.inf, n_components=2).fit(X)
+        estimated.append(pca.subspace_error())
+        true.append(sin_theta(pca.components_, noiseless.components_))
+        covered.append(abs(pca.explained_variance_ - [10, 5]) < 2 * pca.explained_variance_std_)
+    first, second = np.mean(covered, axis=0)
+    return {
+        "subspace_error() / true sinΘ": np.mean(estimated) / np.mean(true),
+        "bars that cover variance 1": f"{first:.0%}",
+        "variance 2": f"{second:.0%}",
+    }
+
+
+def histogram_distance(method, repeats):
+    distances = []
+    for seed in range(repeats):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(3, size=20_000)
+        X = rng.normal(np.array([[-4, 0], [4, 0], [0, 5]])[labels])
+        fitted = PrivateScoreHistogram(1, 1e-6, method, groups=range(3), random_state=seed)
+        edges = fitted.fit(X, labels).x_edges_, fitted.y_edges_
+        exact = np.array([np.histogram2d(*X[labels == group].T, edges)[0] for group in range(3)])
+        distances.append(np.abs(fitted.counts_ / fitted.counts_.sum() - exact / len(X)).sum() / 2)
+    return {"method": method, "mean": np.mean(distances), "largest": np.max(distances)}
+
+
 def main():
     options = command_line(__doc__).parse_args()
     repeats = 10 if options.quick else 200
@@ -65,6 +95,9 @@ def main():
     moves = [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)]
     rows = [centre_and_variances(*move, repeats) for move in moves]
     print_table("Median relative error; Gaussian model, n=5000, d=10 at (1, 1e-6)", rows)
+    print_table("Error bars; Gaussian model, n=3000, d=10 at (1, 1e-6)", [error_bars(repeats)])
+    rows = [histogram_distance(method, repeats) for method in ("add", "sparse")]
+    print_table("Total variation of the grouped histogram; three clusters, n=20,000", rows)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
 from benchmarks.common import command_line, print_table
-from skdppca import GDPPCA, PrivateGridSearch, PrivateScree, PrivateStandardScaler
+from skdppca import (
+    GDPPCA,
+    PrivateGridSearch,
+    PrivateScoreHistogram,
+    PrivateScree,
+    PrivateStandardScaler,
+)
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -45,6 +51,8 @@ ESTIMATORS = {
     "PrivateScree, clip=50": PrivateScree(method="clipped", clip=50, **PUBLIC),
     "PrivateStandardScaler": PrivateStandardScaler(),
     "PrivateStandardScaler, bounds": PrivateStandardScaler(bounds=(-3, 3)),
+    "PrivateScoreHistogram": PrivateScoreHistogram(bins=2),
+    "PrivateScoreHistogram, public frame": PrivateScoreHistogram(bins=2, frame=[(-2e6, 2e6)] * 2),
     "PrivateGridSearch": PrivateGridSearch(
         GDPPCA(), {"n_components": [2], "whiten": [False, True]}
     ),

@@ -4,17 +4,38 @@ The unit of privacy is the row. A row here is one person in one year, so someone
 several years is protected less than the report says.
 """
 
+import matplotlib.pyplot as plt
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 from statsmodels.datasets import randhie
 
-from skdppca import GDPPCA, PrivateStandardScaler, privacy_spent, split_budget
+from skdppca import (
+    GDPPCA,
+    PrivateScoreHistogram,
+    PrivateStandardScaler,
+    privacy_spent,
+    split_budget,
+)
+from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 
 table = randhie.load_pandas().data
-for_scaler, for_pca = split_budget(1.0, 1e-6, [1, 1])
-pipeline = make_pipeline(PrivateStandardScaler(*for_scaler), GDPPCA(*for_pca, n_components=3))
-pca = pipeline.fit(table)[-1]
+# Only 1.5% of rows are in poor health, too few for a column of their own at this budget.
+table["hlthf"] += table.pop("hlthp")
 
-print(pd.DataFrame(pca.components_.T, table.columns, ["PC1", "PC2", "PC3"]).round(2))
-print("Variances:", pca.explained_variance_.round(2))
-print(privacy_spent(pipeline))
+for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [2, 2, 1])
+pipeline = make_pipeline(
+    PrivateStandardScaler(*for_scaler),
+    GDPPCA(*for_pca, n_components=4, statistic="spatial_sign"),
+    PrivateScoreHistogram(*for_histogram, method="sparse"),
+).fit(table)
+
+pca = pipeline[1]
+print(pd.DataFrame(pca.components_.T, table.columns, ["PC1", "PC2", "PC3", "PC4"]).round(2))
+print("\nVariances:", pca.explained_variance_.round(2), "+/-", pca.explained_variance_std_.round(2))
+print(f"\n{privacy_spent(pipeline)}")
+
+figure, axes = plt.subplots(1, 3, figsize=(13, 3.8), layout="constrained")
+for display, ax in zip([ScreeDisplay, LoadingsDisplay, ScoreDisplay], axes, strict=True):
+    display.from_estimator(pipeline, ax)
+figure.savefig("quickstart.png", dpi=90)
+print("\nSaved the plots in quickstart.png")

@@ -1,9 +1,10 @@
 """Differentially private PCA with scikit-learn's interface."""
 
-from skdppca import baselines, datasets, metrics
+from skdppca import baselines, datasets, metrics, plot
 from skdppca._composition import privacy_spent
 from skdppca._estimators.gdppca import GDPPCA
 from skdppca._estimators.grid_search import PrivateGridSearch
+from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
 from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning
@@ -19,6 +20,7 @@ __all__ = [
     "PrivacyReport",
     "PrivacyWarning",
     "PrivateGridSearch",
+    "PrivateScoreHistogram",
     "PrivateScree",
     "PrivateStandardScaler",
     "Release",
@@ -26,6 +28,7 @@ __all__ = [
     "baselines",
     "datasets",
     "metrics",
+    "plot",
     "privacy_spent",
     "split_budget",
 ]

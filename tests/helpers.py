@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skdppca import GDPPCA, PrivateGridSearch, PrivateScree, PrivateStandardScaler
+from skdppca import (
+    GDPPCA,
+    PrivateGridSearch,
+    PrivateScoreHistogram,
+    PrivateScree,
+    PrivateStandardScaler,
+)
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -34,7 +40,7 @@ WEAK = [InputPerturbationPCA(), ExponentialPCA()]
 SPIKED = SpikedCovariancePCA(eigenvalues=(9, 0.25))
 SEARCH = PrivateGridSearch(GDPPCA(), {"g": ["sph", "wins"]})
 TRANSFORMERS = [*PROJECTIONS, *WEAK, PrivateStandardScaler(), SEARCH]
-ESTIMATORS = [*TRANSFORMERS]
+ESTIMATORS = [*TRANSFORMERS, PrivateScoreHistogram()]
 
 
 def each(estimators):

@@ -12,7 +12,7 @@ import pytest
 import skdppca
 
 ROOT = Path(__file__).parents[1]
-SCRIPTS = sorted((ROOT / "docs").rglob("*.py"))
+SCRIPTS = sorted((ROOT / "docs").rglob("[!_]*.py"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -33,6 +33,11 @@ def test_pages_run_and_their_links_resolve(page):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     links = re.findall(r"\]\((?!http)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_api_reference_matches_the_docstrings():
+    built = runpy.run_path(str(ROOT / "docs" / "_build_api.py"))["reference"]()
+    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == built
 
 
 def test_docstring_examples():

@@ -41,13 +41,14 @@ class Centre:
     found: bool = True
 
 
-def private_centre(rows: Rows, budget: Budget) -> Centre:
+def private_centre(rows: Rows, budget: Budget, presence: float = 1.0) -> Centre:
+    """`presence` is the released share of rows that are not marked absent by NaN."""
     if budget.exact:
         mean = budget.gaussian("centre", exact_mean(rows, "centre"))
         return Centre(mean, mean)
     sample = search_sample(rows, budget)
-    start, spread, error, found = _approach(sample, budget)
-    mean, mean_error = refine_mean("centre", rows, sample, start, spread, budget)
+    start, spread, error, found = _approach(sample, presence, budget)
+    mean, mean_error = refine_mean("centre", rows, sample, start, spread, budget, presence)
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
     gap = spread * float(np.linalg.norm((mean - start) / spread))
     weight = min(1 / (1 + (mean_error / error) ** 2), 1.5 * error / gap if gap else 1.0)
@@ -55,7 +56,13 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
 
 
 def refine_mean(
-    name: str, rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget
+    name: str,
+    rows: Rows,
+    sample: Rows,
+    start: Array,
+    spread: float,
+    budget: Budget,
+    presence: float = 1.0,
 ) -> tuple[Array, float]:
     """The mean of all rows, clipped about a `start` among them, and the length of its noise."""
     # Bias from clipping and noise balance when about sqrt(d) / mu rows are clipped.
@@ -64,15 +71,17 @@ def refine_mean(
     radius = upper_lengths(
         name + " clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
     )[0]
-    error = 2 * radius * math.sqrt(rows.d) / (rows.n * budget.mu)
-    return move_centre(name, rows, start, radius, budget), error
+    error = 2 * radius * math.sqrt(rows.d) / (rows.n * presence * budget.mu)
+    return move_centre(name, rows, start, radius, presence, budget), error
 
 
-def move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
+def move_centre(
+    name: str, rows: Rows, centre: Array, radius: float, presence: float, budget: Budget
+) -> Array:
     """One step by the noisy mean offset, shortened to the extent that it is only noise."""
     offset = mean_offset(rows, centre, radius, name)
-    noise = offset.sensitivity / budget.mu / radius
-    step = budget.gaussian(name, offset) / radius
+    noise = offset.sensitivity / budget.mu / (radius * presence)
+    step = budget.gaussian(name, offset) / (radius * presence)
     signal = min(float(step @ step), 1.0)
     return centre + radius * step * (signal / (signal + 0.5 * rows.d * noise**2) if signal else 0)
 
@@ -93,8 +102,8 @@ class _Approach(NamedTuple):
     found: bool
 
 
-def _approach(sample: Rows, budget: Budget) -> _Approach:
-    m, d = sample.n, sample.d
+def _approach(sample: Rows, presence: float, budget: Budget) -> _Approach:
+    m, d = sample.n * presence, sample.d
 
     def distance_from(point: Array, guess: float | None, share: float) -> tuple[float, bool]:
         return typical_distance("centre distance", sample, point, budget.part(share), guess)
@@ -103,7 +112,7 @@ def _approach(sample: Rows, budget: Budget) -> _Approach:
     distance, found = distance_from(centre, None, 0.3)
     if not found:
         return _Approach(centre, distance, math.inf, False)
-    part = budget.part(0.45, enough=enough_for_typical(m // 2))
+    part = budget.part(0.45, enough=enough_for_typical(m * presence / 2))
     pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, 0.6)
     spread, found = pairs.length, bool(pairs.found[0])
 
@@ -125,7 +134,7 @@ def _approach(sample: Rows, budget: Budget) -> _Approach:
         noise = 2 * math.sqrt(d) / (m * part.mu)  # in units of the distance, like the step
         if noise > 0.8:
             return _Approach(centre, distance, math.inf, near and found)
-        start, centre = centre, move_centre("centre step", sample, centre, distance, part)
+        start, centre = centre, move_centre("centre step", sample, centre, distance, presence, part)
         # A short step shows balanced rows, even if separate clusters keep the distance large.
         step = np.linalg.norm((centre - start) / distance)
         if step < (max(2.5 * noise, 0.1) if near else 0.3):

@@ -136,7 +136,7 @@ def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
     return np.where(clear, np.minimum(totals / precisions, counts.size), 0.0)
 
 
-def enough_for_typical(size: int, columns: int = 1) -> float:
+def enough_for_typical(size: float, columns: int = 1) -> float:
     """The mu past which `typical_lengths` gains little from `size` lengths."""
     return 120 * math.sqrt(columns) / size
 

@@ -23,7 +23,7 @@ _LEVELS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
 def histograms(rows: Rows, to_bins: RowMap) -> Statistic:
     """One sparse histogram for each column of `to_bins`, whose integers are in range(GRID_BINS).
 
-    `to_bins` may read each row for at most one of its output rows.
+    `to_bins` may read each row for at most one of its output rows. Bin -1 counts nowhere.
     Proof: in each of c histograms, a row leaves one bin and enters another, so the norm is
     sqrt(2 c).
     """
@@ -50,14 +50,39 @@ def running_counts(histogram: Statistic) -> Statistic:
     return Statistic(histogram.value.cumsum(), 1.0)
 
 
+def cell_counts(rows: Rows, groups: int, edges: Array) -> Statistic:
+    """Rows of (x, y, group) in each cell of a groups x bins x bins table, as in histogram2d.
+
+    Proof: a row, with its label, leaves at most one cell and enters at most one.
+    """
+    bins = edges.shape[1] - 1
+
+    def cells(chunk: Array) -> Array:
+        inside = ((edges[:, 0] <= chunk[:, :2]) & (chunk[:, :2] <= edges[:, -1])).all(axis=1)
+        x, y = (np.searchsorted(edges[axis, 1:-1], chunk[:, axis], "right") for axis in (0, 1))
+        return np.where(inside, (chunk[:, 2] * bins + x) * bins + y, -1).astype(np.int32)[:, None]
+
+    (counts,) = column_histograms(rows, cells, [groups * bins * bins])
+    return Statistic(counts.value.reshape(groups, bins, bins), counts.sensitivity)
+
+
+def present_rows(rows: Rows) -> Statistic:
+    """How many rows are not marked absent by NaN.
+
+    Proof: a row adds 0 or 1.
+    """
+    return Statistic(rows.sum(lambda chunk: np.count_nonzero(~np.isnan(chunk[:, 0]))), 1.0)
+
+
 def _count(bins: Array) -> sparse.csr_array:
     ordered = np.array(bins.T, order="C")
     ordered.sort(axis=1)
     new = np.ones(ordered.shape, dtype=bool)
     new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     starts = np.flatnonzero(new)
-    pointers = np.append(0, new.sum(axis=1).cumsum())
-    parts = np.diff(starts, append=new.size), ordered.reshape(-1)[starts].astype(np.int64), pointers
+    sizes, found = np.diff(starts, append=new.size), ordered.reshape(-1)[starts].astype(np.int64)
+    pointers = np.append(0, (new & (ordered >= 0)).sum(axis=1).cumsum())
+    parts = sizes[found >= 0], found[found >= 0], pointers
     return sparse.csr_array(parts, shape=(len(ordered), GRID_BINS))
 
 
@@ -65,12 +90,13 @@ def grid_bins(values: Array, widths: Array) -> Array:
     """Number bins of the given widths outward from 0, on alternate sides; the ends take the rest.
 
     A column of width 0 gets a bin for each value, told apart by all but its last two bits.
+    NaN, which marks an absent row, gets no bin.
     """
     steps = np.rint(clip(values / widths, -(2.0**60), 2.0**60)).astype(np.int64)
     if not widths.all():
         bits = np.abs(values).view(np.int64) >> 2
         steps = np.where(widths > 0, steps, np.where(values < 0, -bits, bits))
-    return 2 * np.abs(steps) - (steps > 0)
+    return np.where(np.isnan(values), -1, 2 * np.abs(steps) - (steps > 0))
 
 
 def grid_points(bins: Array, widths: Array) -> Array:

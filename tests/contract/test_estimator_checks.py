@@ -5,11 +5,12 @@ from pathlib import Path
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skdppca
-from skdppca import GDPPCA
+from skdppca import GDPPCA, PrivateScoreHistogram
 from skdppca.baselines import GeodesicDescentPCA
 from tests.helpers import ESTIMATORS, SPIKED
 
 OTHER_SETTINGS = [
+    PrivateScoreHistogram(method="sparse"),
     SPIKED,
     GeodesicDescentPCA(n_components=1),
     GDPPCA(math.inf, g="identity"),

@@ -63,6 +63,21 @@ def test_rounds_reach_directions_far_below_the_first():
     assert three.subspace_error() < 0.15 < one.subspace_error()
 
 
+@pytest.mark.parametrize("statistic", ["kendall", "spatial_sign"])
+def test_error_bars_are_honest(statistic):
+    estimated, true, covered = [], [], []
+    for seed in range(40):
+        X, _ = make_spiked(3000, 10, random_state=seed)
+        pca = GDPPCA(n_components=2, statistic=statistic, random_state=seed).fit(X)
+        noiseless = GDPPCA(math.inf, n_components=2, statistic=statistic).fit(X)
+        estimated.append(pca.subspace_error())
+        true.append(sin_theta(pca.components_, noiseless.components_))
+        covered.append(abs(pca.explained_variance_ - [10, 5]) < 2 * pca.explained_variance_std_)
+    assert 0.8 < np.mean(estimated) / np.mean(true) < 1.2
+    assert np.mean(covered, axis=0).min() >= 0.8
+    assert noiseless.subspace_error() == 0
+
+
 def test_the_papers_estimator_spends_everything_on_directions(X):
     pca = GDPPCA(g="wins", radius=3, center=False, scree=None).fit(X)
     (release,) = pca.privacy_.releases

@@ -61,6 +61,14 @@ STATISTICS = {
         [1, 1e-9, 0],
         [1, -1e-9, 0],
     ),
+    "cells": (
+        lambda rows: counts.cell_counts(
+            rows.map(lambda x: x * [1, 1, 0], 3), 1, np.tile([-9, 0, 9], (2, 1))
+        ),
+        [1, 1, 0],
+        [-1, 1, 0],
+    ),
+    "present": (lambda rows: counts.present_rows(rows.map(np.sqrt, 3)), AXES[0], -AXES[0]),
     "cube": (means.mean_in_cube, ZERO, np.full(3, 9)),
     "interval": (lambda rows: means.clipped_means(rows, 1.0, -2.0, 5.0)[0], FAR[0], -FAR[0]),
     "column histogram": (

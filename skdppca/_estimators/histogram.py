@@ -1,0 +1,195 @@
+"""A picture of the scores that can be published."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skdppca._checks import check_integer, check_option, finite_array, is_integer, is_one_of, refuse
+from skdppca._estimators.base import PrivateEstimator
+from skdppca._mechanisms.histogram import private_counts, private_frame
+from skdppca._rows import Rows
+from skdppca._rows._array import ArrayRows
+from skdppca._typing import Array, Seed
+from skdppca.privacy import Budget, BudgetAccountant, Randomness
+
+_MOST_CELLS = 10**7
+
+
+class PrivateScoreHistogram(PrivateEstimator):
+    """A differentially private two-dimensional histogram of scores, pooled or by group.
+
+    A scatter plot of scores shows the rows themselves. This is its private replacement, meant as
+    the last step of a pipeline and drawn by `skdppca.plot.ScoreDisplay`.
+
+    Parameters
+    ----------
+    eps : float, default=1.0
+        The privacy loss, for tables that differ in one row and its label.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    method : {"add", "sparse"}, default="add"
+        Both add noise to every cell. "add" floors the counts at zero; "sparse" also zeroes those
+        that noise could explain, which gives a cleaner picture with thinner edges.
+    bins : int, default=15
+        Bins on each axis.
+    axes : (int, int), default=(0, 1)
+        The columns for x and y.
+    frame : "auto" or ((left, right), (bottom, top)), default="auto"
+        "auto" is a private square that holds about 99% of the rows. Rows outside are left out.
+    groups : sequence or None, default=None
+        The public list of labels, to be matched with ``y`` in `fit`. Rows with any other label
+        count nowhere. Do not read the list from the data. Groups need a table in memory.
+    accountant : BudgetAccountant or None, default=None
+        Charged for each fit.
+    random_state : int, RandomState, Generator or None, default=None
+        None draws cryptographic noise. A seed is for tests: whoever knows it can remove the noise.
+
+    Attributes
+    ----------
+    counts_ : ndarray of shape (bins, bins) or (n_groups, bins, bins)
+        Noisy counts, indexed by x and then y, as in ``numpy.histogram2d``.
+    counts_std_ : float
+        The standard deviation of the noise in each count.
+    x_edges_, y_edges_ : ndarray of shape (bins + 1,)
+    groups_ : list or None
+        The labels along the first axis of `counts_`.
+    privacy_ : PrivacyReport
+        The guarantee, and each release.
+
+    Examples
+    --------
+    >>> from skdppca import PrivateScoreHistogram
+    >>> from skdppca.datasets import make_spiked
+    >>> histogram = PrivateScoreHistogram(bins=10).fit(make_spiked(5000)[0])
+    >>> histogram.counts_.shape, histogram.sample(100).shape
+    ((10, 10), (100, 2))
+    """
+
+    def __init__(
+        self,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        method: str = "add",
+        *,
+        bins: int = 15,
+        axes: tuple[int, int] = (0, 1),
+        frame: Any = "auto",
+        groups: Any = None,
+        accountant: BudgetAccountant | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.eps = eps
+        self.delta = delta
+        self.method = method
+        self.bins = bins
+        self.axes = axes
+        self.frame = frame
+        self.groups = groups
+        self.accountant = accountant
+        self.random_state = random_state
+
+    def sample(self, n: int = 1, *, return_groups: bool = False, random_state: Seed = None) -> Any:
+        """Draw synthetic points from the released counts. This costs no budget.
+
+        Parameters
+        ----------
+        n : int, default=1
+        return_groups : bool, default=False
+            Whether to return each point's label too; that is None if there are no groups.
+        random_state : int, RandomState, Generator or None, default=None
+            None uses the estimator's.
+
+        Returns
+        -------
+        points : ndarray of shape (n, 2)
+        labels : ndarray of shape (n,)
+            Only if `return_groups`.
+        """
+        check_is_fitted(self)
+        check_integer("n", n, 0)
+        seed = self.random_state if random_state is None else random_state
+        rng = Randomness(seed, "sample").shuffler()
+        counts = self.counts_.reshape(-1, *self.counts_.shape[-2:])
+        chances = counts.ravel() / counts.sum() if counts.any() else None
+        group, *cells = np.unravel_index(rng.choice(counts.size, n, p=chances), counts.shape)
+        axes = zip((self.x_edges_, self.y_edges_), cells, strict=True)
+        points = np.column_stack([rng.uniform(edges[i], edges[i + 1]) for edges, i in axes])
+        labels = np.fromiter(self.groups_ or [None], dtype=object)
+        return (points, labels[group]) if return_groups else points
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_option("method", self.method, ["add", "sparse"])
+        check_integer("bins", self.bins, 1)
+        axes = self.axes
+        pair = isinstance(axes, tuple | list | np.ndarray) and np.shape(axes) == (2,)
+        if not (pair and all(map(is_integer, axes)) and min(axes) >= 0 and axes[0] != axes[1]):
+            refuse("axes", "two different column positions, from 0", axes)
+        if (cells := max(len(self._group_positions()), 1) * self.bins**2) > _MOST_CELLS:
+            raise ValueError(
+                f"bins={self.bins} makes {cells:,} cells, and the limit is {_MOST_CELLS:,}."
+            )
+        if not is_one_of(self.frame, ["auto"]):
+            self._public_frame()
+
+    def _group_positions(self) -> dict[Any, int]:
+        if self.groups is None:
+            return {}
+        takes = "None or a sequence of distinct labels"
+        try:
+            positions = {label: position for position, label in enumerate(self.groups)}
+            ordered = not isinstance(self.groups, str | set | frozenset)
+            if ordered and 0 < len(positions) == len(self.groups):
+                return positions
+        except TypeError:
+            pass
+        refuse("groups", takes, self.groups)
+
+    def _public_frame(self) -> Array:
+        takes = '"auto" or ((left, right), (bottom, top)), finite and increasing'
+        frame = finite_array("frame", takes, self.frame)
+        if frame.shape != (2, 2) or np.abs(frame).max() > 1e300 or (np.diff(frame) <= 0).any():
+            refuse("frame", takes, self.frame)
+        return frame
+
+    def _read(self, X: Any, y: Any) -> Rows:
+        rows, axes = super()._read(X, y), list(self.axes)
+        if max(axes) >= rows.d:
+            refuse("axes", f"positions in X, which has {rows.d} feature(s)", self.axes)
+        points = rows.map(lambda chunk: np.column_stack([chunk[:, axes], np.zeros(len(chunk))]), 3)
+        if self.groups is None:
+            return points
+        if not isinstance(points, ArrayRows):
+            raise ValueError("groups needs scores in memory. Compute the Dask collection first.")
+        labels, positions = np.asarray(y, dtype=object), self._group_positions()
+        if labels.shape not in [(rows.n,), (rows.n, 1)]:
+            raise ValueError(f"groups needs y, with one label for each of the {rows.n} rows.")
+        table = np.vstack(list(points))
+        table[:, 2] = [positions.get(label, np.nan) for label in labels.flat]
+        table[np.isnan(table[:, 2])] = np.nan
+        return ArrayRows(table, rows.n, 3)
+
+    def _release(self, rows: Rows, budget: Budget) -> list[str]:
+        self.groups_ = list(self._group_positions()) or None
+        if is_one_of(self.frame, ["auto"]):
+            part = budget.part(0.35, enough=max(1500 / rows.n, budget.mu / 4))
+            frame, found = private_frame(rows, bool(self.groups_), part)
+        else:
+            frame, found = self._public_frame(), True
+        edges = np.linspace(frame[:, 0], frame[:, 1], self.bins + 1, axis=1)
+        groups, sparse = len(self.groups_ or [None]), self.method == "sparse"
+        counts, self.counts_std_ = private_counts(rows, groups, edges, sparse, budget)
+        self.counts_ = counts if self.groups_ else counts[0]
+        self.x_edges_, self.y_edges_ = edges
+
+        # Flooring leaves about 0.4 deviations in each empty cell.
+        mostly_noise = 0.4 * self.counts_std_ * counts.size > rows.n and not sparse
+        checks = {
+            "The private search for the frame did not settle. Use more rows, a larger eps or a "
+            "public frame.": found,
+            "The counts are mostly noise. Use fewer bins or groups, more rows or a larger eps.": (
+                counts.any() and not mostly_noise
+            ),
+        }
+        return [message for message, passed in checks.items() if not passed]

@@ -1,0 +1,7 @@
+"""Pictures drawn from released values alone. They need the ``plot`` extra."""
+
+from skdppca.plot._loadings import LoadingsDisplay
+from skdppca.plot._scores import ScoreDisplay
+from skdppca.plot._scree import ScreeDisplay
+
+__all__ = ["LoadingsDisplay", "ScoreDisplay", "ScreeDisplay"]

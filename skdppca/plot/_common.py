@@ -1,0 +1,63 @@
+"""What the displays share."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from skdppca._estimators.base import is_ours
+from skdppca._extras import needs_extra
+from skdppca.privacy import PrivacyReport
+
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_MARKERS = "os^Dv*"
+
+# Users' text is shown as typed: a dollar sign starts no mathematics.
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def style(index: int) -> dict[str, str]:
+    """The first 42 are distinct."""
+    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+
+
+def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
+    if ax is not None:
+        return ax
+    with needs_extra("plot"):
+        import matplotlib.pyplot as plt
+    return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def find_step(fitted: Any, attribute: str) -> tuple[Any, Any]:
+    """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
+    is_pipeline = isinstance(fitted, Pipeline)
+    steps = [step for _, step in fitted.steps] if is_pipeline else [fitted]
+    for position, step in reversed(list(enumerate(steps))):
+        if is_ours(step):
+            check_is_fitted(step)
+            step = getattr(step, "best_estimator_", step)
+            if hasattr(step, attribute):
+                return step, fitted[: position + 1] if is_pipeline else fitted
+    raise ValueError(f"This display needs a fitted skdppca estimator with {attribute}.")
+
+
+def add_caption(ax: Any, privacy: PrivacyReport | None, name: str | None = None) -> None:
+    """Write the guarantee above the axes, under those of earlier plots on them."""
+    if privacy is None:
+        return
+    text = "not private"
+    if math.isfinite(privacy.eps):
+        text = f"ε = {privacy.eps:.3g}, δ = {privacy.delta:.3g}" + ", seeded" * privacy.seeded
+    lines = [*ax.get_title(loc="right").splitlines(), f"{name}: {text}" if name else text]
+    ax.set_title("\n".join(lines), loc="right", fontsize="small", color="0.3", **AS_TYPED)
+
+
+def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], **options: Any) -> None:
+    # The labels go in afterwards, since matplotlib drops those that start with an underscore.
+    legend = ax.legend(handles, ["-"] * len(handles), frameon=False, **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=str(label), **AS_TYPED)

@@ -1,0 +1,112 @@
+"""The loadings plot."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from skdppca._checks import check_integer
+from skdppca._composition import privacy_spent
+from skdppca._typing import Array
+from skdppca.plot._common import AS_TYPED, add_caption, axes_or_new, find_step
+from skdppca.privacy import PrivacyReport
+
+
+class LoadingsDisplay:
+    """Each feature's weight in each released component, as a table of colours.
+
+    Parameters
+    ----------
+    components : ndarray of shape (n_components, n_features)
+    feature_names : sequence of str, optional
+    privacy : PrivacyReport, optional
+        The guarantee for the caption.
+
+    Attributes
+    ----------
+    ax_, figure_, image_ : matplotlib Axes, Figure and AxesImage
+    """
+
+    def __init__(
+        self,
+        components: Array,
+        feature_names: Sequence[Any] | None = None,
+        *,
+        privacy: PrivacyReport | None = None,
+    ) -> None:
+        self.components = components
+        self.feature_names = feature_names
+        self.privacy = privacy
+
+    @classmethod
+    def from_estimator(
+        cls,
+        fitted: Any,
+        ax: Any = None,
+        *,
+        feature_names: Sequence[Any] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Draw a fitted estimator, search or pipeline. `options` are those of `plot`."""
+        step, chain = find_step(fitted, "components_")
+        if feature_names is None:
+            feature_names = getattr(step, "feature_names_in_", None)
+        if feature_names is None and isinstance(chain, Pipeline):
+            # Each step is asked in turn, as the ones in between may have been fitted on arrays.
+            for _, earlier in chain.steps[:-1]:
+                if hasattr(earlier, "get_feature_names_out"):
+                    feature_names = earlier.get_feature_names_out(feature_names)
+        if feature_names is not None and len(feature_names) != step.n_features_in_:
+            raise ValueError(f"feature_names must hold {step.n_features_in_} names.")
+        return cls(step.components_, feature_names, privacy=privacy_spent(chain)).plot(
+            ax, **options
+        )
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        max_components: int = 8,
+        max_features: int = 30,
+        show_privacy: bool = True,
+    ) -> Self:
+        """Draw the loadings.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        max_components, max_features : int, default=8 and 30
+            How many leading components to show, and how many of the features that weigh most.
+        show_privacy : bool, default=True
+            Whether to write the (eps, delta) spent.
+
+        Returns
+        -------
+        self
+        """
+        check_integer("max_components", max_components, 1)
+        check_integer("max_features", max_features, 1)
+        loadings = self.components[:max_components].T
+        d, k = loadings.shape
+        if not k:
+            raise ValueError("There are no components to draw.")
+        shown = np.sort(np.argsort(-(loadings**2).sum(axis=1))[:max_features])
+        names = [f"x{i}" for i in range(d)] if self.feature_names is None else [*self.feature_names]
+        labels = [str(names[i]) for i in shown]
+        width = 2.2 + 0.09 * max(map(len, labels)) + 0.6 * k
+        ax = axes_or_new(ax, (width, max(1.2 + 0.27 * len(shown), 2.6)))
+
+        limit = np.abs(loadings).max()
+        image = ax.imshow(loadings[shown], cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
+        for (row, column), value in np.ndenumerate(loadings[shown]):
+            ink = "white" if abs(value) > 0.65 * limit else "black"
+            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=ink, size="small")
+        ax.set_xticks(range(k), [f"PC{i + 1}" for i in range(k)])
+        ax.set_yticks(range(len(shown)), labels, **AS_TYPED)
+        if len(shown) < d:
+            ax.set_ylabel(f"The {len(shown)} largest of {d} features")
+        ax.figure.colorbar(image, ax=ax, label="Loading")
+        add_caption(ax, self.privacy if show_privacy else None)
+        self.ax_, self.figure_, self.image_ = ax, ax.figure, image
+        return self

@@ -1,0 +1,117 @@
+import math
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+
+from skdppca import GDPPCA, BudgetAccountant, PrivateScoreHistogram, privacy_spent, split_budget
+from tests.helpers import assert_same_fit, has_unit_scale
+from tests.privacy.tap import tapped
+
+GROUPS = ["a", "b", "c"]
+
+
+@pytest.fixture
+def clusters():
+    rng = np.random.default_rng(0)
+    index = rng.integers(3, size=20_000)
+    return rng.normal(np.array([[-4, 0], [4, 0], [0, 5]])[index]), np.array(GROUPS)[index]
+
+
+def exact_counts(fitted, X, y):
+    edges = fitted.x_edges_, fitted.y_edges_
+    return np.array([np.histogram2d(*X[y == group].T, edges)[0] for group in fitted.groups])
+
+
+@pytest.mark.parametrize("method", ["add", "sparse"])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-9, 0), (1, 1e6)])
+def test_close_to_the_exact_histogram(method, scale, shift, clusters):
+    X, y = clusters[0] * scale + shift, clusters[1]
+    fitted = PrivateScoreHistogram(method=method, groups=GROUPS, random_state=0).fit(X, y)
+    exact = exact_counts(fitted, X, y)
+    assert exact.sum() > 0.99 * len(X)
+    assert np.abs(fitted.counts_ / fitted.counts_.sum() - exact / len(X)).sum() / 2 < 0.1
+    assert np.ptp(fitted.x_edges_) == pytest.approx(np.ptp(fitted.y_edges_))
+    assert np.ptp(fitted.x_edges_) < 25 * scale
+    assert (np.mean(fitted.counts_[exact == 0] > 0) < 0.01) == (method == "sparse")
+
+
+def test_counts_are_exact_counts_plus_the_reported_noise():
+    X, y = (
+        np.random.default_rng(0).uniform(-1.1, 1.1, (100_000, 2)).round(2),
+        np.arange(100_000) % 3,
+    )
+    fitted = PrivateScoreHistogram(math.inf, frame=[(-1, 1)] * 2, groups=[2, 0, 1], random_state=0)
+    exact = exact_counts(fitted.fit(X, y), X, y)
+    np.testing.assert_array_equal(fitted.counts_, exact)
+    fitted.set_params(eps=1).fit(X, y)
+    assert fitted.counts_std_ == pytest.approx(math.sqrt(2) / fitted.privacy_.mu)
+    assert has_unit_scale((fitted.counts_ - exact) / fitted.counts_std_)
+
+
+@pytest.mark.parametrize("eps", [2, math.inf])
+def test_unlisted_labels_count_nowhere(eps, clusters):
+    X, y = clusters[0] + 1e5, clusters[1]
+    fitted = PrivateScoreHistogram(eps, method="sparse", groups=["c"], random_state=0)
+    moved = np.where((y == "c")[:, None], X, -1e9)
+    relabelled = pd.Series(y).where(y == "c", None)
+    assert_same_fit(
+        fitted.fit(X, y), PrivateScoreHistogram(**fitted.get_params()).fit(moved, relabelled)
+    )
+    assert fitted.counts_.sum() == pytest.approx(np.sum(y == "c"), rel=0.05)
+    assert np.ptp(fitted.x_edges_) < 10
+
+
+def test_a_label_reaches_the_fit_only_through_bounded_statistics(clusters):
+    X, y = clusters
+    with tapped() as calls:
+        fitted = PrivateScoreHistogram(groups=GROUPS, random_state=0).fit(X, y)
+    with tapped(calls) as others:
+        other = PrivateScoreHistogram(groups=GROUPS, random_state=0).fit(X, ["rare", *y[1:]])
+    assert_same_fit(fitted, other)
+    for call, twin in zip(calls, others, strict=True):
+        assert np.linalg.norm(call.value - twin.value) <= call.sensitivity * (1 + 1e-6)
+
+
+def test_synthetic_points_follow_the_counts(clusters):
+    fitted = PrivateScoreHistogram(groups=GROUPS, random_state=0).fit(*clusters)
+    points, labels = fitted.sample(200_000, return_groups=True)
+    drawn = exact_counts(fitted, points, labels) / 200_000
+    np.testing.assert_allclose(drawn, fitted.counts_ / fitted.counts_.sum(), atol=0.002)
+
+
+def test_last_step_of_a_pipeline(X):
+    first, second = split_budget(1, 1e-6, [1, 1])
+    pipeline = make_pipeline(GDPPCA(*first), PrivateScoreHistogram(*second, groups=[False, True]))
+    assert pipeline.fit(X, X[:, 0] > 0)[-1].counts_.shape == (2, 15, 15)
+    assert 0.999 < privacy_spent(pipeline).eps <= 1
+
+
+def test_pooled_counts_of_a_dask_array(X):
+    fitted = PrivateScoreHistogram(math.inf, axes=(3, 1), frame=[(-1, 1), (-5, 5)])
+    counts = fitted.fit(da.from_array(X, chunks=2000)).counts_
+    np.testing.assert_array_equal(counts, fitted.fit(X).counts_)
+
+
+@pytest.mark.parametrize(
+    ("params", "cause"),
+    [
+        ({"method": "exact"}, "method must be"),
+        ({"bins": 0}, "bins must be"),
+        ({"bins": 4000}, "10,000,000"),
+        ({"axes": (0, 0)}, "axes must be"),
+        ({"axes": (0, 4)}, "axes must be"),
+        ({"frame": [(0, np.inf), (0, 1)]}, "frame must be"),
+        ({"frame": [(1, 0), (0, 1)]}, "frame must be"),
+        ({"groups": "ab"}, "groups must be"),
+        ({"groups": [1, 1]}, "groups must be"),
+        ({"groups": [1, 2]}, "needs y"),
+    ],
+)
+def test_bad_parameters_spend_nothing(params, cause, X):
+    accountant = BudgetAccountant(2, 1e-6)
+    with pytest.raises(ValueError, match=cause):
+        PrivateScoreHistogram(accountant=accountant, **params).fit(X)
+    assert len(accountant) == 0
