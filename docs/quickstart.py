@@ -19,13 +19,10 @@ from skdppca import (
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 
 table = randhie.load_pandas().data
-# Only 1.5% of rows are in poor health, too few for a column of their own at this budget.
-table["hlthf"] += table.pop("hlthp")
-
-for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [2, 2, 1])
+for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [3, 1, 1])
 pipeline = make_pipeline(
     PrivateStandardScaler(*for_scaler),
-    GDPPCA(*for_pca, n_components=4, statistic="spatial_sign"),
+    GDPPCA(*for_pca, n_components=4, g="wins"),
     PrivateScoreHistogram(*for_histogram, method="sparse"),
 ).fit(table)
 

@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 
@@ -51,7 +52,7 @@ def test_methods_share_an_axis(X):
 
 @pytest.mark.parametrize(
     ("scaler", "caption"),
-    [(PrivateStandardScaler(), "ε = 1.45, δ = 1e-06"), (StandardScaler(), "not private")],
+    [(PrivateStandardScaler(), "ε = 1.46, δ = 1e-06"), (StandardScaler(), "not private")],
 )
 def test_loadings_show_names_as_typed_and_the_whole_cost(scaler, caption, X):
     pipeline = make_pipeline(scaler, GDPPCA(), PrivateScoreHistogram())
@@ -73,6 +74,12 @@ def test_scores_by_group(kind, X):
     one = display.plot(group=AWKWARD[0])
     one.figure_.canvas.draw()
     np.testing.assert_array_equal(one.ax_.collections[0].get_array(), histogram.counts_[0].T)
+
+
+def test_groups_past_the_palette_share_one_grey(X):
+    histogram = PrivateScoreHistogram(math.inf, groups=range(10)).fit(X, np.abs(X[:, 0]) // 1)
+    legend = ScoreDisplay.from_estimator(histogram).ax_.get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == [*"0123456", "3 more"]
 
 
 def test_only_released_values_are_drawn(X):

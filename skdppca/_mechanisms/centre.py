@@ -9,7 +9,6 @@ import numpy as np
 from skdppca._mechanisms.search import (
     ABOVE_TYPICAL,
     distances,
-    enough_for_typical,
     pair_distances,
     search_sample,
     typical_distance,
@@ -112,7 +111,7 @@ def _approach(sample: Rows, presence: float, budget: Budget) -> _Approach:
     distance, found = distance_from(centre, None, 0.3)
     if not found:
         return _Approach(centre, distance, math.inf, False)
-    part = budget.part(0.45, enough=enough_for_typical(m * presence / 2))
+    part = budget.part(0.45)
     pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, 0.6)
     spread, found = pairs.length, bool(pairs.found[0])
 

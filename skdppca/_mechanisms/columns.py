@@ -8,7 +8,7 @@ import numpy as np
 from skdppca._mechanisms.centre import column_modes, refine_mean
 from skdppca._mechanisms.scree.adaptive import adaptive_means
 from skdppca._mechanisms.scree.squares import headroom
-from skdppca._mechanisms.search import enough_for_typical, search_sample, typical_lengths
+from skdppca._mechanisms.search import search_sample, typical_lengths
 from skdppca._rows import Rows
 from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.means import clip, column_sums, exact_mean, mean_in_cube
@@ -59,7 +59,7 @@ def unbounded_moments(rows: Rows, with_variances: bool, budget: Budget) -> Momen
     """
     d, sample = rows.d, search_sample(rows, budget.part(0.1))
     gaps = LengthCounts(sample, lambda chunk: np.abs(chunk[1::2] - chunk[:-1:2]))
-    part = budget.part(0.5, enough=2 * enough_for_typical(gaps.size, d))
+    part = budget.part(0.5)
     scales = typical_lengths("column scales", gaps, part, octaves=1.0)
     units, found = scales.lengths, scales.found
     # A column with no scale may be constant, so width 0 looks for its exact value.

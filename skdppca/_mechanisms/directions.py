@@ -7,7 +7,6 @@ import numpy as np
 
 from skdppca._mechanisms.search import (
     Typical,
-    enough_for_typical,
     pair_distances,
     search_sample,
     typical_lengths,
@@ -27,7 +26,7 @@ _STEEP = 6.0
 def private_radius(rows: Rows, budget: Budget, guess: float | None) -> Typical:
     """A typical length of (x - y) / sqrt(2), which is also one of x less the centre."""
     sample = search_sample(rows, budget)
-    part = budget.part(0.15 if guess is None else 0.04, enough=enough_for_typical(sample.n // 2))
+    part = budget.part(0.15 if guess is None else 0.04)
     return typical_lengths("radius", pair_distances(sample), part, guess)
 
 

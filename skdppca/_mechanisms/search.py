@@ -106,10 +106,12 @@ def typical_lengths(
     guess: float | None = None,
     octaves: float = 0.25,
 ) -> Typical:
-    """The median of each column's lengths that are not zero."""
+    """The median of each column's lengths that are not zero. It spends only what it needs."""
     guesses = np.full(counts.columns, guess or 1.0)
     belief = _Belief(ANYWHERE if guess is None else NEAR, guesses)
     margins = _count_nonzero(name + ", zeros", counts, budget) / 2
+    fewest = 2 * margins.min(where=margins > 0, initial=counts.size)
+    budget = budget.part(enough=_enough(counts.columns, fewest))
     _bisect(name, counts.above_half, 0.0, margins, belief, budget, _MOST_STEPS, octaves)
     low, medians, high = belief.quantiles(0.1, 0.5, 0.9)
     found = (high - low < 3) & (medians > 1 - OCTAVES) & (medians < OCTAVES - 1)
@@ -122,7 +124,7 @@ def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
     A count that noise could explain becomes 0: a search there would only wander from its guess.
     """
     totals, precisions = np.zeros((2, counts.columns))
-    doubtful, enough = np.arange(counts.columns), math.inf
+    doubtful, enough = np.arange(counts.columns), _enough(counts.columns, counts.size) / 3
     for share in 0.07, 0.15:
         part = budget.part(share, enough=enough)
         precision = min(part.mu**2 / len(doubtful), 1e6)
@@ -136,9 +138,9 @@ def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
     return np.where(clear, np.minimum(totals / precisions, counts.size), 0.0)
 
 
-def enough_for_typical(size: float, columns: int = 1) -> float:
-    """The mu past which `typical_lengths` gains little from `size` lengths."""
-    return 120 * math.sqrt(columns) / size
+def _enough(columns: int, size: float) -> float:
+    """The mu past which a search for the median of `size` lengths gains little."""
+    return 150 * math.sqrt(columns) / size
 
 
 def upper_lengths(
@@ -191,6 +193,5 @@ def typical_distance(
     name: str, sample: Rows, centre: Array, budget: Budget, guess: float | None = None
 ) -> tuple[float, bool]:
     """The median distance from `centre`, to half an octave, and whether it was found."""
-    part = budget.part(enough=enough_for_typical(sample.n))
-    typical = typical_lengths(name, distances(sample, centre), part, guess, octaves=0.5)
+    typical = typical_lengths(name, distances(sample, centre), budget, guess, octaves=0.5)
     return typical.length, bool(typical.found[0])

@@ -1,5 +1,6 @@
 """What the displays share."""
 
+import decimal
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from skdppca._extras import needs_extra
 from skdppca.privacy import PrivacyReport
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "os^Dv*"
 
 # Users' text is shown as typed: a dollar sign starts no mathematics.
@@ -21,7 +22,7 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def style(index: int) -> dict[str, str]:
     """The first 42 are distinct."""
-    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+    return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
 def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
@@ -51,7 +52,9 @@ def add_caption(ax: Any, privacy: PrivacyReport | None, name: str | None = None)
         return
     text = "not private"
     if math.isfinite(privacy.eps):
-        text = f"ε = {privacy.eps:.3g}, δ = {privacy.delta:.3g}" + ", seeded" * privacy.seeded
+        upward = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
+        eps, delta = (float(upward.create_decimal(str(x))) for x in (privacy.eps, privacy.delta))
+        text = f"ε = {eps:g}, δ = {delta:g}" + ", seeded" * privacy.seeded
     lines = [*ax.get_title(loc="right").splitlines(), f"{name}: {text}" if name else text]
     ax.set_title("\n".join(lines), loc="right", fontsize="small", color="0.3", **AS_TYPED)
 

@@ -1,14 +1,29 @@
 """The score plot."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from skdppca._checks import check_option, refuse
 from skdppca._composition import privacy_spent
 from skdppca._estimators.histogram import PrivateScoreHistogram
-from skdppca.plot._common import AS_TYPED, add_caption, add_legend, axes_or_new, find_step, style
+from skdppca._typing import Array
+from skdppca.plot._common import (
+    AS_TYPED,
+    COLOURS,
+    add_caption,
+    add_legend,
+    axes_or_new,
+    find_step,
+    style,
+)
 from skdppca.privacy import PrivacyReport
+
+
+class _Series(NamedTuple):
+    label: Any
+    members: list[int]
+    style: dict[str, str]
 
 
 class ScoreDisplay:
@@ -54,7 +69,7 @@ class ScoreDisplay:
         kind : {"heatmap", "points"}, default="heatmap"
             With groups, a cell of the heat map has the colour of its largest group.
         group : label, optional
-            Draw only this group.
+            Draw only this group. Otherwise the seven largest get colours, and the rest are grey.
         n_points : int, default=2000
             How many synthetic points to draw from all groups together.
         show_privacy : bool, default=True
@@ -68,21 +83,22 @@ class ScoreDisplay:
         histogram, groups = self.histogram, self.histogram.groups_ or []
         if group is not None and group not in groups:
             refuse("group", f"one of {groups}", group, [None])
-        columns = -(-len(groups) // 20) if group is None else 0
-        ax = axes_or_new(ax, (5.4 + 1.7 * columns, 4.6))
+        series = self._series(group)
+        by_group = bool(groups) and group is None
+        ax = axes_or_new(ax, (7.0 if by_group else 5.6, 4.6))
 
         if kind == "points":
-            self._draw_points(ax, group, n_points)
-        elif columns:
-            self._draw_largest_groups(ax)
+            self._draw_points(ax, series, n_points)
+        elif by_group:
+            self._draw_largest_series(ax, series)
         else:
-            counts = histogram.counts_[groups.index(group)] if groups else histogram.counts_
-            mesh = ax.pcolormesh(histogram.x_edges_, histogram.y_edges_, counts.T, cmap="Blues")
+            counts = self._counts(series[0]).T
+            mesh = ax.pcolormesh(histogram.x_edges_, histogram.y_edges_, counts, cmap="Blues")
             ax.figure.colorbar(mesh, ax=ax, label="Noisy count")
-        if columns:
-            keys = [ax.scatter([], [], **style(index)) for index in range(len(groups))]
+        if by_group:
+            keys = [ax.scatter([], [], **each.style) for each in series]
             place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-            add_legend(ax, keys, groups, ncols=columns, fontsize="small", **place)
+            add_legend(ax, keys, [each.label for each in series], fontsize="small", **place)
         elif groups:
             ax.set_title(str(group), loc="left", **AS_TYPED)
 
@@ -95,18 +111,35 @@ class ScoreDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _draw_points(self, ax: Any, only: Any, n_points: int) -> None:
-        points, labels = self.histogram.sample(n_points, return_groups=True)
-        for index, group in enumerate(self.histogram.groups_ or [None]):
-            if only is None or group == only:
-                chosen = np.array([label is group for label in labels], dtype=bool)
-                ax.scatter(*points[chosen].T, s=10, alpha=0.6, linewidths=0, **style(index))
+    def _series(self, only: Any) -> list[_Series]:
+        """One for each group, except that the smallest share one when colours run out."""
+        groups = self.histogram.groups_ or [None]
+        if only is not None:
+            return [_Series(only, [groups.index(only)], style(0))]
+        totals = self.histogram.counts_.reshape(len(groups), -1).sum(axis=1)
+        named = sorted(np.argsort(-totals, kind="stable")[: len(COLOURS)])
+        series = [_Series(groups[i], [i], style(rank)) for rank, i in enumerate(named)]
+        if others := [i for i in range(len(groups)) if i not in named]:
+            series.append(_Series(f"{len(others)} more", others, {"color": "0.6", "marker": "."}))
+        return series
 
-    def _draw_largest_groups(self, ax: Any) -> None:
+    def _counts(self, series: _Series) -> Array:
+        counts = self.histogram.counts_
+        return counts.reshape(-1, *counts.shape[-2:])[series.members].sum(axis=0)
+
+    def _draw_points(self, ax: Any, series: list[_Series], n_points: int) -> None:
+        points, labels = self.histogram.sample(n_points, return_groups=True)
+        positions = {label: i for i, label in enumerate(self.histogram.groups_ or [None])}
+        members = [positions[label] for label in labels]
+        # Large groups go underneath, so that they do not hide the small ones.
+        for each in sorted(series, key=lambda each: -self._counts(each).sum()):
+            chosen = points[np.isin(members, each.members)]
+            ax.scatter(*chosen.T, s=10, alpha=0.6, linewidths=0, **each.style)
+
+    def _draw_largest_series(self, ax: Any, series: list[_Series]) -> None:
         from matplotlib.colors import to_rgba_array
 
-        counts = self.histogram.counts_
-        colours = to_rgba_array([style(index)["color"] for index in range(len(counts))])
-        cells, largest = colours[counts.argmax(axis=0).T], counts.max(axis=0).T
-        cells[..., 3] = (largest / (largest.max() or 1.0)) ** 0.7
+        counts = np.array([self._counts(each).T for each in series])
+        cells = to_rgba_array([each.style["color"] for each in series])[counts.argmax(axis=0)]
+        cells[..., 3] = (counts.max(axis=0) / (counts.max() or 1.0)) ** 0.7
         ax.pcolormesh(self.histogram.x_edges_, self.histogram.y_edges_, cells)
