@@ -71,8 +71,8 @@ def check_integer(
 
 
 def check_budget(eps: Any, delta: Any, *, pure_allowed: bool = False) -> None:
-    if not (is_number(eps) and eps > 1e-30):
-        refuse("eps", "a number above 1e-30, or inf for no privacy", eps)
+    if not (is_number(eps) and (1e-30 < float(eps) < 1e30 or eps == math.inf)):
+        refuse("eps", "a positive number from 1e-30 to 1e30, or inf for no privacy", eps)
     check_between("delta", delta, 0, 1, closed=pure_allowed or math.isinf(eps))
 
 

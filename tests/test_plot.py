@@ -55,10 +55,10 @@ def test_methods_share_an_axis(X):
     [(PrivateStandardScaler(), "ε = 1.46, δ = 1e-06"), (StandardScaler(), "not private")],
 )
 def test_loadings_show_names_as_typed_and_the_whole_cost(scaler, caption, X):
-    pipeline = make_pipeline(scaler, GDPPCA(), PrivateScoreHistogram())
+    pipeline = make_pipeline(make_pipeline(scaler, GDPPCA()), PrivateScoreHistogram())
     display = LoadingsDisplay.from_estimator(pipeline.fit(pd.DataFrame(X, columns=AWKWARD)))
     assert drawn_texts(display, display.ax_.get_yticklabels()) == AWKWARD
-    np.testing.assert_array_equal(display.image_.get_array(), pipeline[1].components_.T)
+    np.testing.assert_array_equal(display.image_.get_array(), pipeline[0][1].components_.T)
     assert display.ax_.get_title("right") == caption
     assert len(display.plot(max_features=2).ax_.get_yticklabels()) == 2
 

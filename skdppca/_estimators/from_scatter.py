@@ -20,8 +20,9 @@ class ScatterProjection(Projection):
     def subspace_error(self) -> float:
         """Estimate how far the privacy noise turned the components. This costs no budget.
 
-        It leaves out sampling error. Values above about 0.5 say only that the subspace is poorly
-        determined, as when the last component kept is nearly tied with the next.
+        It leaves out sampling error and, for methods that use the centre, the centre's error.
+        Values above about 0.5 say only that the subspace is poorly determined, as when the last
+        component kept is nearly tied with the next.
 
         Returns
         -------

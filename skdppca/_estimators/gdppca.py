@@ -24,7 +24,7 @@ from skdppca._estimators.from_scatter import ScatterProjection
 from skdppca._estimators.projection import Directions
 from skdppca._mechanisms.centre import Centre, private_centre
 from skdppca._mechanisms.directions import (
-    in_rounds,
+    kendall_in_rounds,
     kendall_scatter,
     private_radius,
     spatial_sign_scatter,
@@ -59,13 +59,15 @@ class GDPPCA(ScatterProjection):
         The bound for ``"wins"`` and callables. ``"auto"`` is a private typical length.
     statistic : {"kendall", "spatial_sign"}, default="kendall"
         Signs of the differences between rows, or of the rows about the centre. The second has
-        half the noise. It falls back to the first if the private centre cannot be found.
+        half the noise, but the centre's error swamps columns in far smaller units, so scale the
+        table first. It falls back to the first if the private centre cannot be found.
     block_size : int, "auto" or None, default="auto"
         None uses all pairs, in quadratic time. An int uses the pairs in random blocks of that
         many rows, with the same noise. ``"auto"`` uses all pairs up to 4,096 rows.
     n_rounds : int, default=1
         With more than 1, later rounds first shrink the large directions already found. Use 3 when
-        the variances span orders of magnitude, as in unscaled tables. It needs ``g="sph"``.
+        the variances span orders of magnitude, as in unscaled tables. It needs the default `g`
+        and `statistic`.
     center : bool or array-like of shape (n_features,), default=True
         A private centre, the origin, or a public centre.
     scree : {"adaptive", "clipped", "huber", "pmwm"} or None, default="adaptive"
@@ -183,8 +185,9 @@ class GDPPCA(ScatterProjection):
         check_option("statistic", self.statistic, ["kendall", "spatial_sign"])
         check_integer("block_size", self.block_size, 2, also=["auto", None])
         check_integer("n_rounds", self.n_rounds, 1, 10)
-        if self.n_rounds > 1 and not is_one_of(self.g, ["sph"]):
-            refuse("n_rounds", '1 unless g="sph", as shrinking changes lengths', self.n_rounds)
+        if self.n_rounds > 1 and (self.g, self.statistic) != ("sph", "kendall"):
+            # Shrinking would outdate a radius, and magnify the error of a centre.
+            refuse("n_rounds", '1 unless g="sph" and statistic="kendall"', self.n_rounds)
         if self.n_jobs is not None and not (is_integer(self.n_jobs) and self.n_jobs):
             refuse("n_jobs", "an integer other than 0", self.n_jobs, [None])
         if not isinstance(self.verbose, bool | np.bool_):
@@ -231,17 +234,14 @@ class GDPPCA(ScatterProjection):
         sign, scale_found = self._sign(rows, centre, budget)
         self.statistic_ = self.statistic if centre.found else "kendall"
         self.radius_ = sign.radius
-        origin = centre.core if self.n_rounds == 1 else np.zeros(rows.d)
-
-        def release(rows: Rows, budget: Budget) -> _spectrum.Scatter:
-            if self.statistic_ == "kendall":
-                return kendall_scatter(rows, sign, self.block_size, budget)
-            return spatial_sign_scatter(rows, sign, origin, budget)
-
-        if self.n_rounds == 1:
-            scatter = release(rows, budget)
+        if self.statistic_ == "spatial_sign":
+            scatter = spatial_sign_scatter(rows, sign, centre.core, budget)
+        elif self.n_rounds == 1:
+            scatter = kendall_scatter(rows, sign, self.block_size, budget)
         else:
-            scatter = in_rounds(rows, centre.core, release, self.n_rounds, k, budget)
+            scatter = kendall_in_rounds(
+                rows, centre.core, self.block_size, self.n_rounds, k, budget
+            )
         return replace(self._decompose(scatter, k), scale_found=scale_found)
 
     def _sign(self, rows: Rows, centre: Centre, budget: Budget) -> tuple[Sign, bool]:

@@ -162,7 +162,12 @@ class PrivateScoreHistogram(PrivateEstimator):
             return points
         if not isinstance(points, ArrayRows):
             raise ValueError("groups needs scores in memory. Compute the Dask collection first.")
-        labels, positions = np.asarray(y, dtype=object), self._group_positions()
+        positions, dtype = self._group_positions(), getattr(y, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind in "fMm":
+            # Floats and dates are equal only at one precision, so give the groups that of y.
+            y, groups = np.asarray(y), np.array(list(positions), dtype).tolist()
+            positions = {label: position for position, label in enumerate(groups)}
+        labels = np.asarray(y, dtype=object)
         if labels.shape not in [(rows.n,), (rows.n, 1)]:
             raise ValueError(f"groups needs y, with one label for each of the {rows.n} rows.")
         table = np.vstack(list(points))
@@ -184,12 +189,11 @@ class PrivateScoreHistogram(PrivateEstimator):
         self.x_edges_, self.y_edges_ = edges
 
         # Flooring leaves about 0.4 deviations in each empty cell.
-        mostly_noise = 0.4 * self.counts_std_ * counts.size > rows.n and not sparse
+        mostly_noise = counts.sum() <= self.counts_std_ * (10 if sparse else 0.8 * counts.size)
         checks = {
             "The private search for the frame did not settle. Use more rows, a larger eps or a "
             "public frame.": found,
-            "The counts are mostly noise. Use fewer bins or groups, more rows or a larger eps.": (
-                counts.any() and not mostly_noise
-            ),
+            "The counts are mostly noise. Check the frame and the groups, or use fewer bins, more "
+            "rows or a larger eps.": not mostly_noise,
         }
         return [message for message, passed in checks.items() if not passed]

@@ -1,7 +1,6 @@
 """g-DPPCA (Kim and Jung 2025): Gaussian noise on a matrix of generalized spatial signs."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -48,10 +47,10 @@ def release_scatter(statistic: Statistic, bound: float, budget: Budget) -> Scatt
     return Scatter(budget.symmetric_gaussian("directions", statistic), noise, bound)
 
 
-def in_rounds(
+def kendall_in_rounds(
     rows: Rows,
     centre: Array,
-    release: Callable[[Rows, Budget], Scatter],
+    block_size: int | str | None,
     rounds: int,
     k: int,
     budget: Budget,
@@ -59,7 +58,7 @@ def in_rounds(
     """Private steps of Tyler's iteration: shrink the large directions found, and look again.
 
     When variances span orders of magnitude, the first direction takes up nearly all of each unit
-    sign and the others sink in the noise. `release` gets the rows less `centre`, times a matrix
+    sign and the others sink in the noise. Each round sees the rows less `centre`, times a matrix
     computed from earlier rounds. Rounds with no shrinking between them are averaged, so a flat
     spectrum loses nothing.
     """
@@ -70,13 +69,15 @@ def in_rounds(
         def shrunk(chunk: Array, shrink: Array = shrink) -> Array:
             return saturate((chunk - centre) @ shrink, np.float64)
 
-        since_shrinking.append(release(rows.map(shrunk, rows.d), part))
+        since_shrinking.append(kendall_scatter(rows.map(shrunk, rows.d), Sign(), block_size, part))
         matrix, noise = _pooled(since_shrinking)
         values, vectors = top_eigenpairs(matrix, rows.d)
         floor = max(noise_edge(noise, rows.d), float(np.median(values)), 1e-6)
         if part is not budget and values[0] > max(_STEEP * values[max(k, 1) - 1], floor):
             # Signs understate large variances, so go further than Tyler's power of 1/2.
             factors = (floor / np.maximum(values, floor)) ** 0.75
+            # Past a millionfold in all, float64 could not hold the matrix mapped back.
+            factors = np.clip(factors, min(np.linalg.norm(restore, 2) / 1e6, 1.0), 1.0)
             shrink = shrink @ (vectors.T * factors) @ vectors
             restore = (vectors.T / factors) @ vectors @ restore
             since_shrinking = []

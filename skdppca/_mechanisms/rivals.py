@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import null_space, polar
 
-from skdppca._rows import Rows
+from skdppca._rows import Rows, saturate
 from skdppca._rows._array import ArrayRows
 from skdppca._spectrum import Scatter, top_eigenpairs
 from skdppca._statistics import rivals
@@ -26,7 +26,7 @@ def input_perturbation(rows: ArrayRows, centre: Array, radius: float, budget: Bu
     moments = moments / n - variance * np.eye(d)
     signal = min(max(np.trace(moments), 0.0), 1.0) / d
     noise = math.sqrt(2 * variance * (variance + 2 * signal) / n)
-    return Scatter(moments * radius**2, noise * radius**2, radius**2)
+    return Scatter(saturate(moments * radius**2, np.float64), noise * radius**2, radius**2)
 
 
 def exponential_directions(

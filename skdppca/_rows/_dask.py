@@ -39,6 +39,7 @@ class Part(NamedTuple):
 class DaskRows(Rows):
     parts: list[Part]
     d: int
+    width: int  # before any map
     verbose: bool = False
     maps: tuple[RowMap, ...] = ()
     block_size: int = 2
@@ -53,7 +54,7 @@ class DaskRows(Rows):
         if any(map(math.isnan, sizes)):
             sizes = dask.compute(*map(delayed(len), tables))
         return cls(
-            [Part(table, int(n)) for table, n in zip(tables, sizes, strict=True)], d, verbose
+            [Part(table, int(n)) for table, n in zip(tables, sizes, strict=True)], d, d, verbose
         )
 
     def _on_worker(self, job: Any) -> Any:
@@ -88,7 +89,9 @@ class DaskRows(Rows):
         return replace(self, d=d, maps=(*self.maps, function))
 
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
-        rows_per_part = max(_FEWEST_ROWS, 4 * block_size, *(part.n for part in self.parts))
+        # Partition lengths can depend on the values, as with read_csv, so they must not shape the
+        # result: how its rows fall into pairs and blocks shows in the report.
+        rows_per_part = max(_FEWEST_ROWS, 4 * block_size, min(self.n // 8, 2**24 // self.width))
         return replace(self, parts=_shuffle(self.parts, rows_per_part, rng), block_size=block_size)
 
     def _where(self, positions: Array) -> Self:
@@ -158,7 +161,8 @@ def _joined(parts: list[Part]) -> Part:
 def _shuffle(parts: list[Part], rows_per_part: int, rng: np.random.Generator) -> list[Part]:
     """Send each row to a uniformly random pile, then shuffle each pile: a uniform permutation.
 
-    Few piles at a time keep the graph near linear in the number of parts.
+    The law of the result does not depend on how the input is cut. Few piles at a time keep the
+    graph near linear in the number of parts.
     """
     n = sum(part.n for part in parts)
     if n <= 2 * rows_per_part:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._estimators.base import is_ours
@@ -33,16 +33,21 @@ def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def find_step(fitted: Any, attribute: str) -> tuple[Any, Any]:
+def _flattened(fitted: Any) -> list[Any]:
+    if type(fitted) is not Pipeline:
+        return [fitted]
+    return [leaf for _, step in fitted.steps for leaf in _flattened(step)]
+
+
+def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
-    is_pipeline = isinstance(fitted, Pipeline)
-    steps = [step for _, step in fitted.steps] if is_pipeline else [fitted]
+    steps = _flattened(fitted)
     for position, step in reversed(list(enumerate(steps))):
         if is_ours(step):
             check_is_fitted(step)
             step = getattr(step, "best_estimator_", step)
             if hasattr(step, attribute):
-                return step, fitted[: position + 1] if is_pipeline else fitted
+                return step, make_pipeline(*steps[: position + 1])
     raise ValueError(f"This display needs a fitted skdppca estimator with {attribute}.")
 
 

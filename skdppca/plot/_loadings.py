@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from skdppca._checks import check_integer
 from skdppca._composition import privacy_spent
@@ -52,7 +51,7 @@ class LoadingsDisplay:
         step, chain = find_step(fitted, "components_")
         if feature_names is None:
             feature_names = getattr(step, "feature_names_in_", None)
-        if feature_names is None and isinstance(chain, Pipeline):
+        if feature_names is None:
             # Each step is asked in turn, as the ones in between may have been fitted on arrays.
             for _, earlier in chain.steps[:-1]:
                 if hasattr(earlier, "get_feature_names_out"):

@@ -126,6 +126,17 @@ def test_the_shuffle_is_a_uniform_permutation(monkeypatch):
     assert stats.chisquare(places.ravel()).pvalue > 1e-3
 
 
+def test_partition_lengths_do_not_shape_the_shuffle():
+    def pile_sizes(chunks):
+        rows = _dask.DaskRows.of(da.zeros((10_000, 1), chunks=(chunks, 1)), np.asarray, 1, False)
+        shuffles = (rows.shuffled(np.random.default_rng(seed)) for seed in range(100))
+        return np.array([[part.n for part in shuffled.parts] for shuffled in shuffles])
+
+    first, second = pile_sizes((5000, 2501, 2499)), pile_sizes((1, 9999))
+    assert first.shape == second.shape
+    assert stats.ks_2samp(first[:, 0], second[:, 0]).pvalue > 0.01
+
+
 @pytest.mark.usefixtures("_locally")
 def test_transform_is_lazy_and_bad_input_spends_nothing(X):
     pca = GDPPCA(n_components=2, accountant=BudgetAccountant(5, 1e-6)).fit(X)

@@ -61,6 +61,14 @@ def test_rounds_reach_directions_far_below_the_first():
     assert sin_theta(three.components_, rotation[:5]) < 0.15
     assert sin_theta(one.components_, rotation[:5]) > 0.5
     assert three.subspace_error() < 0.15 < one.subspace_error()
+    with pytest.raises(ValueError, match="n_rounds must be 1 unless"):
+        three.set_params(statistic="spatial_sign").fit(X)
+
+
+def test_many_rounds_on_a_rank_deficient_table(X):
+    basis = stats.special_ortho_group.rvs(10, random_state=0)[:4]
+    pca = GDPPCA(math.inf, n_rounds=8, random_state=0).fit(X @ basis)
+    assert sin_theta(pca.components_[:2], basis[:2]) < 0.05
 
 
 @pytest.mark.parametrize("statistic", ["kendall", "spatial_sign"])

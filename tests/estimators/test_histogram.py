@@ -6,7 +6,14 @@ import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 
-from skdppca import GDPPCA, BudgetAccountant, PrivateScoreHistogram, privacy_spent, split_budget
+from skdppca import (
+    GDPPCA,
+    BudgetAccountant,
+    PrivateScoreHistogram,
+    UtilityWarning,
+    privacy_spent,
+    split_budget,
+)
 from tests.helpers import assert_same_fit, has_unit_scale
 from tests.privacy.tap import tapped
 
@@ -73,6 +80,23 @@ def test_a_label_reaches_the_fit_only_through_bounded_statistics(clusters):
     assert_same_fit(fitted, other)
     for call, twin in zip(calls, others, strict=True):
         assert np.linalg.norm(call.value - twin.value) <= call.sensitivity * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("groups", "dtype"), [([0.1, 0.2], "float32"), (["2020-01-01", "2021-01-01"], "datetime64[ns]")]
+)
+def test_labels_match_at_their_own_precision(groups, dtype, X):
+    y = np.resize(np.array(groups, dtype), len(X))
+    fitted = PrivateScoreHistogram(math.inf, groups=groups, frame=[(-99, 99)] * 2)
+    for labels in y, pd.Series(y):
+        assert fitted.fit(X, labels).counts_.sum(axis=(1, 2)).tolist() == [2500, 2500]
+
+
+@pytest.mark.parametrize("method", ["add", "sparse"])
+def test_labels_that_match_nothing_draw_a_warning(method, clusters):
+    fitted = PrivateScoreHistogram(method=method, groups=["A"], frame=[(-9, 9)] * 2, random_state=0)
+    with pytest.warns(UtilityWarning, match="groups"):
+        fitted.fit(*clusters)
 
 
 def test_synthetic_points_follow_the_counts(clusters):

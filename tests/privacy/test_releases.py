@@ -17,7 +17,7 @@ VARIANTS = [
     GDPPCA(g=lambda s: s / s.mean(), radius=2.0, block_size=7),
     GDPPCA(g=np.tanh, n_components=2, center=False),
     GDPPCA(g="wins", statistic="spatial_sign", n_components=1),
-    GDPPCA(statistic="spatial_sign", n_rounds=2),
+    GDPPCA(n_rounds=2, block_size=5),
     GeodesicDescentPCA(n_components=2, n_steps=3),
     PrivateScree(method="clipped", clip=30, n_components=2),
     PrivateScree(method="huber", tau=30, eta0=0.5, directions=[[0.6, 0.8, 0, 0]]),
