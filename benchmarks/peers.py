@@ -32,10 +32,13 @@ def _time_in_child(contender, X, pipe):
     warnings.simplefilter("ignore")
     try:
         fit = contender(X)
+        ours(X[:200])()  # loads BLAS and the like, for every contender alike
         pipe.send(None)
         start = time.perf_counter()
         fit()
         pipe.send(time.perf_counter() - start)
+    except ModuleNotFoundError:
+        pipe.send("not installed")
     except Exception as error:
         pipe.send(f"{type(error).__name__}: {str(error).strip()[:40]}")
 

@@ -100,7 +100,7 @@ def main():
     parser = command_line(__doc__)
     parser.add_argument("--cap", type=float, default=30, help="seconds allowed to each peer")
     options = parser.parse_args()
-    shrink, repeats = (5, 1) if options.quick else (1, 5)
+    shrink, repeats = (5, 1) if options.quick else (1, 7)
     blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
 
     rows = []

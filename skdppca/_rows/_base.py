@@ -56,7 +56,7 @@ def spans(n: int, size: int) -> list[tuple[int, int]]:
 
 def pair_spans(n: int) -> list[tuple[int, int]]:
     """Runs for pairing: long enough to repay preparing each pair, and enough of them to share."""
-    return spans(n, n // max(min(-(-n // 2048), 6), -(-n // 4096)))
+    return spans(n, n // max(min(-(-n // 2048), 4), -(-n // 5120)))
 
 
 def rows_per_chunk(d: int) -> int:

@@ -15,7 +15,7 @@ from skdppca._typing import Array
 # A pair is safe if |y_i - y_j|**2 is at least this share of |y_i|**2 + |y_j|**2.
 SAFE_SHARE = 1e-4
 
-_TILE_ROWS, _TILE_COLUMNS = 384, 384
+_TILE = 384
 _SMALLEST_GROUP = 16
 _DIRECT_VALUES = 2**16
 
@@ -97,9 +97,9 @@ def _group_scatter(
     carried = right[:, :-1] * other_repeats[:, None] if other_repeats.max() > 1 else right[:, :-1]
 
     total, column_sums = np.zeros((d, d)), np.zeros(len(others))
-    workspace = np.empty(_TILE_ROWS * _TILE_COLUMNS)
-    for top in range(0, len(rows), _TILE_ROWS):
-        band = slice(top, min(top + _TILE_ROWS, len(rows)))
+    workspace = np.empty(_TILE * _TILE)
+    for top in range(0, len(rows), _TILE):
+        band = slice(top, min(top + _TILE, len(rows)))
         offsets, norms = measured_from(rows[band], origin)
         height = len(offsets)
         left = np.column_stack([-2 * offsets, norms, np.ones(height)])
@@ -107,8 +107,8 @@ def _group_scatter(
         limits = np.maximum(2.1 * SAFE_SHARE * sign.steepness * norms, TINY_SQUARE)
         pulled, unsafe, highest_limit = np.zeros((height, d + 1)), [], limits.max()
 
-        starts = range(band.stop if within else 0, len(right), _TILE_COLUMNS)
-        for tile in [band] * within + [slice(start, start + _TILE_COLUMNS) for start in starts]:
+        starts = range(band.stop if within else 0, len(right), _TILE)
+        for tile in [band] * within + [slice(start, start + _TILE) for start in starts]:
             squares = workspace[: height * len(right[tile])].reshape(height, -1)
             np.matmul(left, right[tile].T, out=squares)
             sign.flatten(squares)
@@ -133,4 +133,4 @@ def _group_scatter(
     return total + right[:, :d].T @ right[:, :d]
 
 
-_ON_OR_BELOW_DIAGONAL = np.tri(_TILE_ROWS, dtype=bool)
+_ON_OR_BELOW_DIAGONAL = np.tri(_TILE, dtype=bool)
