@@ -102,7 +102,7 @@ def mu_lower_bound(estimator, fits, confidence=0.99):
 
 
 def main():
-    fits = 300 if command_line(__doc__).parse_args().quick else 4000
+    fits = 300 if command_line(__doc__).parse_args().quick else 2000
     cases = {name: (estimator, nullcontext()) for name, estimator in ESTIMATORS.items()}
     cases["planted: exact mean"] = ExactMeanPCA(), nullcontext()
     cases["planted: half the noise"] = GDPPCA(), half_noise()

@@ -60,11 +60,8 @@ def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
     edge = noise_edge(noise, d)
     total = max(float(np.trace(matrix)), edge, np.finfo(np.float64).tiny)
     floor = max(min(edge / total / 2, 1 / d), _EPSILON)
-    return np.clip(
-        np.where(values > edge + total / d, values, np.minimum(values, total / d)) / total,
-        floor,
-        1.0,
-    )
+    believed = np.where(values > edge + total / d, values, np.minimum(values, total / d))
+    return np.clip(believed / total, floor, 1.0)
 
 
 def expected_sin_theta(matrix: Array, noise: float, gain: Array | None, k: int) -> float:

@@ -117,7 +117,7 @@ def _approach(sample: Rows, presence: float, budget: Budget) -> _Approach:
 
     if distance > _FAR * spread or not found:
         # Without a pair scale, the rows may all be equal, so look for their exact value.
-        part = budget.part(0.6 if found else 0.2, enough=60 * math.sqrt(d) / m)
+        part = budget.part(0.6 if found else 0.2, enough=40 * math.sqrt(d) / m)
         modes, cleared = column_modes(sample, np.full(d, 3 * spread * found), part)
         if cleared.all():
             centre, distance = modes, spread * math.sqrt(1 + 0.75 * d * found)
@@ -129,7 +129,7 @@ def _approach(sample: Rows, presence: float, budget: Budget) -> _Approach:
 
     for _ in range(_MOST_ROUNDS):
         near = distance < _SETTLED * spread
-        part = budget.part(0.4 if near else 0.3, enough=60 * math.sqrt(d) / m)
+        part = budget.part(0.4 if near else 0.3, enough=40 * math.sqrt(d) / m)
         noise = 2 * math.sqrt(d) / (m * part.mu)  # in units of the distance, like the step
         if noise > 0.8:
             return _Approach(centre, distance, math.inf, near and found)

@@ -42,9 +42,11 @@ def spatial_sign_scatter(rows: Rows, sign: Sign, centre: Array, budget: Budget) 
     return release_scatter(spatial_sign(rows, sign, centre), sign.radius**2, budget)
 
 
-def release_scatter(statistic: Statistic, bound: float, budget: Budget) -> Scatter:
+def release_scatter(
+    statistic: Statistic, bound: float, budget: Budget, name: str = "directions"
+) -> Scatter:
     noise = statistic.sensitivity / budget.mu
-    return Scatter(budget.symmetric_gaussian("directions", statistic), noise, bound)
+    return Scatter(budget.symmetric_gaussian(name, statistic), noise, bound)
 
 
 def kendall_in_rounds(

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import null_space, polar
 
+from skdppca._mechanisms.directions import release_scatter
 from skdppca._rows import Rows, saturate
 from skdppca._rows._array import ArrayRows
 from skdppca._spectrum import Scatter, top_eigenpairs
@@ -49,9 +50,8 @@ def geodesic_descent(
     shuffled = rows.shuffled(budget.randomness.shuffler())
     # All of the space, or none of it, leaves nothing to descend on.
     steps = steps if 0 < k < rows.d else 0
-    statistic, part = rivals.paired_scatter(shuffled, Sign()), budget.part(0.5 if steps else 1.0)
-    noise = statistic.sensitivity / part.mu
-    start = Scatter(part.symmetric_gaussian("directions, start", statistic), noise, 1.0)
+    part = budget.part(0.5 if steps else 1.0)
+    start = release_scatter(rivals.paired_scatter(shuffled, Sign()), 1.0, part, "directions, start")
     basis = top_eigenpairs(start.matrix, k)[1]
     if not steps:
         return basis, start

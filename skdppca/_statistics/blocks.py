@@ -17,8 +17,8 @@ def block_scatter(chunk: Array, block_size: int, sign: Sign) -> Array:
     """The sum over consecutive blocks of n_b K_b / r**2. The last block takes the remainder."""
     d = chunk.shape[1]
     total = np.zeros((d, d))
-    regular = len(chunk) - (len(chunk) % block_size and block_size + len(chunk) % block_size)
-    regular = max(regular, 0)
+    count, remainder = divmod(len(chunk), block_size)
+    regular = max(count - (remainder > 0), 0) * block_size
     for blocks in chunk[:regular].reshape(-1, block_size, d), chunk[None, regular:]:
         size = blocks.shape[1]
         if size < 2:

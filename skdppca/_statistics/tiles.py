@@ -16,6 +16,7 @@ from skdppca._typing import Array
 SAFE_SHARE = 1e-4
 
 _TILE = 384
+_ON_OR_BELOW_DIAGONAL = np.tri(_TILE, dtype=bool)
 _SMALLEST_GROUP = 16
 _DIRECT_VALUES = 2**16
 
@@ -131,6 +132,3 @@ def _group_scatter(
 
     right *= np.sqrt(column_sums * other_repeats)[:, None]
     return total + right[:, :d].T @ right[:, :d]
-
-
-_ON_OR_BELOW_DIAGONAL = np.tri(_TILE, dtype=bool)

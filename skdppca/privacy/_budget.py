@@ -14,6 +14,9 @@ from skdppca.privacy._calibration import pure_from_mu
 from skdppca.privacy._randomness import Randomness
 from skdppca.privacy._report import Release
 
+# The chance that noise alone makes a bin of one tier look full.
+_FALSE_ALARM = 1e-3
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -191,9 +194,6 @@ class Budget:
                 mu=math.hypot(earlier.mu, release.mu),
             )
         self._log[key] = release
-
-
-_FALSE_ALARM = 1e-3
 
 
 def _snap(noisy: Array, scale: float) -> Array:

@@ -74,4 +74,4 @@ def headroom(n: int, budget: Budget) -> float:
     It grows with n, which shrinks the bias on heavy tails while the noise keeps pace with the
     sampling error.
     """
-    return min(max(0.15 * min(budget.mu, 1.0) * math.sqrt(n), 2.0), 32.0)
+    return min(max(0.15 * min(budget.mu, 1.0) * math.sqrt(n), 2.5), 32.0)
