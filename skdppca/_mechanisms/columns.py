@@ -85,4 +85,7 @@ def unbounded_moments(rows: Rows, with_variances: bool, budget: Budget) -> Momen
     squares = rows.map(lambda chunk: ((chunk - means) / units) ** 2 * trusted, d)
     noisy = adaptive_means(squares, np.ones(d), budget, measured=True)
     variances = np.where(trusted, np.maximum(noisy.values, noisy.noise), 1.0) * units**2
-    return Moments(means, variances, trusted & (noisy.values > noisy.noise))
+    # The gaps alone show a variance of about half their nonzero share, in these units. A floor
+    # below that is close enough; one above it may hide a far smaller variance.
+    resolved = np.maximum(noisy.values, scales.nonzero_shares / 2) > noisy.noise
+    return Moments(means, variances, trusted & resolved)

@@ -93,6 +93,7 @@ class Typical:
 
     lengths: Array
     found: Array
+    nonzero_shares: Array
 
     @property
     def length(self) -> float:
@@ -115,7 +116,7 @@ def typical_lengths(
     _bisect(name, counts.above_half, 0.0, margins, belief, budget, _MOST_STEPS, octaves)
     low, medians, high = belief.quantiles(0.1, 0.5, 0.9)
     found = (high - low < 3) & (medians > 1 - OCTAVES) & (medians < OCTAVES - 1)
-    return Typical(np.where(found, np.exp2(medians), guesses), found)
+    return Typical(np.where(found, np.exp2(medians), guesses), found, 2 * margins / counts.size)
 
 
 def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
