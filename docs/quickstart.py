@@ -19,11 +19,12 @@ from skdppca import (
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 
 table = randhie.load_pandas().data
-for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [3, 1, 1])
+for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [3, 2, 1])
 pipeline = make_pipeline(
     PrivateStandardScaler(*for_scaler),
-    GDPPCA(*for_pca, n_components=4, g="wins"),
-    PrivateScoreHistogram(*for_histogram, method="sparse"),
+    # Scaled rows are about 3 long. A wider radius lets the skewed columns count nearly in full.
+    GDPPCA(*for_pca, n_components=4, g="wins", radius=6),
+    PrivateScoreHistogram(*for_histogram, method="sparse", bins=24),
 ).fit(table)
 
 pca = pipeline[1]
