@@ -15,40 +15,30 @@ from tqdm import tqdm
 
 
 class _BlasLimit:
-    """BLAS's thread count is global, so the first of concurrent passes sets it, the last resets."""
+    """Of concurrent passes, only the first changes BLAS's thread count.
+
+    That count is usually global, so nested changes from several threads would restore it out of
+    order. And threadpoolctl lets only the thread that changed it change it back.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._undo = ExitStack()
-        self._outside = 1
+        self._owner = threading.Lock()
 
     @functools.cached_property
     def _blas(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
-    def _read(self) -> int:
+    def allowed(self) -> int:
         counts = (library.num_threads for library in self._blas.lib_controllers)
         return min(counts, default=0) or effective_n_jobs(-1)
 
-    def allowed(self) -> int:
-        with self._lock:
-            return self._outside if self._holders else self._read()
-
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._outside = self._read()
-                self._undo.enter_context(self._blas.limit(limits=min(threads, self._outside)))
-            self._holders += 1
-        try:
+        with ExitStack() as undo:
+            if self._owner.acquire(blocking=False):
+                undo.callback(self._owner.release)
+                undo.enter_context(self._blas.limit(limits=min(threads, self.allowed())))
             yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._undo.close()
 
 
 BLAS = _BlasLimit()

@@ -25,7 +25,8 @@ def test_default_accuracy(move):
 @pytest.mark.parametrize("g", ["sph", "wins"])
 def test_directions_are_robust(model, g):
     X, truth = make_spiked(4000, 10, random_state=0, **model)
-    assert sin_theta(GDPPCA(g=g, n_components=2, random_state=0).fit(X).components_, truth) < 0.15
+    fits = (GDPPCA(g=g, n_components=2, random_state=seed).fit(X) for seed in range(5))
+    assert np.mean([sin_theta(pca.components_, truth) for pca in fits]) < 0.15
 
 
 @pytest.mark.parametrize(
