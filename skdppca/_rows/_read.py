@@ -92,11 +92,26 @@ def _checked(estimator: BaseEstimator, X: Any, *, fitting: bool, width: int | No
         )
     table = to_numbers(X, fewest_rows, 1 if width is None else 0)
     if width is None:
-        named = X if hasattr(X, "columns") else table
-        validate_data(estimator, named, reset=fitting, skip_check_array=True)
+        _check_columns(estimator, X if hasattr(X, "columns") else table, fitting)
     elif table.shape[1] != width:
         raise ValueError(f"X has {table.shape[1]} columns, but {width} are expected.")
     return table
+
+
+def _check_columns(estimator: BaseEstimator, X: Any, fitting: bool) -> None:
+    # scikit-learn 1.6 cannot read the names of a polars 2 frame, which are a list of strings.
+    names = getattr(X, "columns", None)
+    listed = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    if listed and not fitting and hasattr(estimator, "feature_names_in_"):
+        if names != (expected := column_names(estimator)):
+            raise ValueError(
+                "The feature names should match those that were passed during fit, in the same "
+                f"order: expected {expected}, got {names}."
+            )
+        return
+    validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    if listed and fitting:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
 
 
 def _dense_numbers(partition: Any) -> Array:

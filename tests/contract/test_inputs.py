@@ -155,6 +155,10 @@ def test_frames_keep_names_and_index(estimator, X):
     assert list(fitted.feature_names_in_) == list("abcd")
     with pytest.raises(ValueError, match="feature names"):
         fitted.transform(frame[list("dcba")])
+    fitted.fit(pl.DataFrame(X, schema=list("abcd")))
+    assert list(fitted.feature_names_in_) == list("abcd")
+    with pytest.raises(ValueError, match="feature names"):
+        fitted.transform(pl.DataFrame(X, schema=list("dcba")))
 
 
 @each(ESTIMATORS)
