@@ -79,7 +79,7 @@ def move_centre(
 ) -> Array:
     """One step by the noisy mean offset, shortened to the extent that it is only noise."""
     offset = mean_offset(rows, centre, radius, name)
-    noise = offset.sensitivity / budget.mu / (radius * presence)
+    noise = budget.noise_scale(offset) / (radius * presence)
     step = budget.gaussian(name, offset) / (radius * presence)
     signal = min(float(step @ step), 1.0)
     return centre + radius * step * (signal / (signal + 0.5 * rows.d * noise**2) if signal else 0)

@@ -45,7 +45,7 @@ def bounded_moments(
         return Moments(low + means * width, None, np.ones(rows.d, dtype=bool))
     reach = np.maximum(means, 1 - means)
     squares = mean_in_cube(unit.map(lambda chunk: ((chunk - means) / reach) ** 2, rows.d))
-    noise = squares.sensitivity / budget.mu
+    noise = budget.noise_scale(squares)
     noisy = budget.gaussian("variances", squares)
     variances = np.minimum(np.maximum(noisy, noise) * reach**2, 0.25) * width**2
     return Moments(low + means * width, variances, noisy >= noise)

@@ -45,7 +45,7 @@ def spatial_sign_scatter(rows: Rows, sign: Sign, centre: Array, budget: Budget) 
 def release_scatter(
     statistic: Statistic, bound: float, budget: Budget, name: str = "directions"
 ) -> Scatter:
-    noise = statistic.sensitivity / budget.mu
+    noise = budget.noise_scale(statistic)
     return Scatter(budget.symmetric_gaussian(name, statistic), noise, bound)
 
 
@@ -73,9 +73,11 @@ def kendall_in_rounds(
 
         since_shrinking.append(kendall_scatter(rows.map(shrunk, rows.d), Sign(), block_size, part))
         matrix, noise = _pooled(since_shrinking)
+        if part is budget:
+            break
         values, vectors = top_eigenpairs(matrix, rows.d)
         floor = max(noise_edge(noise, rows.d), float(np.median(values)), 1e-6)
-        if part is not budget and values[0] > max(_STEEP * values[max(k, 1) - 1], floor):
+        if values[0] > max(_STEEP * values[max(k, 1) - 1], floor):
             # Signs understate large variances, so go further than Tyler's power of 1/2.
             factors = (floor / np.maximum(values, floor)) ** 0.75
             # Past a millionfold in all, float64 could not hold the matrix mapped back.

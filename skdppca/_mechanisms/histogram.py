@@ -52,7 +52,7 @@ def private_counts(
 ) -> tuple[Array, float]:
     """The counts of the groups x bins x bins table, and the deviation of their noise."""
     exact = cell_counts(rows, groups, edges)
-    noise = exact.sensitivity / budget.mu
+    noise = budget.noise_scale(exact)
     counts = budget.gaussian("counts", exact)
     # Noise lifts about one empty cell past this in every second table.
     cutoff = noise * max(-ndtri(0.5 / counts.size), 2.0) if sparse else 0.0

@@ -67,7 +67,7 @@ def spiked_covariance(
 ) -> Scatter:
     shuffled = rows.shuffled(budget.randomness.shuffler())
     projector = rivals.spiked_projector(shuffled, k, largest, smallest)
-    noise = projector.sensitivity / budget.mu
+    noise = budget.noise_scale(projector)
     upper = np.zeros((rows.d, rows.d))
     upper[np.triu_indices(rows.d)] = budget.gaussian("directions", projector)
     # Scatter counts the noise off the diagonal as 1 / sqrt(2) of that on it.

@@ -4,13 +4,12 @@ import functools
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from skdppca._rows._base import PairTerm, Rows, Term, pair_spans, rows_per_chunk, spans
+from skdppca._rows._base import PairTerm, Rows, Term, pair_spans, pairings, rows_per_chunk, spans
 from skdppca._threads import Threads
 from skdppca._typing import Array, RowMap
 
@@ -62,9 +61,7 @@ class ArrayRows(Rows):
             first, second = pair
             return term(self.chunk(*first), self.chunk(*second) if second else None)
 
-        chunks = pair_spans(self.n)
-        pairs = [*combinations(chunks, 2), *((span, None) for span in chunks)]
-        return self.threads.sum(task, pairs, label)
+        return self.threads.sum(task, pairings(pair_spans(self.n)), label)
 
     def map(self, function: RowMap, d: int) -> Self:
         return replace(self, d=d, maps=(*self.maps, function))

@@ -1,8 +1,8 @@
 """What a mechanism may ask of a table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from itertools import combinations, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +57,11 @@ def spans(n: int, size: int) -> list[tuple[int, int]]:
 def pair_spans(n: int) -> list[tuple[int, int]]:
     """Runs for pairing: long enough to repay preparing each pair, and enough of them to share."""
     return spans(n, n // max(min(-(-n // 2048), 4), -(-n // 5120)))
+
+
+def pairings(parts: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Each two parts, then each part with None. The short jobs come last, to even out threads."""
+    return [*combinations(parts, 2), *((part, None) for part in parts)]
 
 
 def rows_per_chunk(d: int) -> int:

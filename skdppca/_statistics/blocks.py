@@ -1,10 +1,8 @@
 """The pair sums of many small blocks at once. See `tiles` for the algebra and its safety."""
 
-from itertools import combinations
-
 import numpy as np
 
-from skdppca._rows._base import pair_spans, spans
+from skdppca._rows._base import pair_spans, pairings, spans
 from skdppca._statistics.signs import TINY_SQUARE, Sign
 from skdppca._statistics.tiles import SAFE_SHARE, direct_scatter, measured_from, pair_scatter
 from skdppca._typing import Array
@@ -78,6 +76,6 @@ def _symmetric_product(left: Array, right: Array) -> Array:
 def _large_block(block: Array, sign: Sign) -> Array:
     parts = [block[start:stop] for start, stop in pair_spans(len(block))]
     total = np.zeros((block.shape[1],) * 2)
-    for first, second in [*combinations(parts, 2), *((part, None) for part in parts)]:
+    for first, second in pairings(parts):
         total += pair_scatter(first, second, sign)
     return total

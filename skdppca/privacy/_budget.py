@@ -78,10 +78,14 @@ class Budget:
         self._remark = f"; {what} on disjoint rows"
         return Budget(self.mu, self.randomness)
 
+    def noise_scale(self, statistic: Statistic) -> float:
+        """The deviation of the Gaussian noise that releasing `statistic` now would add."""
+        return 0.0 if self.exact else statistic.sensitivity / self.mu
+
     def gaussian(self, name: str, statistic: Statistic) -> Array:
         """Release an array with independent noise on each entry."""
         value = np.asarray(statistic.value, dtype=np.float64)
-        scale = self._spend_gaussian(name, "gaussian", statistic.sensitivity)
+        scale = self._spend_gaussian(name, "gaussian", statistic)
         noise = self.randomness.normal(value.size).reshape(value.shape)
         return _snap(value + scale * noise, scale)
 
@@ -90,7 +94,7 @@ class Budget:
 
         That norm counts each entry above the diagonal twice, so those need half the variance.
         """
-        scale = self._spend_gaussian(name, "gaussian", statistic.sensitivity)
+        scale = self._spend_gaussian(name, "gaussian", statistic)
         noisy = np.array(statistic.value, dtype=np.float64)
         for row in range(len(noisy)):
             noise = scale * self.randomness.normal(len(noisy) - row)
@@ -106,7 +110,7 @@ class Budget:
         must clear the level that noise alone is unlikely to reach anywhere in its tier.
         """
         counts = statistic.value
-        scale = self._spend_gaussian(name, "gaussian, fullest bin", statistic.sensitivity)
+        scale = self._spend_gaussian(name, "gaussian, fullest bin", statistic)
         edges = [0, 2**3, 2**14, 2**34, counts.shape[1]]
         winners = []
         for first, last in pairwise(counts.indptr):
@@ -168,10 +172,10 @@ class Budget:
             entries.append((-scale * float(ndtri(max(tail, 1e-300))), rank + int(skipped)))
         return max(entries)
 
-    def _spend_gaussian(self, name: str, mechanism: str, sensitivity: float) -> float:
+    def _spend_gaussian(self, name: str, mechanism: str, statistic: Statistic) -> float:
         """Spend what is left on Gaussian noise, and return its standard deviation."""
-        scale = 0.0 if self.exact else sensitivity / self.mu
-        self._spend(name, mechanism, sensitivity, scale)
+        scale = self.noise_scale(statistic)
+        self._spend(name, mechanism, statistic.sensitivity, scale)
         return scale
 
     def _spend(self, name: str, mechanism: str, sensitivity: float, scale: float) -> None:

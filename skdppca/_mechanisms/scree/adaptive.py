@@ -34,5 +34,5 @@ def adaptive_means(
         radius = min(max(upper[0], 1.0), largest * guess[0]) * (1 + (room - 1) / columns**0.5)
 
     mean = mean_in_orthant(squares.map(lambda chunk: chunk / units, columns), largest, radius)
-    noise = mean.sensitivity / budget.mu
+    noise = budget.noise_scale(mean)
     return Means(budget.gaussian("variances", mean) * units, noise * units)

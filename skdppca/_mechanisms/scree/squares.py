@@ -63,7 +63,7 @@ def release_each(statistics: list[Statistic], budgets: list[Budget]) -> Means:
     values, noise = np.zeros((2, len(statistics)))
     for index, (statistic, budget) in enumerate(zip(statistics, budgets, strict=True)):
         if statistic.sensitivity:
-            noise[index] = statistic.sensitivity / budget.mu
+            noise[index] = budget.noise_scale(statistic)
             values[index] = budget.gaussian(f"variance {index + 1}", statistic)
     return Means(values, noise)
 
