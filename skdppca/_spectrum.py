@@ -74,7 +74,8 @@ def expected_sin_theta(matrix: Array, noise: float, gain: Array | None, k: int) 
     gaps = np.maximum(values[:k, None] - values[k:], 1e-9)
     deviations = np.outer(gains[:k], gains[k:]) / (math.sqrt(2) * gaps)
     # A fixed seed, as this simulation hides nothing and should not vary between calls.
-    draws = np.random.default_rng(0).standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
+    rng = np.random.Generator(np.random.PCG64(0))
+    draws = rng.standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
     tangents = np.linalg.norm(draws * deviations, 2, axis=(1, 2))
     return float(np.mean(tangents / np.hypot(1, tangents)))
 

@@ -51,7 +51,7 @@ def private_centre(rows: Rows, budget: Budget, presence: float = 1.0) -> Centre:
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
     gap = spread * float(np.linalg.norm((mean - start) / spread))
     weight = min(1 / (1 + (mean_error / error) ** 2), 1.5 * error / gap if gap else 1.0)
-    return Centre(mean, start + weight * (mean - start), spread, found)
+    return Centre(mean, start + weight * (mean - start), max(spread, gap), found)
 
 
 def refine_mean(
@@ -70,6 +70,11 @@ def refine_mean(
     radius = upper_lengths(
         name + " clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
     )[0]
+    if radius > _FAR * spread:
+        # The search used its steps to get this far, as to a second cluster, and is still coarse.
+        start = move_centre(name + " step", sample, start, radius, presence, budget.part(0.08))
+        counts, guess = distances(sample, start), np.array([radius])
+        radius = 1.1 * upper_lengths(name + " clip", counts, budget.part(0.2), guess, tail)[0]
     error = 2 * radius * math.sqrt(rows.d) / (rows.n * presence * budget.mu)
     return move_centre(name, rows, start, radius, presence, budget), error
 

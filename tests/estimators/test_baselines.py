@@ -72,7 +72,7 @@ def test_exponential_mechanism_has_its_law_by_quadrature():
 
 def test_bingham_draws_match_uniform_rejection():
     rng, randomness = np.random.default_rng(0), Randomness(0, "test")
-    rotation = stats.special_ortho_group.rvs(5, random_state=0)
+    rotation = stats.special_ortho_group.rvs(5, random_state=np.random.default_rng(0))
     matrix = rotation.T * [6, 4, 1, 0, -3] @ rotation
     uniform = stats.uniform_direction(5).rvs(200_000, random_state=rng)
     oracle = uniform[

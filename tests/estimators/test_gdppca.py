@@ -56,7 +56,7 @@ def test_spatial_signs_beat_kendall_and_fall_back_to_it():
 
 
 def test_rounds_reach_directions_far_below_the_first():
-    rotation = stats.special_ortho_group.rvs(10, random_state=0)
+    rotation = stats.special_ortho_group.rvs(10, random_state=np.random.default_rng(0))
     X = np.random.default_rng(0).normal(size=(5000, 10)) * 3.0 ** -np.arange(10) @ rotation
     one, three = (GDPPCA(n_components=5, n_rounds=r, random_state=0).fit(X) for r in (1, 3))
     assert sin_theta(three.components_, rotation[:5]) < 0.15
@@ -67,7 +67,7 @@ def test_rounds_reach_directions_far_below_the_first():
 
 
 def test_many_rounds_on_a_rank_deficient_table(X):
-    basis = stats.special_ortho_group.rvs(10, random_state=0)[:4]
+    basis = stats.special_ortho_group.rvs(10, random_state=np.random.default_rng(0))[:4]
     pca = GDPPCA(math.inf, n_rounds=8, random_state=0).fit(X @ basis)
     assert sin_theta(pca.components_[:2], basis[:2]) < 0.05
 
@@ -157,9 +157,11 @@ def test_numpy_scalars_act_as_python_numbers(X):
     assert type(narrow.block_size) is np.uint8
 
 
-def test_the_mean_of_two_far_clusters(X):
-    X[:2000] += 1e6
-    np.testing.assert_allclose(GDPPCA(random_state=0).fit(X).mean_, 4e5, rtol=0.1)
+@pytest.mark.parametrize("moved", [2000, 2500, 3000])
+def test_the_mean_of_two_far_clusters(moved, X):
+    X[:moved] += 1e6
+    means = np.array([GDPPCA(random_state=seed).fit(X).mean_ for seed in range(15)])
+    assert np.quantile(np.abs(means / X.mean(axis=0) - 1), 0.9) < 0.1
 
 
 @pytest.mark.parametrize(

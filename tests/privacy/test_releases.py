@@ -114,3 +114,14 @@ def test_final_centre_and_scatter_carry_the_reported_noise(X):
     assert has_unit_scale(centres)
     assert has_unit_scale(diagonals)
     assert has_unit_scale(off_diagonals)
+
+
+@each(ESTIMATORS)
+def test_every_gaussian_release_lies_on_its_grid(estimator, X):
+    """The low bits of a floating-point sum would tell of the exact value."""
+    _, calls, _ = fit_and_listen(estimator, X * math.pi)
+    calls = [call for call in calls if call.mechanism.endswith("gaussian")]
+    assert calls
+    for call in calls:
+        grid = 2.0 ** (math.floor(math.log2(call.sensitivity / call.mu)) - 21)
+        assert (call.output / grid % 1 == 0).all(), call.name
