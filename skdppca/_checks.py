@@ -70,10 +70,20 @@ def check_integer(
         refuse(name, f"an integer {span}", value, also)
 
 
-def check_budget(eps: Any, delta: Any, *, pure_allowed: bool = False) -> None:
+def check_eps(eps: Any) -> None:
     if not (is_number(eps) and (1e-30 < float(eps) < 1e30 or eps == math.inf)):
         refuse("eps", "a positive number from 1e-30 to 1e30, or inf for no privacy", eps)
+
+
+def check_delta(delta: Any, eps: float, *, pure_allowed: bool = False) -> None:
     check_between("delta", delta, 0, 1, closed=pure_allowed or math.isinf(eps))
+
+
+def check_threads(n_jobs: Any, verbose: Any) -> None:
+    if n_jobs is not None and not (is_integer(n_jobs) and n_jobs):
+        refuse("n_jobs", "an integer other than 0", n_jobs, [None])
+    if not isinstance(verbose, bool | np.bool_):
+        check_integer("verbose", verbose, 0)
 
 
 def finite_array(name: str, takes: str, value: Any) -> Array:

@@ -1,7 +1,7 @@
 """One guarantee for a fitted pipeline.
 
 Steps compose because each maps every row on its own, from released values: given the earlier
-releases, tables that differ in one row stay so. Any step not known to do that voids the guarantee.
+releases, neighbouring tables stay so. Any step not known to do that voids the guarantee.
 """
 
 import math
@@ -17,7 +17,7 @@ from sklearn.preprocessing import Binarizer, FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._checks import check_between, is_one_of
-from skdppca._estimators.base import is_ours
+from skdppca._estimators.base import fit_of, is_ours
 from skdppca.privacy import PrivacyReport, eps_from_mu
 
 
@@ -38,6 +38,8 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
     -------
     PrivacyReport
         It covers this one fit. A `BudgetAccountant` also counts the fits that were thrown away.
+        Its ``unit`` is ``"person"`` only if every step that spends was given ``persons``; that
+        they all got the same ids is the caller's word.
 
     Examples
     --------
@@ -64,6 +66,7 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
         any(each.seeded for each in reports),
         tuple(release for each in reports for release in each.releases),
         tuple(step for each in reports for step in each.unprotected),
+        "person" if {each.unit for each in reports} == {"person"} else "row",
     )
 
 
@@ -105,7 +108,7 @@ def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
     for _, _, columns in container.transformers:
         if callable(columns) and type(columns) is not make_column_selector:
             yield "in which a function that sees the table chooses its columns"
-    sparse = container.sparse_output_ or any(getattr(x, "_saw_sparse", False) for x in leaves)
+    sparse = container.sparse_output_ or any(fit_of(x).layout.sparse for x in leaves if is_ours(x))
     if sparse and container.sparse_threshold > 0:
         yield "whose sparse_output_ tells the table's density; set sparse_threshold=0"
 

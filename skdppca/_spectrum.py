@@ -1,34 +1,23 @@
 """Post-processing of released matrices and variances. Nothing here sees a row."""
 
 import math
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.optimize import isotonic_regression
 from scipy.special import gammaln
 
+from skdppca._records import Scatter, Variances
 from skdppca._threads import BLAS
 from skdppca._typing import Array
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-@dataclass(frozen=True)
-class Scatter:
-    """A released matrix, the noise deviation on its diagonal, and a bound on its true trace.
-
-    If the matrix is G' M G for the M that got the noise, `gain` is G.
-    """
-
-    matrix: Array
-    noise: float
-    bound: float
-    gain: Array | None = None
-
-    def is_mostly_noise(self, top_eigenvalue: float) -> bool:
-        edge = noise_edge(self.noise, len(self.matrix))
-        return bool(top_eigenvalue < 1.5 * edge or edge > self.bound / 2)
+def is_mostly_noise(scatter: Scatter, top_eigenvalue: float) -> bool:
+    edge = noise_edge(scatter.noise, len(scatter.matrix))
+    return bool(top_eigenvalue < 1.5 * edge or edge > scatter.bound / 2)
 
 
 def top_eigenpairs(matrix: Array, k: int) -> tuple[Array, Array]:
@@ -64,9 +53,9 @@ def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
     return np.clip(believed / total, floor, 1.0)
 
 
-def expected_sin_theta(matrix: Array, noise: float, gain: Array | None, k: int) -> float:
+def expected_sin_theta(scatter: Scatter, k: int) -> float:
     """To first order, noise e between two eigenvectors turns one toward the other by e / gap."""
-    d = len(matrix)
+    matrix, noise, gain, d = scatter.matrix, scatter.noise, scatter.gain, len(scatter.matrix)
     if not (0 < k < d and noise):
         return 0.0
     values, vectors = top_eigenpairs(matrix / noise, d)
@@ -78,6 +67,28 @@ def expected_sin_theta(matrix: Array, noise: float, gain: Array | None, k: int) 
     draws = rng.standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
     tangents = np.linalg.norm(draws * deviations, 2, axis=(1, 2))
     return float(np.mean(tangents / np.hypot(1, tangents)))
+
+
+def kept_variances(
+    values: Array, noise: Array, k: int, keep: Any, n: int, d: int, *, monotone: bool
+) -> Variances:
+    """Tidy the variances along k directions and outside them, and keep as many as `keep` asks.
+
+    `keep` is None for all k, a share of the total, or "mle".
+    """
+    variances = tidy_variances(values[:k], noise[:k], monotone=monotone)
+    outside = tidy_variances(values[k:], noise[k:], monotone=False).sum()
+    ratios = variances / (variances.sum() + outside or 1.0)
+    if keep == "mle":
+        k = rank_above_noise(variances, noise[:k], n) if noise.any() else minka_rank(variances, n)
+    elif keep is not None:
+        k = rank_for_share(ratios, keep)
+    # As in scikit-learn, n rows can vary in no more than n directions.
+    others = max(min(n, d) - k if k < n else d - k, 1)
+    rest = float(variances[k:].sum() + outside) / others
+    rest_noise = math.hypot(*noise[k:]) / others
+    floored = model_variances(np.append(variances[:k], rest), np.append(noise[:k], rest_noise))
+    return Variances(variances[:k], noise[:k], ratios[:k], rest, floored)
 
 
 def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:

@@ -1,5 +1,6 @@
 """The estimators under test, and oracles that share no code with the package."""
 
+import dataclasses
 import math
 import re
 from itertools import combinations
@@ -41,6 +42,7 @@ SPIKED = SpikedCovariancePCA(eigenvalues=(9, 0.25))
 SEARCH = PrivateGridSearch(GDPPCA(), {"g": ["sph", "wins"]})
 TRANSFORMERS = [*PROJECTIONS, *WEAK, PrivateStandardScaler(), SEARCH]
 ESTIMATORS = [*TRANSFORMERS, PrivateScoreHistogram()]
+BY_PERSON = [each for each in ESTIMATORS if "baselines" not in type(each).__module__]
 
 
 def each(estimators):
@@ -53,15 +55,22 @@ def configured(estimator, **params):
 
 
 def fitted_arrays(estimator):
-    """Every numeric attribute, private ones too."""
+    """Every numeric attribute, and every number in the private record."""
     estimator = getattr(estimator, "best_estimator_", estimator)
+    values = {name: value for name, value in vars(estimator).items() if name.endswith("_")}
+    values |= fields_of(estimator._fit.values, "record")
     return {
         name: np.asarray(value, dtype=float)
-        for name, value in vars(estimator).items()
-        if name not in estimator.get_params(deep=False)
-        and isinstance(value, np.ndarray | float | int)
-        and np.asarray(value).dtype.kind in "fiu"
+        for name, value in values.items()
+        if isinstance(value, np.ndarray | float | int) and np.asarray(value).dtype.kind in "fiu"
     }
+
+
+def fields_of(record, name):
+    if not dataclasses.is_dataclass(record):
+        return {name: record}
+    parts = (fields_of(value, f"{name}.{field}") for field, value in vars(record).items())
+    return {name: value for part in parts for name, value in part.items()}
 
 
 def assert_same_fit(first, second, rtol=0.0):

@@ -3,135 +3,58 @@
 import copy
 import math
 import warnings
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from skdppca._checks import check_budget, refuse
-from skdppca._rows import Rows, read_rows
+from skdppca._checks import check_delta, check_eps, check_threads, refuse
+from skdppca._estimators.migration import migrated
+from skdppca._mechanisms.weights import weigh
+from skdppca._records import Fit, Layout, Outcome
+from skdppca._rows import Rows, open_table
+from skdppca._threads import Threads
 from skdppca._typing import Seed
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
-from skdppca.privacy._randomness import check_seed
+from skdppca.privacy._samplers.randomness import check_seed
+
+_LARGEST_USUAL_EPS = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an estimator's checked parameters will do to a table of a known layout."""
+
+    release: Callable[[Rows, Budget], Outcome]
+    prepare: Callable[[Rows, Any], Rows] | None = None  # of the plain rows and y
+    pure_mu: float | None = None  # the cost if delta is 0, where that is possible
+    guaranteed: bool = True
+    accountant: Any = None  # if the estimator has none
 
 
 class PrivateEstimator(BaseEstimator):
-    """Subclasses extend the two checks and implement `_release`."""
-
-    _most_columns: ClassVar[float] = math.inf
-    _has_guarantee: ClassVar[bool] = True
-    _can_be_pure: ClassVar[bool] = False
+    """An estimator turns its parameters into a `Plan`, and the resulting `Fit` into attributes."""
 
     accountant: BudgetAccountant | None
     eps: float
     delta: float
     random_state: Seed
+    _fit: Fit
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on X, spending ``(eps, delta)``. A fit that raises leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
-            The sensitive table, with one row for each unit of privacy. It is not changed.
-        y : array-like of shape (n_samples,), optional
-            Ignored, except as the group labels of `PrivateScoreHistogram`.
-
-        Returns
-        -------
-        self
-        """
-        draft = self._with_python_scalars()
-        for name in [name for name in vars(draft) if name.endswith("_")]:
-            delattr(draft, name)
-        draft._check_parameters()
-        rows = draft._read(X, y)
-        draft._check_shape(rows.n, rows.d)
-        for message in draft._privacy_cautions(rows.n):
-            warnings.warn(message, PrivacyWarning, stacklevel=2)
-        if accountant := draft._payer():
-            accountant._charge(type(self).__name__, draft._cost(rows))
-        for message in draft._fit_rows(rows):
-            warnings.warn(message, UtilityWarning, stacklevel=2)
-        self.__dict__ = vars(draft) | self.get_params(deep=False)
-        return self
-
-    def _with_python_scalars(self) -> Self:
-        """A copy without numpy scalars, whose narrow types would leak into sizes and scales."""
-        twin = copy.copy(self)
-        for name, value in self.get_params(deep=False).items():
-            setattr(twin, name, value.item() if isinstance(value, np.generic) else value)
-        return twin
-
-    def _check_parameters(self) -> None:
-        """Raise for any parameter that is wrong whatever the table."""
-        check_budget(self.eps, self.delta, pure_allowed=self._can_be_pure)
-        check_seed(self.random_state)
-        if not isinstance(self._payer(), BudgetAccountant | None):
-            refuse("accountant", "a BudgetAccountant", self._payer(), [None])
-
-    def _payer(self) -> Any:
-        return self.accountant
-
-    def _read(self, X: Any, y: Any) -> Rows:
-        rows, self._dtype = read_rows(self, X, self._most_columns)
-        self._saw_sparse = sparse.issparse(X)
-        return rows
-
-    def _check_shape(self, n: int, d: int) -> None:
-        """Raise for any parameter that does not suit a table of this shape."""
-
-    def _privacy_cautions(self, n: int) -> list[str]:
-        cautions = []
-        if 10 < self.eps < math.inf:
-            cautions.append(
-                f"eps={self.eps:g} gives little privacy. The first argument is eps, "
-                "not n_components."
-            )
-        if self.delta >= 1 / n and self.eps < math.inf:
-            cautions.append(
-                f"delta={self.delta:g} is at least 1/n = {1 / n:.3g}, which would allow a "
-                "mechanism to publish whole rows. Choose a delta well below 1/n."
-            )
-        if not self._has_guarantee:
-            cautions.append(f"{type(self).__name__} has no worst-case privacy guarantee.")
-        if self.random_state is not None and self._payer():
-            cautions.append(
-                "A seeded fit is charged to the accountant, but it has no guarantee against anyone "
-                "who knows the seed, and fits that share a seed share their noise. "
-                "Use random_state=None for results that will be published."
-            )
-        return cautions
-
-    def _mu(self, rows: Rows) -> float:
-        """What the fit may spend. It depends on the parameters and the table's shape alone."""
-        return mu_from_eps(self.eps, self.delta)
-
-    def _cost(self, rows: Rows) -> PrivacyReport:
-        """The guarantee, which is known before any statistic is computed."""
-        delta, seeded = float(self.delta), self.random_state is not None
-        if self._has_guarantee and self.eps < math.inf:
-            return PrivacyReport(float(self.eps), delta, self._mu(rows), seeded, ())
-        cause = "with eps=inf" if self._has_guarantee else "has no worst-case guarantee"
-        return PrivacyReport(
-            math.inf, delta, math.inf, seeded, (), (f"{type(self).__name__} {cause}",)
-        )
-
-    def _fit_rows(self, rows: Rows) -> list[str]:
-        budget = Budget(self._mu(rows), Randomness(self.random_state, type(self).__name__))
-        # A floating-point warning would tell of a row.
-        with np.errstate(all="ignore"):
-            shortfalls = self._release(rows, budget)
-        self.privacy_ = replace(self._cost(rows), releases=budget.releases)
-        return shortfalls
-
-    def _release(self, rows: Rows, budget: Budget) -> list[str]:
-        """Set the fitted attributes, and return the messages of any utility warnings."""
+    def _plan(self, layout: Layout) -> Plan:
+        """Raise for any parameter that is wrong, or does not suit the table."""
         raise NotImplementedError
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrated(state))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "privacy_" in vars(self)
@@ -144,7 +67,129 @@ class PrivateEstimator(BaseEstimator):
         return tags
 
 
+class FitsPersons:
+    """The `fit` of every estimator but the baselines."""
+
+    # A step that missed the ids would silently protect rows only.
+    __metadata_request__fit: ClassVar = {"persons": True}
+
+    def fit(self, X: Any, y: Any = None, *, persons: Any = None, weights: Any = None) -> Self:
+        """Fit on X, spending ``(eps, delta)``. A fit that raises leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The sensitive table. It is not changed.
+        y : array-like of shape (n_samples,), optional
+            Ignored, except as the group labels of `PrivateScoreHistogram`.
+        persons : array-like of shape (n_samples,), optional
+            Each row's person, as an id of any dtype. The guarantee then covers all of a person's
+            rows, the number of persons is public, and the number of rows is private. Without it,
+            each row is a person.
+        weights : array-like of shape (n_samples,), optional
+            Survey weights: finite, at least 0, and private like the rows. Only their ratios
+            matter, and 0 leaves a row out. Unlike ``sample_weight``, they do not repeat rows.
+
+        Returns
+        -------
+        self
+        """
+        fit_privately(self, X, y, persons, weights)
+        return self
+
+
+def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) -> None:
+    name, settings = type(estimator).__name__, _with_python_scalars(estimator)
+    check_eps(settings.eps)
+    check_seed(settings.random_state)
+    n_jobs, verbose = getattr(settings, "n_jobs", None), getattr(settings, "verbose", 0)
+    check_threads(n_jobs, verbose)
+
+    table = open_table(X, persons, weights, Threads(n_jobs, bool(verbose)))
+    layout, plan = table.layout, plan_for(estimator, table.layout)
+    check_delta(settings.delta, settings.eps, pure_allowed=plan.pure_mu is not None)
+    accountant = plan.accountant if settings.accountant is None else settings.accountant
+    if not isinstance(accountant, BudgetAccountant | None):
+        refuse("accountant", "a BudgetAccountant", accountant, [None])
+    table.check_cells()
+    rows = (plan.prepare(table.rows, y) if plan.prepare else table.rows).arranged(table.units)
+
+    mu, cost = _cost(name, settings, plan, layout)
+    for message in _cautions(name, settings, plan, layout, charged=bool(accountant)):
+        warnings.warn(message, PrivacyWarning, stacklevel=3)
+    if accountant:
+        accountant._charge(name, cost)
+
+    budget = Budget(mu, Randomness(settings.random_state, name))
+    with np.errstate(all="ignore"):  # A floating-point warning would tell of a row.
+        weighed = weigh(rows, layout, budget)
+        outcome = plan.release(weighed.values, budget)
+    shortfalls = weighed.shortfalls + outcome.shortfalls
+    for message in shortfalls:
+        warnings.warn(message, UtilityWarning, stacklevel=3)
+    privacy = replace(cost, releases=budget.releases)
+    adopt(estimator, Fit(layout, outcome.values, privacy, shortfalls))
+
+
+def plan_for(estimator: PrivateEstimator, layout: Layout) -> Plan:
+    return _with_python_scalars(estimator)._plan(layout)
+
+
+def adopt(estimator: PrivateEstimator, fit: Fit) -> None:
+    """Replace whatever the estimator had fitted, in one step."""
+    with np.errstate(all="ignore"):
+        attributes = estimator._attributes(fit)
+    attributes |= {"_fit": fit, "privacy_": fit.privacy, "n_features_in_": fit.layout.d}
+    if fit.layout.names is not None:
+        attributes["feature_names_in_"] = np.array(fit.layout.names, dtype=object)
+    kept = {name: value for name, value in vars(estimator).items() if not name.endswith("_")}
+    estimator.__dict__ = kept | attributes
+
+
+def fit_of(estimator: PrivateEstimator) -> Fit:
+    check_is_fitted(estimator)
+    return estimator._fit
+
+
 def is_ours(estimator: Any) -> bool:
     """Whether this library wrote the estimator's class. A user's subclass can do anything."""
     written_here = type(estimator).__module__.startswith("skdppca.")
     return written_here and isinstance(estimator, PrivateEstimator)
+
+
+def _with_python_scalars(estimator: Any) -> Any:
+    """A copy without numpy scalars, whose narrow types would leak into sizes and scales."""
+    twin = copy.copy(estimator)
+    for name, value in estimator.get_params(deep=False).items():
+        setattr(twin, name, value.item() if isinstance(value, np.generic) else value)
+    return twin
+
+
+def _cost(name: str, settings: Any, plan: Plan, layout: Layout) -> tuple[float, PrivacyReport]:
+    """The mu that sizes the noise, and the guarantee. Neither depends on any row."""
+    eps, delta, seeded = (
+        float(settings.eps),
+        float(settings.delta),
+        settings.random_state is not None,
+    )
+    mu = plan.pure_mu if delta == 0 and plan.pure_mu else mu_from_eps(eps, delta)
+    if plan.guaranteed and eps < math.inf:
+        return mu, PrivacyReport(eps, delta, mu, seeded, (), (), layout.unit)
+    cause = f"{name} with eps=inf" if plan.guaranteed else f"{name} has no worst-case guarantee"
+    return mu, PrivacyReport(math.inf, delta, math.inf, seeded, (), (cause,), layout.unit)
+
+
+def _cautions(name: str, settings: Any, plan: Plan, layout: Layout, *, charged: bool) -> list[str]:
+    eps, delta, n = settings.eps, settings.delta, layout.n
+    applies = {
+        f"eps={eps:g} gives little privacy. The first argument is eps, not n_components.": (
+            _LARGEST_USUAL_EPS < eps < math.inf
+        ),
+        f"delta={delta:g} is at least 1/n = {1 / n:.3g}, which would allow a mechanism to publish "
+        "whole rows. Choose a delta well below 1/n.": delta >= 1 / n and eps < math.inf,
+        f"{name} has no worst-case privacy guarantee.": not plan.guaranteed,
+        "A seeded fit is charged to the accountant, but it has no guarantee against anyone who "
+        "knows the seed, and fits that share a seed share their noise. Use random_state=None for "
+        "results that will be published.": settings.random_state is not None and charged,
+    }
+    return [message for message, holds in applies.items() if holds]

@@ -2,41 +2,30 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from skdppca import _spectrum
-from skdppca._checks import (
-    SHORTEST,
-    check_between,
-    check_flag,
-    check_integer,
-    check_length,
-    check_option,
-    is_integer,
-    is_number,
-    is_one_of,
-    refuse,
+from skdppca._checks import check_integer, check_length, check_option, is_number, is_one_of, refuse
+from skdppca._estimators.base import FitsPersons, Plan
+from skdppca._estimators.parameters import (
+    check_solver_parameters,
+    is_private,
+    named_scree,
+    projection_plan,
 )
-from skdppca._estimators.from_scatter import ScatterProjection
-from skdppca._estimators.projection import Directions
-from skdppca._mechanisms.centre import Centre, private_centre
-from skdppca._mechanisms.directions import (
-    kendall_in_rounds,
-    kendall_scatter,
-    private_radius,
-    spatial_sign_scatter,
-)
-from skdppca._rows import Rows
-from skdppca._statistics.scatter import covariance_root
-from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
+from skdppca._estimators.projection import ErrorEstimates, Projection
+from skdppca._mechanisms.directions import SignSettings, classical_directions, sign_directions
+from skdppca._mechanisms.projection import DirectionMethod, Shares
+from skdppca._records import Fit, Layout
+from skdppca._statistics.signs import tabulate
 from skdppca._typing import Seed
-from skdppca.privacy import Budget, BudgetAccountant
+from skdppca.privacy import BudgetAccountant
+
+# These bear on accuracy only. Spatial signs lean on the centre.
+_SHARES = {"kendall": Shares(), "spatial_sign": Shares(0.2, 0.67, 0.13)}
 
 
-class GDPPCA(ScatterProjection):
+class GDPPCA(FitsPersons, ErrorEstimates, Projection):
     """Differentially private PCA that is robust to heavy tails and needs no bounds.
 
     The directions are the eigenvectors of a noisy matrix of generalized spatial signs (Kim and
@@ -45,7 +34,7 @@ class GDPPCA(ScatterProjection):
     Parameters
     ----------
     eps : float, default=1.0
-        The privacy loss, for tables that differ by replacing one row. ``inf`` turns privacy off.
+        The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
     delta : float, default=1e-6
         In (0, 1), and well below ``1 / n_samples``.
     g : {"sph", "wins", "identity"} or callable, default="sph"
@@ -173,33 +162,41 @@ class GDPPCA(ScatterProjection):
         self.accountant = accountant
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if callable(self.g):
-            tabulate(self.g)  # A function that raises must do so before anything is spent.
-        elif not is_one_of(self.g, ["sph", "wins", "identity"]):
+    def _plan(self, layout: Layout) -> Plan:
+        check_solver_parameters(self)
+        method, scree = self._method(), named_scree(self.scree)
+        return projection_plan(self, layout, method, self._shares(), scree)
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        own = {"statistic_": fit.values.statistic, "radius_": fit.values.radius}
+        return super()._attributes(fit) | own
+
+    def _method(self) -> DirectionMethod:
+        if not (callable(self.g) or is_one_of(self.g, ["sph", "wins", "identity"])):
             refuse("g", "a function of a length", self.g, ["sph", "wins", "identity"])
-        elif self.g == "identity" and math.isfinite(self.eps):
-            raise ValueError('g="identity" is unbounded, so it needs eps=inf. Use "sph" or "wins".')
         check_length("radius", self.radius)
-        check_option("statistic", self.statistic, ["kendall", "spatial_sign"])
+        check_option("statistic", self.statistic, list(_SHARES))
         check_integer("block_size", self.block_size, 2, also=["auto", None])
         check_integer("n_rounds", self.n_rounds, 1, 10)
         if self.n_rounds > 1 and (self.g, self.statistic) != ("sph", "kendall"):
             # Shrinking would outdate a radius, and magnify the error of a centre.
             refuse("n_rounds", '1 unless g="sph" and statistic="kendall"', self.n_rounds)
-        if self.n_jobs is not None and not (is_integer(self.n_jobs) and self.n_jobs):
-            refuse("n_jobs", "an integer other than 0", self.n_jobs, [None])
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_integer("verbose", self.verbose, 0)
-        self._check_budget_split()
-        self._check_solver_parameters()
+        if self.g == "identity":
+            if math.isfinite(self.eps):
+                raise ValueError(
+                    'g="identity" is unbounded, so it needs eps=inf. Use "sph" or "wins".'
+                )
+            return partial(classical_directions, about_mean=is_private(self.center))
+        g = tabulate(self.g) if callable(self.g) else self.g
+        radius = None if self.radius == "auto" else float(self.radius)
+        settings = SignSettings(g, radius, self.statistic, self.block_size, self.n_rounds)
+        return partial(sign_directions, settings=settings)
 
-    def _check_budget_split(self) -> None:
+    def _shares(self) -> Shares:
         split = self.budget_split
         if split is None:
-            return
-        runs = {"center": self._center_is_private, "directions": True, "scree": bool(self.scree)}
+            return _SHARES[self.statistic]
+        runs = {"center": is_private(self.center), "directions": True, "scree": bool(self.scree)}
         if not (
             isinstance(split, Mapping)
             and set(split) <= set(runs)
@@ -210,61 +207,4 @@ class GDPPCA(ScatterProjection):
             needed = [step for step in runs if runs[step]]
             takes = f"a dict of shares that sum to 1, positive for {needed}"
             refuse("budget_split", takes, split, [None])
-
-    def _check_solver_parameters(self) -> None:
-        check_flag("copy", self.copy)
-        solvers = ["auto", "full", "covariance_eigh", "arpack", "randomized"]
-        check_option("svd_solver", self.svd_solver, solvers)
-        check_between("tol", self.tol, 0, math.inf, closed=True)
-        check_integer("iterated_power", self.iterated_power, 0, also=["auto"])
-        check_integer("n_oversamples", self.n_oversamples, 1)
-        normalizers = ["auto", "QR", "LU", "none"]
-        check_option("power_iteration_normalizer", self.power_iteration_normalizer, normalizers)
-
-    def _shares(self, n: int, mu: float) -> dict[str, float]:
-        if self.budget_split is not None:
-            return {"center": 0.0, "scree": 0.0, **self.budget_split}
-        if self.statistic == "spatial_sign":
-            return {"center": 0.2, "directions": 0.67, "scree": 0.13}
-        return super()._shares(n, mu)
-
-    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
-        if self.g == "identity":
-            return self._classical_directions(rows, centre, k, budget)
-        sign, scale_found = self._sign(rows, centre, budget)
-        self.statistic_ = self.statistic if centre.found else "kendall"
-        self.radius_ = sign.radius
-        if self.statistic_ == "spatial_sign":
-            scatter = spatial_sign_scatter(rows, sign, centre.core, budget)
-        elif self.n_rounds == 1:
-            scatter = kendall_scatter(rows, sign, self.block_size, budget)
-        else:
-            scatter = kendall_in_rounds(
-                rows, centre.core, self.block_size, self.n_rounds, k, budget
-            )
-        return replace(self._decompose(scatter, k), scale_found=scale_found)
-
-    def _sign(self, rows: Rows, centre: Centre, budget: Budget) -> tuple[Sign, bool]:
-        if self.g == "sph":
-            return Sign(), True
-        if self.radius == "auto":
-            typical = private_radius(rows, budget, centre.spread)
-            radius, found = typical.length, bool(typical.found[0])
-        else:
-            radius, found = float(self.radius), True
-        if not callable(self.g):
-            return Winsorized(radius), found
-        values = tabulate(self.g)
-        if self.radius == "auto" and values.max() > SHORTEST:
-            radius = min(radius, float(values.max()))  # A larger bound would only add noise.
-        return Tabulated.from_values(values, radius), found
-
-    def _classical_directions(
-        self, rows: Rows, centre: Centre, k: int, budget: Budget
-    ) -> Directions:
-        mean = centre.mean if self._center_is_private else private_centre(rows, budget).mean
-        root = budget.gaussian("directions", covariance_root(rows, mean))
-        self.statistic_, self._scatter_noise, self._noise_gain = "covariance", 0.0, None
-        self.scatter_, self.radius_ = root.T @ root, math.inf
-        components = np.linalg.svd(root, full_matrices=False)[2][:k]
-        return Directions.without_spectrum(_spectrum.fix_signs(components))
+        return Shares(split.get("center", 0.0), split["directions"], split.get("scree", 0.0))

@@ -1,8 +1,8 @@
 """Parameter search whose choice is inside the guarantee."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone
@@ -11,27 +11,27 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._checks import check_between, refuse
-from skdppca._estimators.base import PrivateEstimator, is_ours
-from skdppca._estimators.model import no_variances
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, adopt, is_ours, plan_for
 from skdppca._estimators.projection import Projection
-from skdppca._rows import Rows
-from skdppca._statistics.votes import score_advantages
+from skdppca._mechanisms.selection import private_choice
+from skdppca._model import no_variances
+from skdppca._records import Fit, Layout
 from skdppca._typing import Seed
-from skdppca.privacy import Budget, BudgetAccountant, eps_within, mu_from_eps
+from skdppca.privacy import BudgetAccountant, eps_from_mu
 
 _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
-_KNOWN_OF_THE_TABLE = {"n_features_in_", "feature_names_in_", "_dtype", "_saw_sparse"}
+_TAKES = "one of this library's PCA or scree estimators, with a worst-case guarantee"
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
     return lambda search: hasattr(search.estimator, method)
 
 
-class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
+class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
     """Choose parameters by held-out likelihood, with the choice inside ``(eps, delta)``.
 
-    The candidates share a budget on a random part of the rows. The other rows, being disjoint,
-    spend that same budget on one noisy comparison. The winner is refitted on all rows.
+    The candidates share a budget on a random part of the people. The others, being disjoint, spend
+    that same budget on one noisy comparison. The winner is refitted on all rows.
 
     Parameters
     ----------
@@ -44,7 +44,7 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
     delta : float, default=1e-6
         In (0, 1), and well below ``1 / n_samples``.
     holdout : float, default=0.3
-        The share of the rows on which the candidates are compared.
+        The share of the people on which the candidates are compared.
     search_share : float, default=0.5
         The share of mu squared for the search. The refit gets the rest.
     score_bound : float, default=4.0
@@ -74,8 +74,6 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
     {'clip': 80}
     """
 
-    _most_columns = Projection._most_columns
-
     def __init__(
         self,
         estimator: Any,
@@ -99,12 +97,42 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
         self.accountant = accountant
         self.random_state = random_state
 
-    def _payer(self) -> Any:
-        return (
-            getattr(self.estimator, "accountant", None)
-            if self.accountant is None
-            else self.accountant
+    def _plan(self, layout: Layout) -> Plan:
+        check_between("holdout", self.holdout, 0, 1)
+        check_between("search_share", self.search_share, 1e-6, 1 - 1e-6)
+        check_between("score_bound", self.score_bound, 1e-100, 1e100)
+        if not (is_ours(self.estimator) and isinstance(self.estimator, Projection)):
+            refuse("estimator", _TAKES, self.estimator)
+        by_person = layout.unit == "person" or layout.weighted
+        if by_person and not isinstance(self.estimator, FitsPersons):
+            raise ValueError(f"{type(self.estimator).__name__} takes neither persons nor weights.")
+        training = max(min(round(layout.n * (1 - self.holdout)), layout.n - 1), 2)
+        candidates = []
+        for params in self._grid():
+            candidate = self._candidate(params, self.eps)
+            # A candidate must suit the training part too, which has fewer rows.
+            if not plan_for(candidate, replace(layout, n=training)).guaranteed:
+                refuse("estimator", _TAKES, self.estimator)
+            if getattr(candidate, "scree", True) is None:
+                raise no_variances("PrivateGridSearch")
+            candidates.append(plan_for(candidate, layout).release)
+        release = partial(
+            private_choice,
+            candidates=candidates,
+            training_units=training,
+            search_share=self.search_share,
+            score_bound=self.score_bound,
         )
+        return Plan(release, accountant=self.estimator.accountant)
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        choice, report = fit.values, fit.privacy
+        params, eps = self._grid()[choice.index], eps_from_mu(choice.mu, report.delta)
+        releases = report.releases[choice.first_release :]
+        own = replace(report, eps=eps, mu=choice.mu, releases=releases)
+        best = self._candidate(params, eps or report.eps)
+        adopt(best, Fit(fit.layout, choice.refit.values, own, choice.refit.shortfalls))
+        return {"best_index_": choice.index, "best_params_": params, "best_estimator_": best}
 
     def _grid(self) -> list[dict[str, Any]]:
         try:
@@ -116,70 +144,11 @@ class PrivateGridSearch(MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
             refuse("param_grid", takes, self.param_grid)
         return grid
 
-    def _candidate(self, params: dict[str, Any], mu: float, seed: int | None = None) -> Projection:
-        budget = {"eps": eps_within(mu, self.delta), "delta": self.delta, "accountant": None}
-        params = clone(params, safe=False)
-        candidate = clone(self.estimator).set_params(**params, **budget, random_state=seed)
-        return candidate._with_python_scalars()
-
-    def _candidates_to_check(self) -> list[Projection]:
-        grid = self._grid()
-        least = min(self.search_share / len(grid), 1 - self.search_share) / 2
-        mu = mu_from_eps(self.eps, self.delta) * math.sqrt(least)
-        return [self._candidate(params, mu) for params in grid]
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_between("holdout", self.holdout, 0, 1)
-        check_between("search_share", self.search_share, 1e-6, 1 - 1e-6)
-        check_between("score_bound", self.score_bound, 1e-100, 1e100)
-        ours = is_ours(self.estimator) and isinstance(self.estimator, Projection)
-        if not (ours and self.estimator._has_guarantee):
-            takes = "one of this library's PCA or scree estimators, with a worst-case guarantee"
-            refuse("estimator", takes, self.estimator)
-        for candidate in self._candidates_to_check():
-            candidate._check_parameters()
-            if candidate._scree() is None:
-                raise no_variances("PrivateGridSearch")
-
-    def _training_rows(self, n: int) -> int:
-        return max(min(round(n * (1 - self.holdout)), n - 1), 2)
-
-    def _check_shape(self, n: int, d: int) -> None:
-        for candidate in self._candidates_to_check():
-            candidate._check_shape(self._training_rows(n), d)
-
-    def _release(self, rows: Rows, budget: Budget) -> list[str]:
-        randomness, grid = budget.randomness, self._grid()
-
-        def fitted(params: dict[str, Any], part: Rows, mu: float) -> tuple[Projection, list[str]]:
-            # A candidate shows its seed, so an unseeded search must not derive any.
-            seed = randomness.integer(2**128) if randomness.seeded else None
-            candidate = self._candidate(params, mu, seed)
-            for name in _KNOWN_OF_THE_TABLE & set(vars(self)):
-                setattr(candidate, name, getattr(self, name))
-            return candidate, candidate._fit_rows(part)
-
-        training, held_out = rows.split(self._training_rows(rows.n), randomness.shuffler())
-        selection = budget.part(self.search_share)
-        shares = selection.on_other_rows("candidates").parts(len(grid))
-        scorers = [
-            fitted(params, training, share.mu)[0]._log_likelihood()
-            for params, share in zip(grid, shares, strict=True)
-        ]
-        votes = selection.gaussian(
-            "selection", score_advantages(held_out, scorers, self.score_bound)
+    def _candidate(self, params: dict[str, Any], eps: float) -> Projection:
+        fixed = {"eps": eps, "delta": self.delta, "random_state": self.random_state}
+        return clone(self.estimator).set_params(
+            **clone(params, safe=False), **fixed, accountant=None
         )
-        self.best_index_ = int(votes.argmax())
-        self.best_params_ = grid[self.best_index_]
-        self.best_estimator_, shortfalls = fitted(self.best_params_, rows, budget.mu)
-        return shortfalls
-
-    def _fit_rows(self, rows: Rows) -> list[str]:
-        shortfalls = super()._fit_rows(rows)
-        releases = self.privacy_.releases + self.best_estimator_.privacy_.releases
-        self.privacy_ = replace(self.privacy_, releases=releases)
-        return shortfalls
 
     def _best(self) -> Any:
         check_is_fitted(self)

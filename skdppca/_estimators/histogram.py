@@ -1,22 +1,22 @@
 """A picture of the scores that can be published."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skdppca._checks import check_integer, check_option, finite_array, is_integer, is_one_of, refuse
-from skdppca._estimators.base import PrivateEstimator
-from skdppca._mechanisms.histogram import private_counts, private_frame
-from skdppca._rows import Rows
-from skdppca._rows._array import ArrayRows
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._mechanisms.histogram import private_histogram
+from skdppca._records import Fit, Layout
+from skdppca._rows import Rows, read_labels
 from skdppca._typing import Array, Seed
-from skdppca.privacy import Budget, BudgetAccountant, Randomness
+from skdppca.privacy import BudgetAccountant, Randomness
 
 _MOST_CELLS = 10**7
 
 
-class PrivateScoreHistogram(PrivateEstimator):
+class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     """A differentially private two-dimensional histogram of scores, pooled or by group.
 
     A scatter plot of scores shows the rows themselves. This is its private replacement, meant as
@@ -25,7 +25,7 @@ class PrivateScoreHistogram(PrivateEstimator):
     Parameters
     ----------
     eps : float, default=1.0
-        The privacy loss, for tables that differ in one row and its label.
+        The privacy loss, for tables that differ in one person, labels included.
     delta : float, default=1e-6
         In (0, 1), and well below ``1 / n_samples``.
     method : {"add", "sparse"}, default="add"
@@ -39,7 +39,7 @@ class PrivateScoreHistogram(PrivateEstimator):
         "auto" is a private square that holds about 99% of the rows. Rows outside are left out.
     groups : sequence or None, default=None
         The public list of labels, to be matched with ``y`` in `fit`. Rows with any other label
-        count nowhere. Do not read the list from the data. Groups need a table in memory.
+        count nowhere. Do not read the list from the data.
     accountant : BudgetAccountant or None, default=None
         Charged for each fit.
     random_state : int, RandomState, Generator or None, default=None
@@ -48,7 +48,8 @@ class PrivateScoreHistogram(PrivateEstimator):
     Attributes
     ----------
     counts_ : ndarray of shape (bins, bins) or (n_groups, bins, bins)
-        Noisy counts, indexed by x and then y, as in ``numpy.histogram2d``.
+        Noisy counts, indexed by x and then y, as in ``numpy.histogram2d``. With `persons` or
+        `weights` they count people: each is spread over their rows, with a mean weight of 1.
     counts_std_ : float
         The standard deviation of the noise in each count.
     x_edges_, y_edges_ : ndarray of shape (bins + 1,)
@@ -106,7 +107,7 @@ class PrivateScoreHistogram(PrivateEstimator):
         labels : ndarray of shape (n,)
             Only if `return_groups`.
         """
-        check_is_fitted(self)
+        fit_of(self)
         check_integer("n", n, 0)
         seed = self.random_state if random_state is None else random_state
         rng = Randomness(seed, "sample").shuffler()
@@ -118,20 +119,37 @@ class PrivateScoreHistogram(PrivateEstimator):
         labels = np.fromiter(self.groups_ or [None], dtype=object)
         return (points, labels[group]) if return_groups else points
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _plan(self, layout: Layout) -> Plan:
         check_option("method", self.method, ["add", "sparse"])
         check_integer("bins", self.bins, 1)
-        axes = self.axes
+        axes, positions = self.axes, self._group_positions()
         pair = isinstance(axes, tuple | list | np.ndarray) and np.shape(axes) == (2,)
         if not (pair and all(map(is_integer, axes)) and min(axes) >= 0 and axes[0] != axes[1]):
             refuse("axes", "two different column positions, from 0", axes)
-        if (cells := max(len(self._group_positions()), 1) * self.bins**2) > _MOST_CELLS:
+        if max(axes) >= layout.d:
+            refuse("axes", f"positions in X, which has {layout.d} feature(s)", axes)
+        if (cells := max(len(positions), 1) * self.bins**2) > _MOST_CELLS:
             raise ValueError(
                 f"bins={self.bins} makes {cells:,} cells, and the limit is {_MOST_CELLS:,}."
             )
-        if not is_one_of(self.frame, ["auto"]):
-            self._public_frame()
+        release = partial(
+            private_histogram,
+            groups=tuple(positions) or None,
+            frame=None if is_one_of(self.frame, ["auto"]) else self._public_frame(),
+            bins=self.bins,
+            sparse=self.method == "sparse",
+        )
+        return Plan(release, prepare=partial(_labelled_points, list(axes), positions))
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        histogram = fit.values
+        return {
+            "groups_": histogram.groups and list(histogram.groups),
+            "counts_": histogram.counts if histogram.groups else histogram.counts[0],
+            "counts_std_": histogram.noise,
+            "x_edges_": histogram.edges[0],
+            "y_edges_": histogram.edges[1],
+        }
 
     def _group_positions(self) -> dict[Any, int]:
         if self.groups is None:
@@ -153,47 +171,18 @@ class PrivateScoreHistogram(PrivateEstimator):
             refuse("frame", takes, self.frame)
         return frame
 
-    def _read(self, X: Any, y: Any) -> Rows:
-        rows, axes = super()._read(X, y), list(self.axes)
-        if max(axes) >= rows.d:
-            refuse("axes", f"positions in X, which has {rows.d} feature(s)", self.axes)
-        points = rows.map(lambda chunk: np.column_stack([chunk[:, axes], np.zeros(len(chunk))]), 3)
-        if self.groups is None:
-            return points
-        if not isinstance(points, ArrayRows):
-            raise ValueError("groups needs scores in memory. Compute the Dask collection first.")
-        positions, dtype = self._group_positions(), getattr(y, "dtype", None)
-        if isinstance(dtype, np.dtype) and dtype.kind in "fMm":
-            # Floats and dates are equal only at one precision, so give the groups that of y.
-            y, groups = np.asarray(y), np.array(list(positions), dtype).tolist()
-            positions = {label: position for position, label in enumerate(groups)}
-        labels = np.asarray(y, dtype=object)
-        if labels.shape not in [(rows.n,), (rows.n, 1)]:
-            raise ValueError(f"groups needs y, with one label for each of the {rows.n} rows.")
-        table = np.vstack(list(points))
-        table[:, 2] = [positions.get(label, np.nan) for label in labels.flat]
-        table[np.isnan(table[:, 2])] = np.nan
-        return ArrayRows(table, rows.n, 3)
 
-    def _release(self, rows: Rows, budget: Budget) -> list[str]:
-        self.groups_ = list(self._group_positions()) or None
-        if is_one_of(self.frame, ["auto"]):
-            part = budget.part(0.35, enough=max(1500 / rows.n, budget.mu / 4))
-            frame, found = private_frame(rows, bool(self.groups_), part)
-        else:
-            frame, found = self._public_frame(), True
-        edges = np.linspace(frame[:, 0], frame[:, 1], self.bins + 1, axis=1)
-        groups, sparse = len(self.groups_ or [None]), self.method == "sparse"
-        counts, self.counts_std_ = private_counts(rows, groups, edges, sparse, budget)
-        self.counts_ = counts if self.groups_ else counts[0]
-        self.x_edges_, self.y_edges_ = edges
-
-        # Flooring leaves about 0.4 deviations in each empty cell.
-        mostly_noise = counts.sum() <= self.counts_std_ * (10 if sparse else 0.8 * counts.size)
-        checks = {
-            "The private search for the frame did not settle. Use more rows, a larger eps or a "
-            "public frame.": found,
-            "The counts are mostly noise. Check the frame and the groups, or use fewer bins, more "
-            "rows or a larger eps.": not mostly_noise,
-        }
-        return [message for message, passed in checks.items() if not passed]
+def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: Any) -> Rows:
+    """Rows of (x, y, the label's position among the groups or -1)."""
+    if not positions:
+        return rows.map(lambda values: np.column_stack([values[:, axes], np.zeros(len(values))]), 3)
+    if y is None:
+        raise ValueError("groups needs y, with one label for each row.")
+    codes, distinct = read_labels("y", y, rows.n)
+    for_null = positions.get(None, -1)
+    if distinct.dtype.kind in "fMm":
+        # Floats and dates are equal only at one precision, so give the groups that of y.
+        groups = np.array(list(positions), distinct.dtype).tolist()
+        positions = {label: position for position, label in enumerate(groups)}
+    places = np.array([*(positions.get(label, -1) for label in distinct.tolist()), for_null])
+    return rows.map(lambda values: values[:, axes], 2).with_column(places[codes])

@@ -1,175 +1,152 @@
-"""The fit that every PCA shares: a centre, then directions, then the variances along them."""
+"""The attributes and methods of scikit-learn's PCA, from a released subspace."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from skdppca import _spectrum
-from skdppca._checks import (
-    check_flag,
-    check_integer,
-    check_option,
-    finite_array,
-    is_integer,
-    is_number,
-    refuse,
-)
-from skdppca._estimators.model import ProjectionModel, no_variances
-from skdppca._mechanisms.centre import Centre, private_centre
-from skdppca._mechanisms.scree.dispatch import private_variances
-from skdppca._mechanisms.scree.settings import METHODS, Scree
-from skdppca._mechanisms.scree.squares import Means
-from skdppca._rows import Rows, saturate
+from skdppca import _model, _spectrum
+from skdppca._estimators.base import PrivateEstimator, fit_of
+from skdppca._records import Fit, Subspace
+from skdppca._rows import map_rows, saturate
 from skdppca._typing import Array
-from skdppca.privacy import Budget
 
-_REMEDY = "Use more rows, fewer columns or a larger eps"
-
-
-@dataclass(frozen=True)
-class Directions:
-    """Released components, and a guess at each one's share of the variance."""
-
-    components: Array
-    shares: Array
-    mostly_noise: bool = False
-    scale_found: bool = True
-
-    @classmethod
-    def without_spectrum(cls, components: Array, mostly_noise: bool = False) -> "Directions":
-        k, d = components.shape
-        return cls(components, np.full(k, 1 / d), mostly_noise)
+_NEED_VARIANCES = frozenset(
+    {
+        "explained_variance_",
+        "explained_variance_ratio_",
+        "explained_variance_std_",
+        "noise_variance_",
+        "singular_values_",
+    }
+)
 
 
-class Projection(ProjectionModel):
-    """Subclasses implement `_directions`."""
+class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstimator):
+    """An estimator whose fit is a `Subspace`."""
 
-    _most_columns = 10_000
-    _can_choose_rank: ClassVar[bool] = True
+    whiten: bool
+    components_: Array
+    mean_: Array
+    n_components_: int
 
-    n_components: Any
-    center: Any
+    def transform(self, X: Any) -> Any:
+        """Project the rows on the components. The scores of sensitive rows are not private.
 
-    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
-        raise NotImplementedError
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
 
-    def _scree(self) -> Scree | None:
-        check_option("scree", self.scree, [*METHODS, None])
-        return Scree(self.scree) if self.scree else None
+        Returns
+        -------
+        scores : array of shape (n_samples, n_components_)
+            A lazy Dask array if X is a Dask collection.
+        """
+        subspace = self._subspace()
+        mean, basis = subspace.mean, subspace.components.T / self._whitening(subspace)
+        return map_rows(self, X, lambda values: (values - mean) @ basis)
 
-    def _shares(self, n: int, mu: float) -> dict[str, float]:
-        """Shares of mu squared. A step that does not run passes its share on."""
-        return {"center": 0.15, "directions": 0.7, "scree": 0.15}
+    def inverse_transform(self, X: Any) -> Any:
+        """Map scores back to the original columns.
 
-    def _most_components(self, n: int, d: int) -> int:
-        return min(n, d)
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components_)
 
-    def _components_to_find(self, n: int, d: int) -> int:
-        return self.n_components if is_integer(self.n_components) else self._most_components(n, d)
+        Returns
+        -------
+        X_original : array of shape (n_samples, n_features)
+        """
+        subspace = self._subspace()
+        mean, basis = subspace.mean, subspace.components * self._whitening(subspace)[:, None]
+        return map_rows(self, X, lambda scores: scores @ basis + mean, width=len(basis))
+
+    def score_samples(self, X: Any) -> Any:
+        """Return each row's Gaussian log-likelihood. On sensitive rows it is not private.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_likelihood : array of shape (n_samples,)
+        """
+        return map_rows(self, X, _model.log_likelihood(self._subspace()))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean of `score_samples`. On sensitive rows it is not private."""
+        scores = self.score_samples(X).astype(np.float64)
+        with np.errstate(over="ignore"):
+            return max(float(scores.mean()), -float(np.finfo(np.float64).max))
+
+    def get_covariance(self) -> Array:
+        """Return the model's covariance, in which no variance is below its noise level."""
+        matrix = _model.power_of_covariance(self._subspace(), "get_covariance", 1)
+        return saturate(matrix, self.components_.dtype)
+
+    def get_precision(self) -> Array:
+        """Return the inverse of `get_covariance`."""
+        matrix = _model.power_of_covariance(self._subspace(), "get_precision", -1)
+        return saturate(matrix, self.components_.dtype)
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        subspace, n = fit.values, fit.layout.n
+        arrays = {"components_": subspace.components, "mean_": subspace.mean}
+        others = {"n_components_": len(subspace.components), "n_samples_": n}
+        if variances := subspace.variances:
+            arrays |= {
+                "explained_variance_": variances.values,
+                "explained_variance_std_": variances.noise,
+                "explained_variance_ratio_": variances.ratios,
+                "singular_values_": np.sqrt(variances.values) * math.sqrt(n - 1),
+            }
+            others["noise_variance_"] = variances.rest
+        if subspace.scatter:
+            others["scatter_"] = subspace.scatter.matrix
+        return {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()} | others
+
+    def _subspace(self) -> Subspace:
+        """The record, with the user's changes to the attributes, such as a flipped component."""
+        subspace, components = fit_of(self).values, self.components_.astype(np.float64)
+        return replace(subspace, mean=self.mean_, components=components)
+
+    def _whitening(self, subspace: Subspace) -> Array:
+        if not self.whiten:
+            return np.ones(len(subspace.components))
+        return np.sqrt(_model.floored_variances(subspace, "whiten")[0])
 
     @property
-    def _center_is_private(self) -> bool:
-        return isinstance(self.center, bool | np.bool_) and bool(self.center)
+    def _n_features_out(self) -> int:
+        return self.n_components_
 
-    @property
-    def _rank_is_chosen(self) -> bool:
-        return self.n_components is not None and not is_integer(self.n_components)
+    if not TYPE_CHECKING:
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_flag("whiten", self.whiten)
-        k = self.n_components
-        if not self._can_choose_rank:
-            check_integer("n_components", k, 0, also=[None])
-        is_count, is_share = is_integer(k) and k >= 0, is_number(k) and 0 < k < 1
-        if not (k is None or is_count or is_share or (isinstance(k, str) and k == "mle")):
-            refuse("n_components", "an integer from 0 or a share in (0, 1)", k, [None, "mle"])
-        if self._scree() is None and (self.whiten or self._rank_is_chosen):
-            raise no_variances("whiten=True" if self.whiten else f"n_components={k!r}")
+        def __getattr__(self, name: str) -> Any:
+            if name in _NEED_VARIANCES and self.__sklearn_is_fitted__():
+                raise _model.no_variances(name)
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def _check_shape(self, n: int, d: int) -> None:
-        most = self._most_components(n, d)
-        if is_integer(self.n_components) and self.n_components > most:
-            takes = f"at most {most} here, with n_samples={n} and n_features={d}"
-            refuse("n_components", takes, self.n_components)
-        if self.n_components == "mle" and n < d:
-            raise ValueError("n_components='mle' needs n_samples >= n_features.")
-        self._public_centre(d)
 
-    def _public_centre(self, d: int) -> Array:
-        if isinstance(self.center, bool | np.bool_):
-            return np.zeros(d)
-        takes = f"True, False or an array of {d} finite numbers"
-        centre = finite_array("center", takes, self.center)
-        if centre.shape != (d,):
-            refuse("center", takes, self.center)
-        return centre
+class ErrorEstimates:
+    """For projections whose directions are the eigenvectors of a released matrix."""
 
-    def _release(self, rows: Rows, budget: Budget) -> list[str]:
-        n, d, scree = rows.n, rows.d, self._scree()
-        shares = self._shares(n, budget.mu)
-        later = shares["directions"] + (shares["scree"] if scree else 0.0)
-        if self._center_is_private:
-            centre = private_centre(
-                rows, budget.part(shares["center"] / (shares["center"] + later))
-            )
-        else:
-            centre = Centre(self._public_centre(d), self._public_centre(d))
+    def subspace_error(self: Any) -> float:
+        """Estimate how far the privacy noise turned the components. This costs no budget.
 
-        k = self._components_to_find(n, d)
-        directions = self._directions(rows, centre, k, budget.part(shares["directions"] / later))
-        components, scale_found = directions.components, directions.scale_found
-        mostly_noise = directions.mostly_noise
+        It leaves out sampling error and, for methods that use the centre, the centre's error.
+        Values above about 0.5 say only that the subspace is poorly determined, as when the last
+        component kept is nearly tied with the next.
 
-        self._variances = None
-        if scree:
-            means, found = private_variances(
-                rows, centre, components, directions.shares, scree, budget
-            )
-            components = components[: self._set_variances(means, k, n, d, scree)]
-            scale_found &= found
-            mostly_noise |= bool((means.values < 2 * means.noise).all()) and not budget.exact
-        self.components_ = saturate(components, self._dtype)
-        self.mean_ = saturate(centre.mean, self._dtype)
-        self.n_components_, self.n_samples_ = len(components), n
-
-        checks = {
-            "The private search for the centre did not settle, so mean_ and the variances may be "
-            f"far off. {_REMEDY}, or pass a public center.": centre.found,
-            f"The private search for the scale of the rows failed. {_REMEDY}.": scale_found,
-            f"The result is mostly noise. {_REMEDY}.": not mostly_noise,
-        }
-        return [message for message, passed in checks.items() if not passed]
-
-    def _set_variances(self, means: Means, k: int, n: int, d: int, scree: Scree) -> int:
-        """Set the attributes that hold variances, and return how many components to keep."""
-        noise = means.noise[:k]
-        variances = _spectrum.tidy_variances(means.values[:k], noise, monotone=scree.monotone)
-        outside = _spectrum.tidy_variances(means.values[k:], means.noise[k:], monotone=False).sum()
-        ratios = variances / (variances.sum() + outside or 1.0)
-        if self.n_components == "mle":
-            exact = math.isinf(self.eps)
-            k = (
-                _spectrum.minka_rank(variances, n)
-                if exact
-                else _spectrum.rank_above_noise(variances, noise, n)
-            )
-        elif self._rank_is_chosen:
-            k = _spectrum.rank_for_share(ratios, self.n_components)
-
-        # As in scikit-learn, n rows can vary in no more than n directions.
-        others = max(min(n, d) - k if k < n else d - k, 1)
-        rest = (variances[k:].sum() + outside) / others
-        rest_noise = math.hypot(*means.noise[k:]) / others
-        kept = variances[:k]
-        self._variances = _spectrum.model_variances(
-            np.append(kept, rest), np.append(noise[:k], rest_noise)
-        )
-        self.explained_variance_ = saturate(kept, self._dtype)
-        self.explained_variance_std_ = saturate(noise[:k], self._dtype)
-        self.explained_variance_ratio_ = saturate(ratios[:k], self._dtype)
-        self.singular_values_ = saturate(np.sqrt(kept) * math.sqrt(n - 1), self._dtype)
-        self.noise_variance_ = float(rest)
-        return k
+        Returns
+        -------
+        float
+            The expected sine of the largest angle between the span of `components_` and the span
+            that the same method would find without noise in `scatter_`.
+        """
+        subspace = fit_of(self).values
+        if subspace.scatter is None:  # The directions were public.
+            return 0.0
+        return _spectrum.expected_sin_theta(subspace.scatter, len(subspace.components))

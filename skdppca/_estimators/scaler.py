@@ -1,6 +1,6 @@
 """A private StandardScaler."""
 
-import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._checks import LONGEST, SHORTEST, check_flag, finite_array, refuse
-from skdppca._estimators.base import PrivateEstimator
-from skdppca._mechanisms.columns import bounded_moments, exact_moments, unbounded_moments
-from skdppca._rows import Rows, column_names, map_rows
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
+from skdppca._mechanisms.columns import private_moments
+from skdppca._records import Fit, Layout
+from skdppca._rows import map_rows
 from skdppca._typing import Array, Seed
-from skdppca.privacy import Budget, BudgetAccountant
+from skdppca.privacy import BudgetAccountant
 
 
-class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstimator):
+class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin, PrivateEstimator):
     """Standardize columns by differentially private means and standard deviations.
 
     It replaces ``StandardScaler``, whose exact means would undo the privacy of a pipeline. A
@@ -26,7 +27,7 @@ class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstim
     Parameters
     ----------
     eps : float, default=1.0
-        The privacy loss, for tables that differ by replacing one row. ``inf`` turns privacy off.
+        The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
     delta : float, default=1e-6
         In (0, 1), and well below ``1 / n_samples``.
     with_mean : bool, default=True
@@ -84,28 +85,40 @@ class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstim
         """Centre and scale each row. The output for sensitive rows is not private."""
         shift, scale = self._affine()
         keep_sparse = sparse.issparse(X) and not self.with_mean
-        return map_rows(self, X, lambda chunk: (chunk - shift) / scale, keep_sparse=keep_sparse)
+        return map_rows(self, X, lambda values: (values - shift) / scale, keep_sparse=keep_sparse)
 
     def inverse_transform(self, X: Any) -> Any:
         """Undo `transform`."""
         shift, scale = self._affine()
         keep_sparse = sparse.issparse(X) and not self.with_mean
         return map_rows(
-            self, X, lambda chunk: chunk * scale + shift, self.n_features_in_, keep_sparse
+            self, X, lambda values: values * scale + shift, self.n_features_in_, keep_sparse
         )
 
     def _affine(self) -> tuple[Any, Any]:
         check_is_fitted(self)
         return self.mean_ if self.with_mean else 0.0, self.scale_ if self.with_std else 1.0
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _plan(self, layout: Layout) -> Plan:
         check_flag("with_mean", self.with_mean)
         check_flag("with_std", self.with_std)
+        release = partial(
+            private_moments,
+            columns=layout.columns,
+            bounds=None if self.bounds is None else self._public_bounds(layout.d),
+            with_means=self.with_mean,
+            with_variances=self.with_std,
+        )
+        return Plan(release)
 
-    def _check_shape(self, n: int, d: int) -> None:
-        if self.bounds is not None:
-            self._public_bounds(d)
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        variances = fit.values.variances
+        return {
+            "n_samples_seen_": fit.layout.n,
+            "mean_": fit.values.means,
+            "var_": variances,
+            "scale_": None if variances is None else np.where(variances > 0, variances**0.5, 1.0),
+        }
 
     def _public_bounds(self, d: int) -> tuple[Array, Array]:
         takes = f"None or (low, high), each one finite number or {d}, with low < high"
@@ -117,28 +130,3 @@ class PrivateStandardScaler(OneToOneFeatureMixin, TransformerMixin, PrivateEstim
         if not ((half_width > SHORTEST) & (half_width < LONGEST)).all():
             refuse("bounds", f"{takes} and a width from {SHORTEST:g} to {LONGEST:g}", self.bounds)
         return low, high
-
-    def _release(self, rows: Rows, budget: Budget) -> list[str]:
-        self.n_samples_seen_ = rows.n
-        self.mean_: Array | None = None
-        self.var_: Array | None = None
-        self.scale_: Array | None = None
-        if not (self.with_mean or self.with_std):
-            return []
-        if self.bounds is not None:
-            moments = bounded_moments(rows, *self._public_bounds(rows.d), self.with_std, budget)
-        elif math.isinf(self.eps):
-            moments = exact_moments(rows, self.with_std, budget)
-        else:
-            moments = unbounded_moments(rows, self.with_std, budget)
-
-        self.mean_, self.var_ = moments.means, moments.variances
-        if self.var_ is not None:
-            self.scale_ = np.where(self.var_ > 0, np.sqrt(self.var_), 1.0)
-        lost = [name for name, ok in zip(column_names(self), moments.found, strict=True) if not ok]
-        if not lost:
-            return []
-        return [
-            f"The scale of columns {lost} could not be found within the budget. They may be "
-            "constant or nearly so. Use more rows, fewer columns, a larger eps or tight bounds."
-        ]

@@ -1,23 +1,27 @@
 """Private variances along private, public or given directions."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from skdppca._checks import finite_array, is_one_of, refuse
-from skdppca._estimators.from_scatter import ScatterProjection
-from skdppca._estimators.projection import Directions
-from skdppca._mechanisms.centre import Centre
-from skdppca._mechanisms.directions import kendall_scatter
+from skdppca._estimators.base import FitsPersons, Plan
+from skdppca._estimators.parameters import check_width, projection_plan
+from skdppca._estimators.projection import ErrorEstimates, Projection
+from skdppca._mechanisms.directions import SignSettings, given_directions, sign_directions
+from skdppca._mechanisms.projection import Shares
 from skdppca._mechanisms.scree.settings import Scree
-from skdppca._rows import Rows
-from skdppca._statistics.signs import Sign
+from skdppca._records import Fit, Layout
 from skdppca._typing import Array, Seed
-from skdppca.privacy import Budget, BudgetAccountant
+from skdppca.privacy import BudgetAccountant
+
+# These bear on accuracy only.
+_SHARES = Shares(center=0.1, directions=0.3, scree=0.6)
 
 
-class PrivateScree(ScatterProjection):
+class PrivateScree(FitsPersons, ErrorEstimates, Projection):
     """The differentially private variances of principal components.
 
     Each variance is a private mean of squared scores. ``(eps, delta)`` covers every fitted
@@ -26,7 +30,7 @@ class PrivateScree(ScatterProjection):
     Parameters
     ----------
     eps : float, default=1.0
-        The privacy loss, for tables that differ by replacing one row. ``inf`` turns privacy off.
+        The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
     delta : float, default=1e-6
         In (0, 1), and well below ``1 / n_samples``.
     method : {"adaptive", "clipped", "huber", "pmwm"}, default="adaptive"
@@ -143,12 +147,23 @@ class PrivateScree(ScatterProjection):
         self.accountant = accountant
         self.random_state = random_state
 
-    def _scree(self) -> Scree:
-        return Scree(**{field.name: getattr(self, field.name) for field in fields(Scree)})
+    def _plan(self, layout: Layout) -> Plan:
+        check_width(self, layout)
+        scree = Scree(**{field.name: getattr(self, field.name) for field in fields(Scree)})
+        if is_one_of(self.directions, ["private"]):
+            signs = partial(sign_directions, settings=SignSettings())
+            return projection_plan(self, layout, signs, _SHARES, scree)
+        components = self._public_directions(layout.d)
+        given, shares = (
+            partial(given_directions, components=components),
+            _SHARES._replace(directions=0),
+        )
+        return projection_plan(self, layout, given, shares, scree, len(components))
 
-    @property
-    def _directions_are_private(self) -> bool:
-        return is_one_of(self.directions, ["private"])
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        attributes = super()._attributes(fit)
+        ratios = attributes["explained_variance_ratio_"]
+        return attributes | {"pve_": ratios / (ratios.sum() or 1)}
 
     def _public_directions(self, d: int) -> Array:
         if is_one_of(self.directions, ["identity"]):
@@ -160,20 +175,3 @@ class PrivateScree(ScatterProjection):
         if np.abs(rows @ rows.T - np.eye(len(rows))).max() > 1e-6:
             refuse("directions", takes, self.directions)
         return rows
-
-    def _most_components(self, n: int, d: int) -> int:
-        return min(n, d) if self._directions_are_private else len(self._public_directions(d))
-
-    def _shares(self, n: int, mu: float) -> dict[str, float]:
-        directions = 0.3 if self._directions_are_private else 0.0
-        return {"center": 0.1, "directions": directions, "scree": 0.6}
-
-    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
-        if self._directions_are_private:
-            return self._decompose(kendall_scatter(rows, Sign(), "auto", budget), k)
-        return Directions.without_spectrum(self._public_directions(rows.d)[:k])
-
-    def _release(self, rows: Rows, budget: Budget) -> list[str]:
-        shortfalls = super()._release(rows, budget)
-        self.pve_ = self.explained_variance_ratio_ / (self.explained_variance_ratio_.sum() or 1)
-        return shortfalls

@@ -17,13 +17,29 @@ from skdppca._mechanisms.search import (
 )
 from skdppca._rows import Rows
 from skdppca._statistics.counts import grid_bins, grid_points, histograms
-from skdppca._statistics.means import exact_mean, mean_offset
+from skdppca._statistics.exact import exact_mean
+from skdppca._statistics.means import mean_offset
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
-# Typical distances from a centre, in units of the rows' own spread.
-_SETTLED, _FAR = 1.6, 12.0
-_MOST_ROUNDS = 8
+# All of these bear on accuracy only.
+# Finding the rows: their distance from the origin, their own spread and, if far, their bins.
+_ORIGIN_SHARE, _PAIR_SHARE, _PAIR_OCTAVES = 0.3, 0.45, 0.6
+_BINS_SHARE, _CONSTANT_BINS_SHARE, _AFTER_BINS_SHARE = 0.6, 0.2, 0.15
+BIN_WIDTH = 3  # in spreads
+# Typical distances from a centre, in spreads: among the rows, after a step there, and far away.
+_SETTLED, _AFTER_A_STEP, _FAR = 1.6, 1.1, 12.0
+# Walking toward the rows. Steps and their noise are in units of the current distance.
+_MOST_ROUNDS, _STEP_ENOUGH = 8, 40
+_NEAR_STEP_SHARE, _FAR_STEP_SHARE, _AFTER_STEP_SHARE = 0.4, 0.3, 0.1
+_SHORT_NEAR_STEP, _SHORT_FAR_STEP, _SHORT_IN_NOISES, _HOPELESS_NOISE = 0.1, 0.3, 2.5, 0.8
+_GAIN_OF_A_STEP = 4
+# The last mean. Bias and noise balance when about _CLIPPED sqrt(d) / mu rows are clipped.
+_CLIPPED, _CLIP_SHARE = 4, 0.2
+_CLUSTER_STEP_SHARE, _CLUSTER_ROOM = 0.08, 1.1
+_NOISE_SHRINKAGE = 0.5
+_CORE_FOLLOWS = 1.5  # how many of its own errors the core may move toward the mean
+_BLUR_IN_ERRORS, _MOST_BLUR = 10, 0.5
 
 
 @dataclass(frozen=True)
@@ -31,70 +47,67 @@ class Centre:
     """Released locations of a table.
 
     `mean` clips only the farthest rows. `core` clips about half of them, so a group of outliers
-    hardly moves it. `spread` is a typical distance from either, if one was released.
+    hardly moves it. `spread` is a typical distance from the mean, if one was released. Within
+    `blur` of the core, its error decides the direction of an offset.
     """
 
     mean: Array
     core: Array
     spread: float | None = None
     found: bool = True
+    blur: float = 0.0
 
 
-def private_centre(rows: Rows, budget: Budget, presence: float = 1.0) -> Centre:
-    """`presence` is the released share of rows that are not marked absent by NaN."""
+def private_centre(rows: Rows, budget: Budget) -> Centre:
     if budget.exact:
         mean = budget.gaussian("centre", exact_mean(rows, "centre"))
         return Centre(mean, mean)
     sample = search_sample(rows, budget)
-    start, spread, error, found = _approach(sample, presence, budget)
-    mean, mean_error = refine_mean("centre", rows, sample, start, spread, budget, presence)
+    start, spread, error, found = _approach(sample, budget)
+    mean, mean_error = refine_mean("centre", rows, sample, start, spread, budget)
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
     gap = spread * float(np.linalg.norm((mean - start) / spread))
-    weight = min(1 / (1 + (mean_error / error) ** 2), 1.5 * error / gap if gap else 1.0)
-    return Centre(mean, start + weight * (mean - start), max(spread, gap), found)
+    weight = min(1 / (1 + (mean_error / error) ** 2), _CORE_FOLLOWS * error / gap if gap else 1.0)
+    blur = min(_BLUR_IN_ERRORS * min(error, mean_error), _MOST_BLUR * spread)
+    return Centre(mean, start + weight * (mean - start), max(spread, gap), found, blur)
 
 
 def refine_mean(
-    name: str,
-    rows: Rows,
-    sample: Rows,
-    start: Array,
-    spread: float,
-    budget: Budget,
-    presence: float = 1.0,
+    name: str, rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget
 ) -> tuple[Array, float]:
     """The mean of all rows, clipped about a `start` among them, and the length of its noise."""
-    # Bias from clipping and noise balance when about sqrt(d) / mu rows are clipped.
-    tail = 4 * math.sqrt(rows.d) / (budget.mu * rows.n)
-    counts = distances(sample, start)
-    radius = upper_lengths(
-        name + " clip", counts, budget.part(0.2), np.array([spread]), tail, ABOVE_TYPICAL
-    )[0]
+    tail = _CLIPPED * math.sqrt(rows.d) / (budget.mu * rows.mass)
+    clip, counts, part = name + " clip", distances(sample, start), budget.part(_CLIP_SHARE)
+    radius = upper_lengths(clip, counts, part, np.array([spread]), tail, ABOVE_TYPICAL)[0]
     if radius > _FAR * spread:
         # The search used its steps to get this far, as to a second cluster, and is still coarse.
-        start = move_centre(name + " step", sample, start, radius, presence, budget.part(0.08))
-        counts, guess = distances(sample, start), np.array([radius])
-        radius = 1.1 * upper_lengths(name + " clip", counts, budget.part(0.2), guess, tail)[0]
-    error = 2 * radius * math.sqrt(rows.d) / (rows.n * presence * budget.mu)
-    return move_centre(name, rows, start, radius, presence, budget), error
-
-
-def move_centre(
-    name: str, rows: Rows, centre: Array, radius: float, presence: float, budget: Budget
-) -> Array:
-    """One step by the noisy mean offset, shortened to the extent that it is only noise."""
-    offset = mean_offset(rows, centre, radius, name)
-    noise = budget.noise_scale(offset) / (radius * presence)
-    step = budget.gaussian(name, offset) / (radius * presence)
-    signal = min(float(step @ step), 1.0)
-    return centre + radius * step * (signal / (signal + 0.5 * rows.d * noise**2) if signal else 0)
+        start = _move_centre(
+            name + " step", sample, start, radius, budget.part(_CLUSTER_STEP_SHARE)
+        )
+        counts, part = distances(sample, start), budget.part(_CLIP_SHARE)
+        radius = _CLUSTER_ROOM * upper_lengths(clip, counts, part, np.array([radius]), tail)[0]
+    error = radius * _step_noise(rows, budget)
+    return _move_centre(name, rows, start, radius, budget), error
 
 
 def column_modes(sample: Rows, widths: Array, budget: Budget) -> tuple[Array, Array]:
     """The middle of each column's fullest bin, or 0, and whether that bin cleared the noise."""
-    counts = histograms(sample, lambda chunk: grid_bins(chunk, widths))
+    counts = histograms(sample, lambda values: grid_bins(values, widths))
     bins, found = budget.fullest_bins("fullest bins", counts)
     return np.where(found, grid_points(bins, widths), 0.0), found
+
+
+def _step_noise(rows: Rows, budget: Budget) -> float:
+    """The length of the noise in a step, in units of its radius."""
+    return 2 * math.sqrt(rows.d) / (rows.mass * budget.mu)
+
+
+def _move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
+    """One step by the noisy mean offset, shortened to the extent that it is only noise."""
+    noise = _NOISE_SHRINKAGE * _step_noise(rows, budget) ** 2
+    step = budget.gaussian(name, mean_offset(rows, centre, radius, name)) / radius
+    signal = min(float(step @ step), 1.0)
+    return centre + radius * step * (signal / (signal + noise) if signal else 0)
 
 
 class _Approach(NamedTuple):
@@ -106,45 +119,47 @@ class _Approach(NamedTuple):
     found: bool
 
 
-def _approach(sample: Rows, presence: float, budget: Budget) -> _Approach:
-    m, d = sample.n * presence, sample.d
+def _approach(sample: Rows, budget: Budget) -> _Approach:
+    d = sample.d
+    centre, enough = np.zeros(d), _STEP_ENOUGH * math.sqrt(d) / sample.mass
 
     def distance_from(point: Array, guess: float | None, share: float) -> tuple[float, bool]:
         return typical_distance("centre distance", sample, point, budget.part(share), guess)
 
-    centre = np.zeros(d)
-    distance, found = distance_from(centre, None, 0.3)
+    distance, found = distance_from(centre, None, _ORIGIN_SHARE)
     if not found:
         return _Approach(centre, distance, math.inf, False)
-    part = budget.part(0.45)
-    pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, 0.6)
+    part = budget.part(_PAIR_SHARE)
+    pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, _PAIR_OCTAVES)
     spread, found = pairs.length, bool(pairs.found[0])
 
     if distance > _FAR * spread or not found:
         # Without a pair scale, the rows may all be equal, so look for their exact value.
-        part = budget.part(0.6 if found else 0.2, enough=40 * math.sqrt(d) / m)
-        modes, cleared = column_modes(sample, np.full(d, 3 * spread * found), part)
+        part = budget.part(_BINS_SHARE if found else _CONSTANT_BINS_SHARE, enough=enough)
+        modes, cleared = column_modes(sample, np.full(d, BIN_WIDTH * spread * found), part)
         if cleared.all():
-            centre, distance = modes, spread * math.sqrt(1 + 0.75 * d * found)
+            # A bin's middle is off by a uniform error in each column.
+            centre, distance = modes, spread * math.sqrt(1 + BIN_WIDTH**2 / 12 * d * found)
             if not found:
                 return _Approach(centre, spread, math.inf, False)
         elif cleared.any():
             centre = modes
-            distance, _ = distance_from(centre, distance, 0.15)
+            distance, _ = distance_from(centre, distance, _AFTER_BINS_SHARE)
 
     for _ in range(_MOST_ROUNDS):
         near = distance < _SETTLED * spread
-        part = budget.part(0.4 if near else 0.3, enough=40 * math.sqrt(d) / m)
-        noise = 2 * math.sqrt(d) / (m * part.mu)  # in units of the distance, like the step
-        if noise > 0.8:
-            return _Approach(centre, distance, math.inf, near and found)
-        start, centre = centre, move_centre("centre step", sample, centre, distance, presence, part)
+        part = budget.part(_NEAR_STEP_SHARE if near else _FAR_STEP_SHARE, enough=enough)
+        noise = _step_noise(sample, part)
+        if noise > _HOPELESS_NOISE:
+            break
+        start, centre = centre, _move_centre("centre step", sample, centre, distance, part)
         # A short step shows balanced rows, even if separate clusters keep the distance large.
-        step = np.linalg.norm((centre - start) / distance)
-        if step < (max(2.5 * noise, 0.1) if near else 0.3):
+        short = max(_SHORT_IN_NOISES * noise, _SHORT_NEAR_STEP) if near else _SHORT_FAR_STEP
+        if np.linalg.norm((centre - start) / distance) < short:
             return _Approach(centre, max(distance, spread), noise * distance, found)
         if near:
-            distance = min(distance, 1.1 * spread)
+            distance = min(distance, _AFTER_A_STEP * spread)
         else:
-            distance, _ = distance_from(centre, max(spread, distance / 4), 0.1)
+            guess = max(spread, distance / _GAIN_OF_A_STEP)
+            distance, _ = distance_from(centre, guess, _AFTER_STEP_SHARE)
     return _Approach(centre, distance, math.inf, near and found)

@@ -1,7 +1,9 @@
 """A private two-dimensional histogram, in a private frame.
 
-Rows are (x, y, group). A row outside the public groups is all NaN, and counts nowhere.
+Rows are (x, y, group). A row outside the public groups has group -1, and is left out.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,46 +16,66 @@ from skdppca._mechanisms.search import (
     search_sample,
     upper_lengths,
 )
+from skdppca._mechanisms.weights import with_total
+from skdppca._records import Histogram, Outcome
 from skdppca._rows import Rows
-from skdppca._statistics.counts import cell_counts, present_rows
-from skdppca._statistics.means import exact_mean
+from skdppca._statistics.bounds import scaled
+from skdppca._statistics.counts import cell_counts
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
-
-def private_frame(rows: Rows, grouped: bool, budget: Budget) -> tuple[Array, bool]:
-    """A square, as ((left, right), (bottom, top)), and whether the search for it settled."""
-    points, presence = rows.map(lambda chunk: chunk[:, :2], 2), 1.0
-    if grouped:
-        count = budget.part(0.04).gaussian("frame, rows", present_rows(points))
-        presence = min(max(float(count) / rows.n, 0.01), 1.0)
-    if budget.exact:
-        total = exact_mean(points.map(np.nan_to_num, 2), "frame")
-        middle, spread, found = budget.gaussian("centre", total) / presence, 1.0, True
-    else:
-        centre = private_centre(points, budget.part(0.5), presence)
-        middle, spread, found = centre.mean, centre.spread or 1.0, centre.found
-    lengths = distances(search_sample(points, budget), middle)
-    reach = upper_lengths(
-        "frame",
-        lengths,
-        budget,
-        np.array([spread]),
-        0.01 * presence,
-        ANYWHERE if budget.exact else ABOVE_TYPICAL,
-    )[0]
-    # The floor keeps the edges apart in floating point when all the rows are equal.
-    half_width = max(1.2 * reach, 1e-11 * np.abs(middle).max())
-    return middle[:, None] + [-half_width, half_width], found
+# All of these bear on accuracy only.
+_FRAME_SHARE, _FRAME_ENOUGH, _LEAST_FRAME_MU_SHARE = 0.35, 1500, 0.25
+_LISTED_SHARE, _CENTRE_SHARE = 0.014, 0.5
+_OUTSIDE_THE_FRAME, _FRAME_ROOM = 0.01, 1.2
+# This keeps the edges apart in floating point when all the rows are equal.
+_NARROWEST_FRAME = 1e-11
+# Noise lifts about this many empty cells of a table past the cutoff of the sparse method.
+_STRAY_CELLS, _LOWEST_CUTOFF = 0.5, 2.0
+# Totals, in deviations, that noise explains. Flooring leaves about 0.4 in each empty cell.
+_NOISE_IN_SPARSE_TABLE, _NOISE_IN_A_CELL = 10, 0.8
 
 
-def private_counts(
-    rows: Rows, groups: int, edges: Array, sparse: bool, budget: Budget
-) -> tuple[Array, float]:
-    """The counts of the groups x bins x bins table, and the deviation of their noise."""
-    exact = cell_counts(rows, groups, edges)
+def private_histogram(
+    rows: Rows,
+    budget: Budget,
+    *,
+    groups: tuple[Any, ...] | None,
+    frame: Array | None,
+    bins: int,
+    sparse: bool,
+) -> Outcome:
+    # Counts are in persons: the weights of those who have any are scaled to a mean of 1.
+    persons_per_weight, found = 1 / rows.weighing.typical, True
+    if groups:
+        rows = rows.where(lambda values: values[:, 2] >= 0)
+    if frame is None:
+        listed = with_total(rows, 1.0, budget, _LISTED_SHARE) if groups else rows
+        enough = max(_FRAME_ENOUGH / listed.mass, _LEAST_FRAME_MU_SHARE * budget.mu)
+        points = listed.map(lambda values: values[:, :2], 2)
+        frame, found = _private_frame(points, budget.part(_FRAME_SHARE, enough=enough))
+    edges = np.linspace(frame[:, 0], frame[:, 1], bins + 1, axis=1)
+
+    exact = scaled(cell_counts(rows, len(groups or [None]), edges), persons_per_weight)
     noise = budget.noise_scale(exact)
     counts = budget.gaussian("counts", exact)
-    # Noise lifts about one empty cell past this in every second table.
-    cutoff = noise * max(-ndtri(0.5 / counts.size), 2.0) if sparse else 0.0
-    return np.where(counts > cutoff, counts, 0.0), noise
+    cutoff = noise * max(-ndtri(_STRAY_CELLS / counts.size), _LOWEST_CUTOFF) if sparse else 0.0
+    counts = np.where(counts > cutoff, counts, 0.0)
+    explained = noise * (_NOISE_IN_SPARSE_TABLE if sparse else _NOISE_IN_A_CELL * counts.size)
+    passed = {
+        "The private search for the frame did not settle. Use more rows, a larger eps or a "
+        "public frame.": found,
+        "The counts are mostly noise. Check the frame and the groups, or use fewer bins, more "
+        "rows or a larger eps.": counts.sum() > explained,
+    }
+    return Outcome.checked(Histogram(counts, noise, edges, groups), passed)
+
+
+def _private_frame(points: Rows, budget: Budget) -> tuple[Array, bool]:
+    """A square, as ((left, right), (bottom, top)), and whether the search for it settled."""
+    centre = private_centre(points, budget.part(_CENTRE_SHARE))
+    lengths = distances(search_sample(points, budget), centre.mean)
+    guess, prior = (centre.spread, ABOVE_TYPICAL) if centre.spread else (1.0, ANYWHERE)
+    reach = upper_lengths("frame", lengths, budget, np.array([guess]), _OUTSIDE_THE_FRAME, prior)
+    half_width = max(_FRAME_ROOM * reach[0], _NARROWEST_FRAME * np.abs(centre.mean).max())
+    return centre.mean[:, None] + [-half_width, half_width], centre.found

@@ -19,6 +19,7 @@ from skdppca._statistics.signs import differences
 from skdppca._typing import Array
 from skdppca.privacy import Budget, Statistic
 
+# All of these bear on accuracy only.
 # A prior maps octaves from a guess to the probability that the quantile lies below.
 Prior = dict[float, float]
 
@@ -28,9 +29,18 @@ NEAR: Prior = {-OCTAVES: 0, -60: 0.002, -12: 0.04, -2: 0.18, 0: 0.5, 2: 0.87, 10
 ABOVE_TYPICAL: Prior = {-1: 0, 0: 0.1, 1: 0.65, 2.5: 0.88, 8: 0.985, 60: 1}
 
 _FEWEST_STEPS, _MOST_STEPS = 10, 24
-_STRONGEST_EVIDENCE = 14.0
+_STRONGEST_EVIDENCE, _LEAST_NOISE = 14.0, 1e-3
 # A count is informative when the rows that it has to notice are this many noise deviations.
 _SIGNAL_TO_NOISE = 2.5
+# A search stops when all but this tail of its belief is narrow, and has found what it sought when
+# all but that tail spans so few octaves.
+_STOP_TAIL, _FOUND_TAIL, _FOUND_OCTAVES = 0.002, 0.1, 3
+_MEDIAN_ENOUGH, _ZEROS_ENOUGH = 150, 50
+# Nonzero counts: the two shares, and the deviations that leave doubt and that are clear of 0.
+_ZEROS_SHARES, _DOUBTFUL, _CLEAR, _RECOUNT_GAIN = (0.07, 0.15), 4, 3, 4
+# A handful of outliers must never decide a clip, however large the budget.
+_FEWEST_ABOVE = 10.5
+_SAMPLE_SIZE, _SAMPLE_ENOUGH = 20_000, 200
 
 
 class _Belief:
@@ -76,14 +86,14 @@ def _bisect(
     """
     noise = math.sqrt(len(margins) * steps) / budget.mu
     for _ in range(2 * _MOST_STEPS):
-        low, medians, high = belief.quantiles(0.002, 0.5, 0.998)
+        low, medians, high = belief.quantiles(_STOP_TAIL, 0.5, 1 - _STOP_TAIL)
         open_ = np.flatnonzero((high - low > octaves) & (margins > 0))
         cost = math.sqrt(len(open_)) / noise if noise else 0.0
         if not len(open_) or cost > budget.mu * (1 + 1e-9):
             return
         excess = budget.part(enough=cost).gaussian(name, count(open_, medians[open_])) - target
         log_odds = np.zeros(len(margins))
-        log_odds[open_] = 2 * margins[open_] * excess / max(noise, 1e-3) ** 2
+        log_odds[open_] = 2 * margins[open_] * excess / max(noise, _LEAST_NOISE) ** 2
         belief.update(medians, np.clip(log_odds, -_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE))
 
 
@@ -112,10 +122,10 @@ def typical_lengths(
     belief = _Belief(ANYWHERE if guess is None else NEAR, guesses)
     margins = _count_nonzero(name + ", zeros", counts, budget) / 2
     fewest = 2 * margins.min(where=margins > 0, initial=counts.size)
-    budget = budget.part(enough=_enough(counts.columns, fewest))
+    budget = budget.part(enough=_MEDIAN_ENOUGH * math.sqrt(counts.columns) / fewest)
     _bisect(name, counts.above_half, 0.0, margins, belief, budget, _MOST_STEPS, octaves)
-    low, medians, high = belief.quantiles(0.1, 0.5, 0.9)
-    found = (high - low < 3) & (medians > 1 - OCTAVES) & (medians < OCTAVES - 1)
+    low, medians, high = belief.quantiles(_FOUND_TAIL, 0.5, 1 - _FOUND_TAIL)
+    found = (high - low < _FOUND_OCTAVES) & (medians > 1 - OCTAVES) & (medians < OCTAVES - 1)
     return Typical(np.where(found, np.exp2(medians), guesses), found, 2 * margins / counts.size)
 
 
@@ -125,23 +135,19 @@ def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
     A count that noise could explain becomes 0: a search there would only wander from its guess.
     """
     totals, precisions = np.zeros((2, counts.columns))
-    doubtful, enough = np.arange(counts.columns), _enough(counts.columns, counts.size) / 3
-    for share in 0.07, 0.15:
+    doubtful = np.arange(counts.columns)
+    enough = _ZEROS_ENOUGH * math.sqrt(counts.columns) / counts.size
+    for share in _ZEROS_SHARES:
         part = budget.part(share, enough=enough)
-        precision = min(part.mu**2 / len(doubtful), 1e6)
+        precision = min(part.mu**2 / len(doubtful), _LEAST_NOISE**-2)
         totals[doubtful] += precision * part.gaussian(name, counts.nonzero(doubtful))
         precisions[doubtful] += precision
-        doubtful = np.flatnonzero(totals < 4 * np.sqrt(precisions))
-        enough = 4 * math.sqrt(precision * len(doubtful))
+        doubtful = np.flatnonzero(totals < _DOUBTFUL * np.sqrt(precisions))
+        enough = _RECOUNT_GAIN * math.sqrt(precision * len(doubtful))
         if not len(doubtful):
             break
-    clear = totals > 3 * np.sqrt(precisions)
+    clear = totals > _CLEAR * np.sqrt(precisions)
     return np.where(clear, np.minimum(totals / precisions, counts.size), 0.0)
-
-
-def _enough(columns: int, size: float) -> float:
-    """The mu past which a search for the median of `size` lengths gains little."""
-    return 150 * math.sqrt(columns) / size
 
 
 def upper_lengths(
@@ -151,43 +157,45 @@ def upper_lengths(
     guesses: Array,
     tail: float,
     prior: Prior = NEAR,
-    most_noise: float = 0.5,
+    most_tail: float = 0.5,
+    most_noise: float | None = None,
+    octaves: float = 0.2,
 ) -> Array:
     """For each column, the length that a share `tail` of the rows pass.
 
-    The share is raised, at most to a half, to what the noise lets a count notice. If that noise
-    would pass the share `most_noise` of the rows, the guesses are returned and nothing is spent.
+    The share is raised, at most to `most_tail`, to what the noise lets a count notice. If that
+    noise would pass the share `most_noise` of the rows, the guesses are returned for free.
     """
-    # A handful of outliers must never decide a clip, however large the budget.
-    rows_above = min(max(tail * counts.size, 10.5), counts.size / 2)
+    most_above = most_tail * counts.size
+    rows_above = min(max(tail * counts.size, _FEWEST_ABOVE), most_above)
     one_step = _SIGNAL_TO_NOISE * math.sqrt(counts.columns) / rows_above
     budget = budget.part(enough=one_step * math.sqrt(_MOST_STEPS))
     steps = round(min(max((budget.mu / one_step) ** 2, _FEWEST_STEPS), _MOST_STEPS))
     noise = math.sqrt(counts.columns * steps) / budget.mu
-    if noise > most_noise * counts.size:
+    if noise > (most_noise or most_tail) * counts.size:
         return guesses
-    rows_above = min(max(rows_above, _SIGNAL_TO_NOISE * noise), counts.size / 2)
+    rows_above = min(max(rows_above, _SIGNAL_TO_NOISE * noise), most_above)
     belief = _Belief(prior, guesses)
     margins = np.full(counts.columns, rows_above)
-    _bisect(name, counts.above, rows_above, margins, belief, budget, steps, octaves=0.2)
+    _bisect(name, counts.above, rows_above, margins, belief, budget, steps, octaves)
     return np.exp2(belief.quantiles(0.5)[0])
 
 
 def search_sample(rows: Rows, budget: Budget) -> Rows:
     """A random sample that is large enough for searches to cost a small part of `budget`."""
-    size = min(max(20_000, 200 * math.sqrt(rows.d) / budget.mu), rows.n)
-    return rows.sample(int(size), budget.randomness.shuffler())
+    mass = max(_SAMPLE_SIZE, _SAMPLE_ENOUGH * math.sqrt(rows.d) / budget.mu)
+    return rows.sample(
+        int(min(mass / rows.weighing.presence, rows.n)), budget.randomness.shuffler()
+    )
 
 
 def distances(sample: Rows, centre: Array) -> LengthCounts:
-    return LengthCounts(sample, lambda chunk: differences(chunk, centre)[2][:, None])
+    return LengthCounts(sample.map(lambda values: differences(values, centre)[2][:, None], 1))
 
 
 def pair_distances(sample: Rows) -> LengthCounts:
-    """The lengths |x - y| / sqrt(2) over disjoint pairs of a shuffled table."""
-    return LengthCounts(
-        sample, lambda chunk: differences(chunk[1::2], chunk[:-1:2])[2][:, None] / math.sqrt(2)
-    )
+    """The lengths |x - y| / sqrt(2) over disjoint pairs of a sample."""
+    return LengthCounts(sample.paired(lambda x, y: differences(x, y)[2][:, None] / math.sqrt(2), 1))
 
 
 def typical_distance(

@@ -2,58 +2,66 @@
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from skdppca._rows._base import PairTerm, Rows, Term, pair_spans, pairings, rows_per_chunk, spans
+from skdppca._rows._base import PairTerm, Rows, Term
+from skdppca._rows._chunks import Chunk, pair_spans, pairings, rows_per_chunk, spans
+from skdppca._rows._units import Units
 from skdppca._threads import Threads
-from skdppca._typing import Array, RowMap
+from skdppca._typing import Array
 
 _CHUNKS_PER_TASK = 8
+_LARGEST_QUICK_BLOCK = 256
 _MOST_CACHED_VALUES = 2**22
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class ArrayRows(Rows):
-    table: Any
-    n: int
-    d: int
+    units: Units
     threads: Threads = field(default_factory=Threads)
-    order: Array | None = None
-    maps: tuple[RowMap, ...] = ()
-    block_size: int = 2
 
-    def chunk(self, start: int, stop: int) -> Array:
-        if self.order is None:
-            rows = self.table[start:stop]
-        elif isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
-            rows = self.table.take(self.order[start:stop], 0)  # faster, but copies other layouts
-        else:
-            rows = self.table[self.order[start:stop]]
-        rows = np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
-        for function in self.maps:
-            rows = function(rows)
-        return rows
+    @classmethod
+    def of(cls, table: Any, threads: Threads | None = None) -> Self:
+        n, d = table.shape
+        return cls(units=Units(table, n), d=d, threads=threads or Threads())
+
+    @property
+    def n(self) -> int:
+        return self.units.n
+
+    def chunk(self, first: int, last: int) -> Chunk:
+        chunk = self.units.chunk(first, last)
+        for step in self.steps:
+            chunk = step(chunk)
+        return chunk
 
     def spans(self) -> list[tuple[int, int]]:
-        blocks = max(rows_per_chunk(self.table.shape[1]) // self.block_size, 1)
-        return spans(self.n, blocks * self.block_size)
+        """Runs of units. They depend on n alone, as their number shows in a progress bar."""
+        return spans(self.n, max(self._chunk_rows // self.block_size, 1) * self.block_size)
 
-    def __iter__(self) -> Iterator[Array]:
-        return (self.chunk(*span) for span in self.spans())
+    @property
+    def _chunk_rows(self) -> int:
+        return rows_per_chunk(self.units.table.shape[1])
+
+    def _chunks(self, spans: list[tuple[int, int]]) -> Iterator[Chunk]:
+        runs = (run for span in spans for run in self.units.runs(*span, self._chunk_rows))
+        return (self.chunk(*run) for run in runs)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return self._chunks(self.spans())
 
     def sum(self, term: Term, label: str | None = None) -> Any:
         def task(group: list[tuple[int, int]]) -> Any:
-            return functools.reduce(operator.add, (term(self.chunk(*span)) for span in group))
+            return functools.reduce(operator.add, map(term, self._chunks(group)))
 
-        chunks = self.spans()
+        spans = self.spans()
         # Large blocks make slow chunks, and Ctrl-C has to wait for the tasks that are running.
-        step = _CHUNKS_PER_TASK if self.block_size <= 256 else 1
-        groups = [chunks[start : start + step] for start in range(0, len(chunks), step)]
+        step = _CHUNKS_PER_TASK if self.block_size <= _LARGEST_QUICK_BLOCK else 1
+        groups = [spans[start : start + step] for start in range(0, len(spans), step)]
         return self.threads.sum(task, groups, label)
 
     def sum_over_pairs(self, term: PairTerm, label: str | None = None) -> Any:
@@ -63,25 +71,37 @@ class ArrayRows(Rows):
 
         return self.threads.sum(task, pairings(pair_spans(self.n)), label)
 
-    def map(self, function: RowMap, d: int) -> Self:
-        return replace(self, d=d, maps=(*self.maps, function))
-
     def _take(self, positions: Array) -> Self:
-        order = positions if self.order is None else self.order[positions]
-        return replace(self, n=len(order), order=order)
+        return replace(self, units=self.units.take(positions))
 
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
         return replace(self._take(rng.permutation(self.n)), block_size=block_size)
 
     def sample(self, size: int, rng: np.random.Generator) -> Self:
-        drawn = self._take(rng.choice(self.n, min(size, self.n), replace=False))
-        if drawn.n * drawn.d > _MOST_CACHED_VALUES:
-            return drawn
-        table = np.empty((drawn.n, drawn.d))
-        for start, stop in drawn.spans():
-            table[start:stop] = drawn.chunk(start, stop)
-        return replace(drawn, table=table, order=None, maps=())
+        chosen = self._take(rng.choice(self.n, min(size, self.n), replace=False))
+        drawn = chosen.one_row_each(rng, thinned=True)
+        return drawn if drawn.n * drawn.d > _MOST_CACHED_VALUES else drawn._cached()
 
-    def split(self, size: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        order = rng.permutation(self.n)
-        return self._take(np.sort(order[:size])), self._take(np.sort(order[size:]))
+    def _cached(self) -> Self:
+        """The same one-row units, with the steps applied once and for all."""
+        table, weights = np.empty((self.n, self.d)), np.empty(self.n)
+        for first, last in self.spans():
+            table[first:last], weights[first:last], *_ = self.chunk(first, last)
+        units = Units.of(table, self.n, None, None if self.plain else weights)
+        return replace(self, units=units, steps=())
+
+    def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
+        sides = np.split(rng.permutation(self.n), np.cumsum(sizes, dtype=int))
+        return [self._take(np.sort(side)) for side in sides]
+
+    def with_column(self, column: Array) -> Self:
+        table = np.column_stack([np.vstack([chunk.values for chunk in self]), column])
+        return replace(self, units=Units(table, self.n), d=self.d + 1, steps=())
+
+    def arranged(self, units: Units) -> Self:
+        plain = units.log_weights is None
+        return replace(self, units=units._replace(table=self.units.table), plain=plain)
+
+    def _rebuilt(self, function: Callable[..., Units], rng: Any = None) -> Self:
+        seed = [] if rng is None else [rng.integers(2**63)]
+        return replace(self, units=function(self.units, *seed))

@@ -1,28 +1,54 @@
-"""What a mechanism may ask of a table."""
+"""What a statistic or a mechanism may ask of a table."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from itertools import combinations, pairwise
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from skdppca._rows._chunks import Chunk, Step, first_two_present, run_medians
+from skdppca._rows._units import Units
 from skdppca._typing import Array, RowMap
 
-Term = Callable[[Array], Any]
-PairTerm = Callable[[Array, Array | None], Any]
+Term = Callable[[Chunk], Any]
+PairTerm = Callable[[Chunk, Chunk | None], Any]
+
+# These bear on accuracy only. A run with this many present rows yields the most pairs a slot.
+_PRESENT_IN_A_RUN = 1.8
+_LONGEST_RUN = 1024
 
 
+@dataclass(frozen=True)
+class Weighing:
+    """What is public or released of a table's weights. The defaults are those of plain rows."""
+
+    presence: float = 1.0  # the mean weight of a unit
+    error: float = 0.0  # the relative deviation of the noise in `presence`
+    typical: float = 1.0  # the mean weight of a unit that has any
+    effective_size: float | None = None  # Kish's, in the non-private mode
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rows(ABC):
-    """A table of `n` rows and `d` columns.
+    """A table of `n` units and `d` columns. A unit is a person, with all their rows.
 
-    Terms get float64 chunks, which they must not change, and run with floating-point
-    warnings off, since such a warning would tell of a row. Which rows share a chunk never depends
-    on their values.
+    Terms get chunks, which they must not change, and run with floating-point warnings off, since
+    such a warning would tell of a row. Sampling, shuffling and splitting move whole units, and
+    never look at values or weights. Every attribute is public or released.
     """
 
-    n: int
     d: int
+    plain: bool = True  # whether every unit is one row of weight 1
+    weighing: Weighing = field(default_factory=Weighing)
+    steps: tuple[Step, ...] = ()
+    block_size: int = 2  # chunks hold whole blocks of this many units
+
+    @property
+    @abstractmethod
+    def n(self) -> int:
+        """The number of units."""
 
     @abstractmethod
     def sum(self, term: Term, label: str | None = None) -> Any:
@@ -33,38 +59,91 @@ class Rows(ABC):
         """Add up ``term(a, None)`` for each chunk and ``term(a, b)`` for each two chunks."""
 
     @abstractmethod
-    def map(self, function: RowMap, d: int) -> Self:
-        """The table of `d` columns in which each row is `function` of this table's row alone."""
-
-    @abstractmethod
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
-        """The rows in uniformly random order, in chunks that hold blocks of `block_size`."""
+        """The units in uniformly random order, in chunks that hold blocks of `block_size`."""
 
     @abstractmethod
     def sample(self, size: int, rng: np.random.Generator) -> Self:
-        """Up to `size` rows, drawn without replacement, in random order, for repeated passes."""
+        """Up to `size` distinct units, in random order and thinned, for repeated passes."""
 
     @abstractmethod
-    def split(self, size: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        """A uniformly random set of `size` rows, and the others."""
+    def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
+        """Disjoint, uniformly random sets of units of these sizes, and then the other units."""
 
+    @abstractmethod
+    def with_column(self, column: Array) -> Self:
+        """A plain table with one more column, which has an entry for each row."""
 
-def spans(n: int, size: int) -> list[tuple[int, int]]:
-    """Cut range(n) into runs of `size`. The last takes the remainder, so none is tiny."""
-    return list(pairwise([*range(0, max(n - size, 0) + 1, size), n]))
+    @abstractmethod
+    def arranged(self, units: Units) -> Self:
+        """A plain table's rows as these units."""
 
+    @abstractmethod
+    def _rebuilt(self, function: Callable[..., Units], rng: Any = None) -> Self:
+        """Apply `function`, which keeps their number, to the units; with a seed if `rng`."""
 
-def pair_spans(n: int) -> list[tuple[int, int]]:
-    """Runs for pairing: long enough to repay preparing each pair, and enough of them to share."""
-    return spans(n, n // max(min(-(-n // 2048), 4), -(-n // 5120)))
+    @property
+    def mass(self) -> float:
+        """The divisor of a mean: the sum of the weights, as far as it is known."""
+        return self.n * self.weighing.presence
 
+    @property
+    def bessel(self) -> float:
+        """The factor that makes a variance unbiased: n / (n - 1)."""
+        size = self.weighing.effective_size or self.n
+        return size / (size - 1) if size > 1 else 1.0
 
-def pairings(parts: Sequence[Any]) -> list[tuple[Any, Any]]:
-    """Each two parts, then each part with None. The short jobs come last, to even out threads."""
-    return [*combinations(parts, 2), *((part, None) for part in parts)]
+    def map(self, function: RowMap, d: int) -> Self:
+        """The table of `d` columns in which each row is `function` of this table's row alone."""
+        return self._then(lambda c: Chunk(function(c.values), c.weights, c.starts), d=d)
 
+    def where(self, is_kept: RowMap) -> Self:
+        """Leave out the rows for which `is_kept` of the row alone is false."""
+        return self._then(lambda c: c._replace(weights=c.weights * is_kept(c.values)), plain=False)
 
-def rows_per_chunk(d: int) -> int:
-    """Enough rows to fill about 2 MiB, and to outweigh adding up a d x d term."""
-    d = max(d, 1)
-    return max(2**18 // d, min(d, 512, 2**22 // d), 2)
+    def weighed(self, weighing: Weighing) -> Self:
+        return replace(self, weighing=weighing)
+
+    def capped(self, log_cap: float) -> Self:
+        """Divide each unit's weights by the larger of their total and 2**log_cap."""
+        return self._rebuilt(functools.partial(Units.capped, log_cap=log_cap))
+
+    def log_weights(self) -> Self:
+        """A plain table of one column: the log2 of each unit's total weight, over any cap."""
+        table = self._rebuilt(Units.log_weight_table)
+        return replace(table, d=1, plain=True, weighing=Weighing(), steps=())
+
+    def one_row_each(self, rng: np.random.Generator, *, thinned: bool = False) -> Self:
+        """Draw one row from each unit, in proportion to weight, and give it the unit's weight.
+
+        If `thinned`, it has weight 1 with that chance and is otherwise absent. Either way it keeps
+        its slot, and replacing a unit changes that slot alone.
+        """
+        if self.plain:
+            return self
+        return self._rebuilt(functools.partial(Units.one_row_each, thinned=thinned), rng)
+
+    def paired(self, function: Callable[[Array, Array], Array], d: int) -> Self:
+        """The table of `function` of disjoint pairs, from a shuffled table of one-row units.
+
+        Each run of slots gives one row, from its first two present rows. So replacing a unit
+        changes one row here, and the pairs thin out only in proportion to the presence.
+        """
+        presence = self.weighing.presence
+        size = max(min(round(_PRESENT_IN_A_RUN / presence), _LONGEST_RUN, self.n), 2)
+
+        def pair(chunk: Chunk) -> Chunk:
+            first, second = first_two_present(chunk, size)
+            return Chunk(function(second.values, first.values), first.weights * second.weights)
+
+        fewer_than_two = (1 - presence) ** (size - 1) * (1 + (size - 1) * presence)
+        pairs = max(self.n // size, 1) * max(1 - fewer_than_two, presence**2)
+        return self._then(pair, d=d, block_size=size, weighing=Weighing(pairs / self.n))
+
+    def medians_of_pairs(self, size: int) -> Self:
+        """One row for each `size` rows of a `paired` table. Replacing a unit changes one."""
+        step = functools.partial(run_medians, size=size)
+        return self._then(step, block_size=self.block_size * size)
+
+    def _then(self, step: Step, **changes: Any) -> Self:
+        return replace(self, steps=(*self.steps, step), **changes)

@@ -7,17 +7,20 @@ same result. No noise is drawn here.
 import functools
 import math
 import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from skdppca._extras import needs_extra
 from skdppca._rows._array import ArrayRows
-from skdppca._rows._base import PairTerm, Rows, Term, pair_spans
+from skdppca._rows._base import PairTerm, Rows, Term
+from skdppca._rows._chunks import pair_spans
+from skdppca._rows._units import Units
 from skdppca._threads import Threads
-from skdppca._typing import Array, RowMap
+from skdppca._typing import Array
 
 with needs_extra("dask"):
     import dask
@@ -26,47 +29,47 @@ with needs_extra("dask"):
     from distributed import futures_of, progress
     from tqdm.dask import TqdmCallback
 
-_FAN = 32
-_FEWEST_ROWS = 4096
+    from skdppca._rows._dask_parts import Part, bounds, gathered, merged, shuffle, taken
+
+_FEWEST_UNITS = 4096
+_MOST_VALUES_IN_A_PART = 2**24
+_TERMS_ADDED_AT_ONCE = 8
 
 
-class Part(NamedTuple):
-    table: Any  # a delayed array
-    n: int
-
-
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class DaskRows(Rows):
     parts: list[Part]
-    d: int
-    width: int  # before any map
+    width: int  # before any step
     verbose: bool = False
-    maps: tuple[RowMap, ...] = ()
-    block_size: int = 2
-
-    def __post_init__(self) -> None:
-        self.parts = [part for part in self.parts if part.n] or self.parts[:1]
-        self.n = sum(part.n for part in self.parts)
 
     @classmethod
     def of(cls, X: Any, to_numbers: Any, d: int, verbose: bool) -> Self:
-        tables, sizes = _partitions(X, to_numbers)
+        units, sizes = _partitions(X, functools.partial(_plain_units, to_numbers))
         if any(map(math.isnan, sizes)):
-            sizes = dask.compute(*map(delayed(len), tables))
-        return cls(
-            [Part(table, int(n)) for table, n in zip(tables, sizes, strict=True)], d, d, verbose
-        )
+            sizes = dask.compute(*map(delayed(operator.attrgetter("n")), units))
+        parts = [Part(each, int(n)) for each, n in zip(units, sizes, strict=True)]
+        return cls(parts=[], d=d, width=d, verbose=verbose)._on(parts)
+
+    @property
+    def n(self) -> int:
+        return sum(part.n for part in self.parts)
+
+    def _on(self, parts: list[Part], **changes: Any) -> Self:
+        return replace(self, parts=[part for part in parts if part.n] or parts[:1], **changes)
 
     def _on_worker(self, job: Any) -> Any:
-        """A delayed function that applies `job` to the ArrayRows of some parts' tables."""
-        reader = functools.partial(_read, maps=self.maps, d=self.d, block_size=self.block_size)
+        """A delayed function that applies `job` to the ArrayRows of some parts' units."""
+        reader = functools.partial(
+            ArrayRows, d=self.d, steps=self.steps, block_size=self.block_size, threads=Threads(1)
+        )
         # One node holds the job, so that the graph does not repeat its arrays for every part.
         shared = delayed([job, reader], traverse=False)
         return functools.partial(delayed(_run), shared)
 
     def _total(self, terms: list[Any], label: str | None) -> Any:
         while len(terms) > 1:
-            terms = [delayed(_add)(*terms[start : start + 8]) for start in range(0, len(terms), 8)]
+            starts = range(0, len(terms), _TERMS_ADDED_AT_ONCE)
+            terms = [delayed(_add)(*terms[at : at + _TERMS_ADDED_AT_ONCE]) for at in starts]
         total = terms[0]
         if self.verbose and label:
             with TqdmCallback(desc=label):  # for the local schedulers
@@ -77,49 +80,58 @@ class DaskRows(Rows):
 
     def sum(self, term: Term, label: str | None = None) -> Any:
         task = self._on_worker(lambda rows: rows.sum(term))
-        return self._total([task(part.table) for part in self.parts], label)
+        return self._total([task(part.units) for part in self.parts], label)
 
     def sum_over_pairs(self, term: PairTerm, label: str | None = None) -> Any:
         task = self._on_worker(functools.partial(_sum_over_pairs, term))
-        tables = [part.table for part in _merged(self.parts, _FEWEST_ROWS)]
-        pairs = [task(*pair) for pair in combinations(tables, 2)]
-        return self._total([*pairs, *map(task, tables)], label)
-
-    def map(self, function: RowMap, d: int) -> Self:
-        return replace(self, d=d, maps=(*self.maps, function))
+        units = [part.units for part in merged(self.parts, _FEWEST_UNITS)]
+        pairs = [task(*pair) for pair in combinations(units, 2)]
+        return self._total([*pairs, *map(task, units)], label)
 
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
         # Partition lengths can depend on the values, as with read_csv, so they must not shape the
-        # result: how its rows fall into pairs and blocks shows in the report.
-        rows_per_part = max(_FEWEST_ROWS, 4 * block_size, min(self.n // 8, 2**24 // self.width))
-        return replace(self, parts=_shuffle(self.parts, rows_per_part, rng), block_size=block_size)
-
-    def _where(self, positions: Array) -> Self:
-        """The rows at these sorted positions."""
-        starts = np.cumsum([0, *(part.n for part in self.parts)])
-        pieces = np.split(positions, np.searchsorted(positions, starts[1:-1]))
-        parts = [
-            Part(delayed(np.take)(part.table, piece - start, 0), len(piece))
-            for part, piece, start in zip(self.parts, pieces, starts[:-1], strict=True)
-        ]
-        return replace(self, parts=parts)
+        # result: how its units fall into pairs and blocks shows in the report.
+        fitting = min(self.n // 8, _MOST_VALUES_IN_A_PART // self.width)
+        size = max(_FEWEST_UNITS, 4 * block_size, fitting)
+        return self._on(shuffle(self.parts, size, rng), block_size=block_size)
 
     def _persisted(self) -> Self:
-        tables = dask.persist(*(part.table for part in self.parts))
-        return replace(self, parts=list(map(Part, tables, (part.n for part in self.parts))))
+        units = dask.persist(*(part.units for part in self.parts))
+        return self._on(list(map(Part, units, (part.n for part in self.parts))))
 
     def sample(self, size: int, rng: np.random.Generator) -> Self:
-        drawn = self if size >= self.n else self._where(np.sort(rng.choice(self.n, size, False)))
-        return drawn.shuffled(rng)._persisted()
+        chosen = self
+        if size < self.n:
+            chosen = self._on(taken(self.parts, np.sort(rng.choice(self.n, size, False))))
+        return chosen.one_row_each(rng, thinned=True).shuffled(rng)._persisted()
 
-    def split(self, size: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        first, second = [], []
-        for table, n in self.shuffled(rng)._persisted().parts:
-            cut = min(size, n)
-            first.append(Part(table[:cut], cut))
-            second.append(Part(table[cut:], n - cut))
-            size -= cut
-        return replace(self, parts=first), replace(self, parts=second)
+    def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
+        parts = self.shuffled(rng)._persisted().parts
+        sides = pairwise([0, *np.cumsum(sizes), self.n])
+        return [self._on(taken(parts, np.arange(*side))) for side in sides]
+
+    def with_column(self, column: Array) -> Self:
+        parts = [
+            Part(self._on_worker(functools.partial(_with_column, piece))(part.units), part.n)
+            for part, piece in zip(
+                self.parts, np.split(column, bounds(self.parts)[1:-1]), strict=True
+            )
+        ]
+        return self._on(parts, d=self.d + 1, width=self.d + 1, steps=())
+
+    def arranged(self, units: Units) -> Self:
+        if units.log_weights is None:
+            return self
+        # A progress bar counts tasks, whose number would tell of the number of rows.
+        verbose = self.verbose and units.starts is None
+        return self._on(gathered(self.parts, units), plain=False, verbose=verbose)
+
+    def _rebuilt(self, function: Callable[..., Units], rng: Any = None) -> Self:
+        def rebuilt(part: Part) -> Part:
+            seed = [] if rng is None else [rng.integers(2**63)]
+            return Part(delayed(_rebuild)(function, part.units, *seed), part.n)
+
+        return self._on(list(map(rebuilt, self.parts)))
 
 
 def map_lazily(X: Any, function: Any, row_shape: tuple[int, ...], dtype: Any) -> Any:
@@ -138,57 +150,27 @@ def _partitions(X: Any, function: Any) -> tuple[list[Any], Any]:
         X = X.rechunk({1: -1})
         tables, sizes = X.to_delayed()[:, 0], X.chunks[0]
     else:
-        tables, sizes = X.to_delayed(), [math.nan] * X.npartitions
+        tables = X.to_delayed()
+        sizes = [math.nan] * len(tables)  # Not npartitions, which Dask's optimizer may change.
     return [delayed(function)(table) for table in tables], sizes
 
 
-def _merged(parts: list[Part], fewest_rows: int) -> list[Part]:
-    runs: list[list[Part]] = [[]]
-    n = 0
-    for part in parts:
-        if n >= fewest_rows:
-            runs.append([])
-            n = 0
-        runs[-1].append(part)
-        n += part.n
-    return [run[0] if len(run) == 1 else _joined(run) for run in runs]
+def _plain_units(to_numbers: Any, partition: Any) -> Units:
+    table = to_numbers(partition)
+    return Units(table, len(table))
 
 
-def _joined(parts: list[Part]) -> Part:
-    return Part(delayed(np.vstack)([part.table for part in parts]), sum(part.n for part in parts))
+def _with_column(column: Array, rows: ArrayRows) -> Units:
+    return rows.with_column(column).units
 
 
-def _shuffle(parts: list[Part], rows_per_part: int, rng: np.random.Generator) -> list[Part]:
-    """Send each row to a uniformly random pile, then shuffle each pile: a uniform permutation.
-
-    The law of the result does not depend on how the input is cut. Few piles at a time keep the
-    graph near linear in the number of parts.
-    """
-    n = sum(part.n for part in parts)
-    if n <= 2 * rows_per_part:
-        return [Part(delayed(_deal)(_joined(parts).table, [n], rng.integers(2**63))[0], n)]
-    fan = min(_FAN, math.ceil(n / rows_per_part))
-    piles: list[list[Part]] = [[] for _ in range(fan)]
-    for table, size in _merged(parts, rows_per_part // 2):
-        counts = rng.multinomial(size, [1 / fan] * fan).tolist()
-        hands = delayed(_deal, nout=fan)(table, counts, rng.integers(2**63))
-        for pile, hand, count in zip(piles, hands, counts, strict=True):
-            pile.append(Part(hand, count))
-    return [part for pile in piles for part in _shuffle(pile, rows_per_part, rng)]
+def _rebuild(function: Callable[..., Units], units: Units, *seed: int) -> Units:
+    return function(units, *seed).with_own_rows()
 
 
-def _deal(table: Array, counts: list[int], seed: int) -> list[Array]:
-    order = np.random.default_rng(seed).permutation(len(table))
-    return [table[order[start:stop]] for start, stop in pairwise(np.cumsum([0, *counts]))]
-
-
-def _read(table: Array, maps: tuple[RowMap, ...], d: int, block_size: int) -> ArrayRows:
-    return ArrayRows(table, len(table), d, Threads(n_jobs=1), maps=maps, block_size=block_size)
-
-
-def _run(shared: list[Any], *tables: Array) -> Any:
+def _run(shared: list[Any], *parts: Units) -> Any:
     job, reader = shared
-    return job(*map(reader, tables))
+    return job(*(reader(units=units) for units in parts))
 
 
 def _add(*terms: Any) -> Any:

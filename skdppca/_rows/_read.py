@@ -1,7 +1,7 @@
 """From a user's table to Rows, and from a row-wise function to the user's output."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,36 +9,58 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from skdppca._records import Layout
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._base import Rows
+from skdppca._rows._labels import read_persons, read_weights
 from skdppca._rows._numbers import count_non_finite, refuse_non_finite, saturate, to_numbers
+from skdppca._rows._units import Units
 from skdppca._threads import Threads
 from skdppca._typing import Array, RowMap
 
 
-def is_dask(X: Any) -> bool:
-    return hasattr(X, "to_delayed") and hasattr(X, "__dask_graph__")
+@dataclass(frozen=True)
+class Table:
+    """A table whose shape is known, and whose cells have not been read yet."""
+
+    layout: Layout
+    rows: Rows  # as they stand, each a unit
+    units: Units  # the same rows by person, with their weights
+
+    def check_cells(self) -> None:
+        counts = self.rows.sum(lambda chunk: count_non_finite(chunk.values))
+        refuse_non_finite(counts, self.layout.columns)
 
 
-def read_rows(estimator: BaseEstimator, X: Any, most_columns: float = math.inf) -> tuple[Rows, Any]:
-    """Validate a table for `fit`. Return its rows, and the dtype that results should have."""
-    table = _checked(estimator, X, fitting=True)
-    d = table.shape[1]
-    if d > most_columns:
-        raise ValueError(
-            f"X has {d:,} columns, and {type(estimator).__name__} takes at most "
-            f"{most_columns:,}: it works on a matrix of columns by columns."
-        )
-    threads = Threads(getattr(estimator, "n_jobs", None), bool(getattr(estimator, "verbose", 0)))
-    rows: Rows = ArrayRows(table, table.shape[0], d, threads)
-    if is_dask(X):
+def open_table(X: Any, persons: Any, weights: Any, threads: Threads) -> Table:
+    shell = _shell(X)
+    table, lazy = to_numbers(shell, 2 * (shell is X), 1), shell is not X
+    rows: Rows = ArrayRows.of(table, threads)
+    if lazy:
         from skdppca._rows._dask import DaskRows
 
-        rows = DaskRows.of(X, _dense_numbers, d, threads.verbose)
+        rows = DaskRows.of(X, _dense_numbers, rows.d, threads.verbose)
         if rows.n < 2:
             raise ValueError(f"Found {rows.n} sample(s), while a minimum of 2 is required.")
-    refuse_non_finite(rows.sum(count_non_finite), column_names(estimator))
-    return rows, _result_dtype(table)
+    units = Units.of(
+        None,
+        rows.n,
+        None if persons is None else read_persons(persons, rows.n),
+        None if weights is None else read_weights(weights, rows.n),
+    )
+    if units.n < 2:
+        raise ValueError("persons holds only 1 person, while a minimum of 2 is required.")
+    layout = Layout(
+        n=units.n,
+        d=rows.d,
+        names=_column_names(shell),
+        dtype=_result_dtype(table),
+        sparse=sparse.issparse(X),
+        lazy=lazy,
+        unit="row" if persons is None else "person",
+        weighted=weights is not None,
+    )
+    return Table(layout, rows, units)
 
 
 def map_rows(
@@ -52,66 +74,68 @@ def map_rows(
 
     X must have the columns seen in `fit` or, if `width` is given, that many.
     """
-    table = _checked(estimator, X, fitting=False, width=width)
-    names = column_names(estimator) if width is None else range(width)
+    shell = _shell(X)
+    table = to_numbers(shell, int(shell is X), int(width is None))
+    names: Sequence[Any] = range(table.shape[1])
+    if width is None:
+        _check_columns(estimator, shell if hasattr(shell, "columns") else table)
+        names = getattr(estimator, "feature_names_in_", names)
+    elif table.shape[1] != width:
+        raise ValueError(f"X has {table.shape[1]} columns, but {width} are expected.")
     dtype, row_shape = _result_dtype(table), function(np.zeros((0, table.shape[1]))).shape[1:]
 
-    def apply(chunk: Array) -> Array:
+    def apply(values: Array) -> Array:
         with np.errstate(all="ignore"):
-            refuse_non_finite(count_non_finite(chunk), names)
-            return saturate(function(chunk), dtype)
+            refuse_non_finite(count_non_finite(values), names)
+            return saturate(function(values), dtype)
 
     def apply_to_all(table: Any) -> Any:
-        rows = ArrayRows(table, table.shape[0], table.shape[1])
+        rows = ArrayRows.of(table)
         if keep_sparse:
             like = sparse.csr_array if isinstance(table, sparse.sparray) else sparse.csr_matrix
-            return sparse.vstack([like(apply(chunk)) for chunk in rows], "csr")
+            return sparse.vstack([like(apply(chunk.values)) for chunk in rows], "csr")
         output = np.empty((rows.n, *row_shape), dtype)
         for start, stop in rows.spans():
-            output[start:stop] = apply(rows.chunk(start, stop))
+            output[start:stop] = apply(rows.chunk(start, stop).values)
         return output
 
-    if not is_dask(X):
+    if shell is X:
         return apply_to_all(table)
     from skdppca._rows._dask import map_lazily
 
     return map_lazily(X, lambda part: apply_to_all(to_numbers(part)), row_shape, dtype)
 
 
-def column_names(estimator: BaseEstimator) -> Sequence[Any]:
-    return list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
+def _shell(X: Any) -> Any:
+    """Of a Dask table, one with its columns and no rows. Any other table is its own shell."""
+    if not (hasattr(X, "to_delayed") and hasattr(X, "__dask_graph__")):
+        return X
+    return X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:]), X.dtype)
 
 
-def _checked(estimator: BaseEstimator, X: Any, *, fitting: bool, width: int | None = None) -> Any:
-    """X as numbers, with its columns recorded or checked. Of a Dask table, only its empty shell."""
-    fewest_rows = 2 if fitting else 1
-    if is_dask(X):
-        X, fewest_rows = (
-            X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:]), X.dtype),
-            0,
-        )
-    table = to_numbers(X, fewest_rows, 1 if width is None else 0)
-    if width is None:
-        _check_columns(estimator, X if hasattr(X, "columns") else table, fitting)
-    elif table.shape[1] != width:
-        raise ValueError(f"X has {table.shape[1]} columns, but {width} are expected.")
-    return table
-
-
-def _check_columns(estimator: BaseEstimator, X: Any, fitting: bool) -> None:
+def _listed_names(X: Any) -> list[str] | None:
     # scikit-learn 1.6 cannot read the names of a polars 2 frame, which are a list of strings.
     names = getattr(X, "columns", None)
-    listed = isinstance(names, list) and all(isinstance(name, str) for name in names)
-    if listed and not fitting and hasattr(estimator, "feature_names_in_"):
-        if names != (expected := column_names(estimator)):
-            raise ValueError(
-                "The feature names should match those that were passed during fit, in the same "
-                f"order: expected {expected}, got {names}."
-            )
-        return
-    validate_data(estimator, X, reset=fitting, skip_check_array=True)
-    if listed and fitting:
-        estimator.feature_names_in_ = np.array(names, dtype=object)
+    return names if isinstance(names, list) and all(type(x) is str for x in names) else None
+
+
+def _column_names(X: Any) -> tuple[str, ...] | None:
+    names = _listed_names(X)
+    if names is None and hasattr(X, "columns"):
+        validate_data(blank := BaseEstimator(), X, skip_check_array=True)
+        names = getattr(blank, "feature_names_in_", None)
+    return None if names is None else tuple(names)
+
+
+def _check_columns(estimator: BaseEstimator, X: Any) -> None:
+    names = _listed_names(X)
+    if names is None or not hasattr(estimator, "feature_names_in_"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    elif names != (expected := list(estimator.feature_names_in_)):
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the same "
+            f"order: expected {expected}, got {names}."
+        )
 
 
 def _dense_numbers(partition: Any) -> Array:

@@ -1,38 +1,56 @@
 """The pair sums of many small blocks at once. See `tiles` for the algebra and its safety."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from skdppca._rows._base import pair_spans, pairings, spans
+from skdppca._rows import pair_spans, pairings, spans
 from skdppca._statistics.signs import TINY_SQUARE, Sign
 from skdppca._statistics.tiles import SAFE_SHARE, direct_scatter, measured_from, pair_scatter
 from skdppca._typing import Array
 
+# These bear on speed only.
 _LARGEST_BATCHED_BLOCK = 128
 _BATCH_PAIRS = 2**16
 
 
-def block_scatter(chunk: Array, block_size: int, sign: Sign) -> Array:
-    """The sum over consecutive blocks of n_b K_b / r**2. The last block takes the remainder."""
-    d = chunk.shape[1]
+def block_scatter(
+    values: Array,
+    weights: Array,
+    block_size: int,
+    sign: Sign,
+    divisor: Callable[[int, Array], Array],
+) -> Array:
+    """The sum of w_i w_j g g' / r**2 over the ordered pairs within consecutive blocks.
+
+    Each block's sum is divided by `divisor` of its size and weight. The last takes the remainder.
+    """
+    n, d = values.shape
     total = np.zeros((d, d))
-    count, remainder = divmod(len(chunk), block_size)
+    count, remainder = divmod(n, block_size)
     regular = max(count - (remainder > 0), 0) * block_size
-    for blocks in chunk[:regular].reshape(-1, block_size, d), chunk[None, regular:]:
-        size = blocks.shape[1]
+    for run, size in (slice(regular), block_size), (slice(regular, n), n - regular):
         if size < 2:
             continue
+        blocks, block_weights = values[run].reshape(-1, size, d), weights[run].reshape(-1, size)
         step = max(_BATCH_PAIRS // size**2, 1)
         for start in range(0, len(blocks), step):
-            total += 2 / (size - 1) * _sum_of_blocks(blocks[start : start + step], sign)
+            batch, w = blocks[start : start + step], block_weights[start : start + step]
+            factors = 2 / divisor(size, w.sum(axis=1))
+            if (w == 1).all():
+                total += factors[0] * _sum_of_blocks(batch, None, sign)
+            else:
+                total += _sum_of_blocks(batch, w * np.sqrt(factors)[:, None], sign)
     return total
 
 
-def _sum_of_blocks(blocks: Array, sign: Sign) -> Array:
+def _sum_of_blocks(blocks: Array, w: Array | None, sign: Sign) -> Array:
     _, size, d = blocks.shape
     if size == 2:
-        return sign.scatter(blocks[:, 0], blocks[:, 1])
+        return sign.scatter(blocks[:, 0], blocks[:, 1], None if w is None else w.prod(axis=1))
     if size > _LARGEST_BATCHED_BLOCK:
-        return np.sum([_large_block(block, sign) for block in blocks], axis=0)
+        each = zip(blocks, np.ones((len(blocks), size)) if w is None else w, strict=True)
+        return np.sum([_large_block(*block, sign) for block in each], axis=0)
 
     offsets, norms = measured_from(blocks, blocks[:, :1])
     both = norms[:, :, None] + norms[:, None, :]
@@ -53,11 +71,14 @@ def _sum_of_blocks(blocks: Array, sign: Sign) -> Array:
         moved = (blocks != blocks[:, :1]).any(axis=2)
         unsafe &= (moved[:, :, None] | moved[:, None, :]) & ~np.tri(size, dtype=bool)
         i, j = np.divmod(np.flatnonzero(unsafe), size)
-        rows = blocks.reshape(-1, d)
-        total += direct_scatter(rows, rows, i, i - i % size + j, sign)
+        rows, j = blocks.reshape(-1, d), i - i % size + j
+        repeats = None if w is None else w.flat[i] * w.flat[j]
+        total += direct_scatter(rows, rows, i, j, sign, repeats)
 
     # Negated, W - diag(W 1) is the Laplacian.
     weights = sign.weights(squares)
+    if w is not None:
+        weights *= w[:, :, None] * w[:, None, :]
     degrees = weights.reshape(-1, size) @ np.ones(size)
     weights.reshape(len(blocks), -1)[:, :: size + 1] = -degrees.reshape(-1, size)
     return total - _symmetric_product(offsets.reshape(-1, d), (weights @ offsets).reshape(-1, d))
@@ -73,8 +94,8 @@ def _symmetric_product(left: Array, right: Array) -> Array:
     return product
 
 
-def _large_block(block: Array, sign: Sign) -> Array:
-    parts = [block[start:stop] for start, stop in pair_spans(len(block))]
+def _large_block(block: Array, w: Array, sign: Sign) -> Array:
+    parts = [(block[start:stop], w[start:stop]) for start, stop in pair_spans(len(block))]
     total = np.zeros((block.shape[1],) * 2)
     for first, second in pairings(parts):
         total += pair_scatter(first, second, sign)

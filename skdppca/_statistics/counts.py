@@ -2,85 +2,102 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from skdppca._rows import Rows
-from skdppca._statistics.means import clip
+from skdppca._rows import Chunk, Rows
+from skdppca._statistics.bounds import bounded_sum, clip
 from skdppca._typing import Array, RowMap
 from skdppca.privacy import Statistic
 
+# These bear on accuracy only.
 GRID_BINS = 2**62
-
 # Lengths are told apart from 2**-OCTAVES to 2**OCTAVES. Shorter ones count as zero.
 OCTAVES = 480
 _STEPS_PER_OCTAVE = 32
 _LEVELS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
 
 
-def histograms(rows: Rows, to_bins: RowMap) -> Statistic:
-    """One sparse histogram for each column of `to_bins`, whose integers are in range(GRID_BINS).
+@dataclass(frozen=True)
+class Bins:
+    """For each column, a 1 in the bin of range(GRID_BINS) that `to_bins` names. Bin -1 is nowhere.
 
-    `to_bins` may read each row for at most one of its output rows. Bin -1 counts nowhere.
-    Proof: in each of c histograms, a row leaves one bin and enters another, so the norm is
-    sqrt(2 c).
+    Proof: a unit's part of each of the d histograms is non-negative with a sum of at most 1, so
+    two are at most sqrt(2) apart (see `Orthant`).
     """
-    counts = rows.sum(lambda chunk: _count(to_bins(chunk)))
-    return Statistic(counts, math.sqrt(2 * counts.shape[0]))
+
+    to_bins: RowMap
+
+    def diameter(self, d: int) -> float:
+        return math.sqrt(2 * d)
+
+    def total(self, chunk: Chunk) -> sparse.csr_array:
+        bins, weights = self.to_bins(chunk.values), chunk.weights
+        assert bins.shape == chunk.values.shape
+        if not weights.all():
+            bins, weights = bins[weights > 0], weights[weights > 0]
+        return _count(bins, weights)
+
+    def confined(self, total: sparse.csr_array) -> sparse.csr_array:
+        largest = max(total.data[first:last].sum() for first, last in pairwise(total.indptr))
+        return total / max(largest, 1.0)
+
+
+def histograms(rows: Rows, to_bins: RowMap) -> Statistic:
+    """One sparse histogram for each column."""
+    return bounded_sum(rows, Bins(to_bins))
 
 
 def column_histograms(rows: Rows, to_bins: RowMap, sizes: Iterable[int]) -> Iterator[Statistic]:
-    """As `histograms`, one column at a time and dense. Bins past a column's size are dropped.
-
-    Proof: a row leaves one bin and enters another.
-    """
+    """As `histograms`, one column at a time and dense. Bins past a column's size are dropped."""
     counts = histograms(rows, to_bins).value
     for (first, last), size in zip(pairwise(counts.indptr), sizes, strict=True):
         bins = np.minimum(counts.indices[first:last], size)
-        yield Statistic(np.bincount(bins, counts.data[first:last], size + 1)[:-1], math.sqrt(2))
+        dense = np.bincount(bins, counts.data[first:last], size + 1)[:-1]
+        yield Statistic(dense, Bins(to_bins).diameter(1))
 
 
-def running_counts(histogram: Statistic) -> Statistic:
-    """How many rows are in each bin or an earlier one.
+def counts_beyond(
+    rows: Rows, to_bins: RowMap, size: int, rng: np.random.Generator
+) -> Iterator[Statistic]:
+    """For each column and each of `size` bins, minus the number of drawn rows in later bins.
 
-    Proof: a row that changes bins moves the counts between the two by 1, all the same way.
+    Proof: a unit brings one row, of weight 0 or 1. If that changes bins, comes or goes, a run of
+    the counts moves by 1, all the same way. Several rows, or other weights, would break this.
     """
-    return Statistic(histogram.value.cumsum(), 1.0)
+    drawn = rows.one_row_each(rng, thinned=True)
+    for histogram in column_histograms(drawn, to_bins, [size + 1] * rows.d):
+        yield Statistic(histogram.value.cumsum()[:-1] - histogram.value.sum(), 1.0)
 
 
 def cell_counts(rows: Rows, groups: int, edges: Array) -> Statistic:
-    """Rows of (x, y, group) in each cell of a groups x bins x bins table, as in histogram2d.
-
-    Proof: a row, with its label, leaves at most one cell and enters at most one.
-    """
+    """Rows of (x, y, group) in each cell of a groups x bins x bins table, as in histogram2d."""
     bins = edges.shape[1] - 1
 
-    def cells(chunk: Array) -> Array:
-        inside = ((edges[:, 0] <= chunk[:, :2]) & (chunk[:, :2] <= edges[:, -1])).all(axis=1)
-        x, y = (np.searchsorted(edges[axis, 1:-1], chunk[:, axis], "right") for axis in (0, 1))
-        return np.where(inside, (chunk[:, 2] * bins + x) * bins + y, -1).astype(np.int32)[:, None]
+    def cells(values: Array) -> Array:
+        inside = ((edges[:, 0] <= values[:, :2]) & (values[:, :2] <= edges[:, -1])).all(axis=1)
+        x, y = (np.searchsorted(edges[axis, 1:-1], values[:, axis], "right") for axis in (0, 1))
+        return np.where(inside, (values[:, 2] * bins + x) * bins + y, -1).astype(np.int32)[:, None]
 
-    (counts,) = column_histograms(rows, cells, [groups * bins * bins])
+    (counts,) = column_histograms(rows.map(cells, 1), np.asarray, [groups * bins * bins])
     return Statistic(counts.value.reshape(groups, bins, bins), counts.sensitivity)
 
 
-def present_rows(rows: Rows) -> Statistic:
-    """How many rows are not marked absent by NaN.
-
-    Proof: a row adds 0 or 1.
-    """
-    return Statistic(rows.sum(lambda chunk: np.count_nonzero(~np.isnan(chunk[:, 0]))), 1.0)
-
-
-def _count(bins: Array) -> sparse.csr_array:
+def _count(bins: Array, weights: Array) -> sparse.csr_array:
     ordered = np.array(bins.T, order="C")
+    order = None if (weights == 1).all() else ordered.argsort(axis=1, kind="stable")
     ordered.sort(axis=1)
     new = np.ones(ordered.shape, dtype=bool)
     new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     starts = np.flatnonzero(new)
-    sizes, found = np.diff(starts, append=new.size), ordered.reshape(-1)[starts].astype(np.int64)
+    if order is None:
+        sizes = np.diff(starts, append=new.size).astype(np.float64)
+    else:
+        sizes = np.add.reduceat(weights[order].reshape(-1), starts)
+    found = ordered.reshape(-1)[starts].astype(np.int64)
     pointers = np.append(0, (new & (ordered >= 0)).sum(axis=1).cumsum())
     parts = sizes[found >= 0], found[found >= 0], pointers
     return sparse.csr_array(parts, shape=(len(ordered), GRID_BINS))
@@ -90,13 +107,12 @@ def grid_bins(values: Array, widths: Array) -> Array:
     """Number bins of the given widths outward from 0, on alternate sides; the ends take the rest.
 
     A column of width 0 gets a bin for each value, told apart by all but its last two bits.
-    NaN, which marks an absent row, gets no bin.
     """
     steps = np.rint(clip(values / widths, -(2.0**60), 2.0**60)).astype(np.int64)
     if not widths.all():
-        bits = np.abs(values).view(np.int64) >> 2
+        bits = np.abs(np.nan_to_num(values)).view(np.int64) >> 2
         steps = np.where(widths > 0, steps, np.where(values < 0, -bits, bits))
-    return np.where(np.isnan(values), -1, 2 * np.abs(steps) - (steps > 0))
+    return 2 * np.abs(steps) - (steps > 0)
 
 
 def grid_points(bins: Array, widths: Array) -> Array:
@@ -112,43 +128,42 @@ def _levels(log_lengths: Array) -> Array:
 
 
 class LengthCounts:
-    """Counting queries on the non-negative columns that `lengths` makes of the rows, in one pass.
+    """Counting queries on a sample's non-negative columns, in one pass. NaN counts as the longest.
 
-    `lengths` may read each row for at most one of its output rows. NaN counts as the longest.
+    `size` is about how many lengths a column has, from public and released values.
     """
 
-    def __init__(self, rows: Rows, lengths: RowMap) -> None:
-        counts = histograms(rows, lambda chunk: _levels(np.log2(lengths(chunk)))).value
-        self.columns = counts.shape[0]
-        # Every column counts every output row, so this is public.
-        self.size = int(counts.data.sum()) // self.columns
+    def __init__(self, lengths: Rows) -> None:
+        counts = histograms(lengths, lambda values: _levels(np.log2(values))).value
+        self.columns, self.size = lengths.d, lengths.mass
         owners = np.repeat(np.arange(self.columns), np.diff(counts.indptr))
         self._keys = owners * _LEVELS + counts.indices
         self._running = np.append(0, counts.data.cumsum())
+        self._ends = self._running[counts.indptr[1:]]
         self._nonzero = self._above(np.arange(self.columns), 0)
 
     def _above(self, columns: Array, levels: Array | int) -> Array:
         passed = np.searchsorted(self._keys, columns * _LEVELS + levels, side="right")
-        return (columns + 1) * self.size - self._running[passed]
+        return self._ends[columns] - self._running[passed]
 
     def nonzero(self, columns: Array) -> Statistic:
         """How many lengths in each of `columns` are not zero.
 
-        Proof: a row adds 0 or 1 to each count.
+        Proof: a unit adds from 0 to 1 to each count.
         """
         return Statistic(self._nonzero[columns], math.sqrt(len(columns)))
 
     def above(self, columns: Array, log_lengths: Array) -> Statistic:
         """How many lengths in each of `columns` pass its threshold.
 
-        Proof: a row adds 0 or 1 to each count.
+        Proof: a unit adds from 0 to 1 to each count.
         """
         return Statistic(self._above(columns, _levels(log_lengths)), math.sqrt(len(columns)))
 
     def above_half(self, columns: Array, log_lengths: Array) -> Statistic:
         """How many lengths pass each threshold, less half of those that are not zero.
 
-        Proof: a row adds -1/2, 0 or 1/2 to each count.
+        Proof: a unit adds from -1/2 to 1/2 to each count.
         """
         above = self.above(columns, log_lengths)
         return Statistic(above.value - self._nonzero[columns] / 2, above.sensitivity)

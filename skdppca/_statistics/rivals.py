@@ -1,25 +1,25 @@
-"""The statistics of the baseline mechanisms."""
+"""The statistics of the baseline mechanisms, which take plain rows only."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from skdppca._rows import Rows
-from skdppca._rows._array import ArrayRows
+from skdppca._rows import Chunk, Rows
+from skdppca._statistics.bounds import Outer, bounded_sum
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._typing import Array
 from skdppca.privacy import Statistic
 
 
-def clipped_rows(rows: ArrayRows, centre: Array, radius: float) -> Iterator[Statistic]:
-    """The offsets from `centre` themselves, shortened to `radius`, a chunk at a time.
+def clipped_rows(rows: Rows, centre: Array, radius: float) -> Statistic:
+    """The offsets from `centre` themselves, shortened to `radius`.
 
     Proof: two vectors in a ball of that radius are at most twice the radius apart.
     """
-    for chunk in rows:
-        vectors, factors = Winsorized(radius).factored(chunk, centre)
-        yield Statistic(vectors * factors[:, None] * radius, 2 * radius)
+    assert rows.plain
+    table = np.vstack(rows.sum(lambda chunk: [chunk.values]))
+    vectors, factors = Winsorized(radius).factored(table, centre)
+    return Statistic(vectors * factors[:, None] * radius, 2 * radius)
 
 
 def quadratic_utility(rows: Rows, centre: Array, radius: float) -> Statistic:
@@ -27,7 +27,7 @@ def quadratic_utility(rows: Rows, centre: Array, radius: float) -> Statistic:
 
     Proof: for a unit v, each row adds between 0 and 1 to v'Av.
     """
-    return Statistic(rows.sum(lambda chunk: Winsorized(radius).scatter(chunk, centre)), 1.0)
+    return Statistic(bounded_sum(rows, Outer(centre, Winsorized(radius))).value, 1.0)
 
 
 def restricted(utility: Statistic, basis: Array) -> Statistic:
@@ -38,10 +38,11 @@ def restricted(utility: Statistic, basis: Array) -> Statistic:
 def paired_scatter(shuffled: Rows, sign: Sign) -> Statistic:
     """The mean of g g' over the differences of m disjoint pairs.
 
-    Proof: a row is in one of the m terms, and moves it by at most sqrt(2) r**2 (see `scatter`).
+    Proof: a row is in one of the m terms, and moves it by at most sqrt(2) r**2 (see `Outer`).
     """
+    assert shuffled.plain
     weight = sign.radius**2 / (shuffled.n // 2)
-    total = shuffled.sum(lambda chunk: sign.scatter(chunk[1::2], chunk[:-1:2]))
+    total = shuffled.sum(lambda chunk: sign.scatter(chunk.values[1::2], chunk.values[:-1:2]))
     return Statistic(total * weight, math.sqrt(2) * weight)
 
 
@@ -50,9 +51,10 @@ def geodesic_gradient(shuffled: Rows, basis: Array) -> Statistic:
 
     Proof: a term is the outer product of two vectors of length at most 1, and a row is in one.
     """
+    assert shuffled.plain
 
-    def gradient(chunk: Array) -> Array:
-        vectors, factors = Sign().factored(chunk[1::2], chunk[:-1:2])
+    def gradient(chunk: Chunk) -> Array:
+        vectors, factors = Sign().factored(chunk.values[1::2], chunk.values[:-1:2])
         units = vectors * factors[:, None]
         inside = units @ basis.T
         outside, factors = Sign().factored(units, inside @ basis)

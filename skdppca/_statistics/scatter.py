@@ -1,63 +1,58 @@
-"""The d x d matrices whose eigenvectors are the directions.
-
-Both bounds rest on one fact. If |a|, |b| <= r, then
-|aa' - bb'|_F**2 = |a|**4 + |b|**4 - 2 (a.b)**2 <= 2 r**4.
-"""
+"""The d x d matrices whose eigenvectors are the directions."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from skdppca._rows import Rows
+from skdppca._rows import Chunk, Rows
 from skdppca._statistics.blocks import block_scatter
+from skdppca._statistics.bounds import Outer, bounded_mean
+from skdppca._statistics.means import total_weight
 from skdppca._statistics.signs import Sign
 from skdppca._statistics.tiles import pair_scatter
 from skdppca._typing import Array
 from skdppca.privacy import Statistic
 
 
+def spatial_sign(rows: Rows, sign: Sign, centre: Array) -> Statistic:
+    """The mean of g g' over the rows' offsets from a public or released centre."""
+    return bounded_mean(rows, Outer(centre, sign), "directions", unit=sign.radius**2)
+
+
 def kendall(rows: Rows, sign: Sign, block_size: int | None, rng: np.random.Generator) -> Statistic:
     """The mean of g g' over differences of all pairs, or of the pairs within random blocks.
 
-    Proof: a row is in a share 2/n of all pairs, and moves each term by at most sqrt(2) r**2.
-    With blocks it is in a share 2/n_b of the pairs of one block, whose weight is n_b/n.
+    Each unit brings one row, with a weight w of at most 1. With r = 1, a block adds the sum of
+    w_i w_j g g' over its ordered pairs, divided by some D. All pairs are one block.
+
+    Proof: a replaced unit changes one block's term, by P - Q for positive semi-definite P and Q
+    with traces of at most 2, so by at most 2 sqrt(2) (see `Outer`). Let the others weigh V.
+    - Plain rows have D = V. P and Q are the unit's 2V pairs, new and old, over D.
+    - Otherwise D = max(V + w, a public floor). Let w <= w', so D <= D' <= D + w' - w. P is the new
+      pairs, with trace at most 2 w' V / D' <= 2 w'. Q is the old pairs, with trace at most 2 w, and
+      the others' pairs times 1/D - 1/D', with trace at most V**2 (w' - w) / (D D') <= w' - w.
     """
-    n, sign = rows.n, replace(sign, stretch=math.sqrt(2))
-    if block_size is None or block_size >= n:
-        total = rows.sum_over_pairs(lambda a, b: pair_scatter(a, b, sign), "directions")
-        mean = total * (2 / (n * (n - 1)))
+    sign, rows = replace(sign, stretch=math.sqrt(2)), rows.one_row_each(rng)
+    presence, size = rows.weighing.presence, min(block_size or rows.n, rows.n)
+
+    def divisor(size: int, weight: Array) -> Array:
+        if rows.plain:
+            return np.full_like(weight, size - 1)
+        # The floor bears on accuracy only. Most blocks weigh less, and so count alike.
+        return np.maximum(weight, 1 + (size - 1) * presence + math.sqrt(size * (1 - presence)))
+
+    def pairs(first: Chunk, second: Chunk | None) -> Array:
+        return pair_scatter(first[:2], second and second[:2], sign)
+
+    if size == rows.n:
+        weight = np.zeros(1) if rows.plain else total_weight(rows).value
+        total = 2 * rows.sum_over_pairs(pairs, "directions") / divisor(size, weight)
     else:
-        shuffled = rows.shuffled(rng, block_size)
-        total = shuffled.sum(lambda chunk: block_scatter(chunk, block_size, sign), "directions")
-        mean = (total + total.T) / (2 * n)
-    return Statistic(mean * sign.radius**2, 2 * math.sqrt(2) * sign.radius**2 / n)
-
-
-def spatial_sign(rows: Rows, sign: Sign, centre: Array) -> Statistic:
-    """The mean of g g' over the rows' offsets from a public or released centre.
-
-    Proof: a row is in one of the n terms, and moves it by at most sqrt(2) r**2.
-    """
-    mean = rows.sum(lambda chunk: sign.scatter(chunk, centre), "directions") / rows.n
-    return Statistic(mean * sign.radius**2, math.sqrt(2) * sign.radius**2 / rows.n)
-
-
-@dataclass(frozen=True)
-class _Triangle:
-    """The R of a QR decomposition. Adding two gives the R of both tables stacked."""
-
-    factor: Array
-
-    @classmethod
-    def of(cls, table: Array) -> "_Triangle":
-        return cls(np.asarray(np.linalg.qr(table, mode="r")))
-
-    def __add__(self, other: "_Triangle") -> "_Triangle":
-        return self.of(np.vstack([self.factor, other.factor]))
-
-
-def covariance_root(rows: Rows, centre: Array) -> Statistic:
-    """R with R'R the sample covariance. Forming R'R would lose the small directions' digits."""
-    triangle = rows.sum(lambda chunk: _Triangle.of(chunk - centre), "directions")
-    return Statistic(triangle.factor / math.sqrt(rows.n - 1), math.inf)
+        total = rows.shuffled(rng, size).sum(
+            lambda chunk: block_scatter(chunk.values, chunk.weights, size, sign, divisor),
+            "directions",
+        )
+    # A block at its floor has an expected trace of size (size - 1) presence**2 / D.
+    unit = sign.radius**2 * divisor(size, np.zeros(1))[0] / ((size - 1) * presence * rows.mass)
+    return Statistic((total + total.T) * (unit / 2), 2 * math.sqrt(2) * unit)

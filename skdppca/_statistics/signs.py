@@ -30,7 +30,7 @@ def differences(points: Array, origins: Array) -> tuple[Array, Array, Array]:
     """Return vectors along ``points - origins``, their norms, and the differences' lengths.
 
     A vector is the difference itself unless its square would over- or underflow; then it is
-    rescaled. A tie, or a row of NaN, gives a zero vector, with norm 1 and length 0.
+    rescaled. A tie, or NaN left by an overflow, gives a zero vector, with norm 1 and length 0.
     """
     vectors = points - origins
     squares = squared_norms(vectors)

@@ -15,20 +15,25 @@ from skdppca._typing import Array
 # A pair is safe if |y_i - y_j|**2 is at least this share of |y_i|**2 + |y_j|**2.
 SAFE_SHARE = 1e-4
 
+# These bear on speed only.
 _TILE = 384
 _ON_OR_BELOW_DIAGONAL = np.tri(_TILE, dtype=bool)
 _SMALLEST_GROUP = 16
 _DIRECT_VALUES = 2**16
 
+Weighted = tuple[Array, Array]  # rows, and their weights
 
-def pair_scatter(first: Array, second: Array | None, sign: Sign) -> Array:
-    """Sum over pairs of a row of `first` and a row of `second`, or within `first` if None."""
-    distinct, repeats, keys = _distinct_rows(first)
-    rows, others = first.take(distinct, 0), None
-    if second is not None:
-        distinct, counts, _ = _distinct_rows(second)
-        others = second if len(distinct) == len(second) else second.take(distinct, 0), counts
-    total = np.zeros((first.shape[1],) * 2)
+
+def pair_scatter(first: Weighted, second: Weighted | None, sign: Sign) -> Array:
+    """Sum over pairs of a row of `first` and a row of `second`, or within `first` if None.
+
+    A pair counts by the product of its rows' weights.
+    """
+    total = np.zeros((first[0].shape[1],) * 2)
+    if not (first[1].any() and (second is None or second[1].any())):
+        return total
+    rows, repeats, keys = _distinct_rows(*first)
+    others = None if second is None else _distinct_rows(*second)[:2]
     start = 0
     while start < len(rows):
         stop = start + _group_size(keys[start:])
@@ -61,19 +66,20 @@ def measured_from(rows: Array, origin: Array, out: Array | None = None) -> tuple
     return offsets, norms
 
 
-def _distinct_rows(rows: Array) -> tuple[Array, Array, Array]:
-    """Positions of the distinct rows, their counts, and their keys, by which they are sorted.
+def _distinct_rows(rows: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The distinct rows that count, their total weights, and their keys, by which they are sorted.
 
     A key is the projection on one generic direction, which brings ties and clusters together.
     """
     keys = np.einsum("ij,j->i", rows, np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
     order = np.argsort(keys)
+    order = order[weights[order] > 0]
     keys = keys[order]
     suspects = np.flatnonzero(keys[1:] == keys[:-1])
-    new = np.ones(len(rows), dtype=bool)
+    new = np.ones(len(order), dtype=bool)
     new[suspects + 1] = (rows[order[suspects]] != rows[order[suspects + 1]]).any(axis=1)
     starts = np.flatnonzero(new)
-    return order[starts], np.diff(starts, append=len(rows)).astype(np.float64), keys[starts]
+    return rows.take(order[starts], 0), np.add.reduceat(weights[order], starts), keys[starts]
 
 
 def _group_size(keys: Array) -> int:
@@ -95,7 +101,9 @@ def _group_scatter(
     # squared distances. Weights times `carried` is W Y beside W 1.
     right = np.empty((len(others), d + 2))
     right[:, d], right[:, d + 1] = 1.0, measured_from(others, origin, out=right[:, :d])[1]
-    carried = right[:, :-1] * other_repeats[:, None] if other_repeats.max() > 1 else right[:, :-1]
+    carried = right[:, :-1]
+    if (other_repeats != 1).any():
+        carried = carried * other_repeats[:, None]
 
     total, column_sums = np.zeros((d, d)), np.zeros(len(others))
     workspace = np.empty(_TILE * _TILE)

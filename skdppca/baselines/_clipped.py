@@ -2,26 +2,23 @@
 
 import math
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
-from skdppca._checks import check_length, refuse
-from skdppca._estimators.from_scatter import ScatterProjection
-from skdppca._estimators.projection import Directions, Projection
-from skdppca._mechanisms.centre import Centre
-from skdppca._mechanisms.directions import spatial_sign_scatter
-from skdppca._mechanisms.rivals import exponential_directions, input_perturbation
-from skdppca._mechanisms.search import search_sample, typical_distance
-from skdppca._rows import Rows, is_dask
-from skdppca._rows._array import ArrayRows
-from skdppca._spectrum import fix_signs
-from skdppca._statistics.signs import Winsorized
-from skdppca._typing import Array, Seed
-from skdppca.privacy import Budget, BudgetAccountant, mu_from_pure, pure_from_mu
+from skdppca._checks import check_integer, check_length, refuse
+from skdppca._estimators.base import Plan
+from skdppca._estimators.parameters import checked_rank, is_private, named_scree, projection_plan
+from skdppca._estimators.projection import ErrorEstimates
+from skdppca._mechanisms import rivals
+from skdppca._mechanisms.projection import Shares
+from skdppca._records import Fit, Layout
+from skdppca._typing import Seed
+from skdppca.baselines._base import Baseline
+from skdppca.privacy import BudgetAccountant, mu_from_pure
 
 
-class _Clipped(Projection):
-    # High quantiles cost more in noise than they save in bias.
-    _times_median: ClassVar[float] = 1.5
+class _Clipped(Baseline):
+    """The parameters of the three."""
 
     def __init__(
         self,
@@ -46,32 +43,27 @@ class _Clipped(Projection):
         self.accountant = accountant
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_length("row_norm", self.row_norm)
-
-    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
-        if isinstance(self.row_norm, str):
-            sample, part = search_sample(rows, budget), budget.part(0.05 if centre.spread else 0.15)
-            median, found = typical_distance("row norm", sample, centre.mean, part, centre.spread)
-            self.row_norm_ = self._times_median * median
-        else:
-            self.row_norm_, found = float(self.row_norm), True
-        return replace(self._clipped_directions(rows, centre.mean, k, budget), scale_found=found)
-
-    def _clipped_directions(self, rows: Rows, centre: Array, k: int, budget: Budget) -> Directions:
-        raise NotImplementedError
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        return super()._attributes(fit) | {"row_norm_": fit.values.radius}
 
 
-class _Hungry(_Clipped):
-    """For directions that stay noisy long after the centre and the variances are accurate."""
+def _clipped_plan(
+    estimator: _Clipped,
+    layout: Layout,
+    method: rivals.ClippedMethod,
+    times_median: float,
+    shares: Shares,
+) -> Plan:
+    """`times_median` is low, as high quantiles cost more in noise than they save in bias."""
+    check_length("row_norm", estimator.row_norm)
+    row_norm = None if isinstance(estimator.row_norm, str) else float(estimator.row_norm)
+    directions = partial(
+        rivals.clipped_directions, method=method, row_norm=row_norm, times_median=times_median
+    )
+    return projection_plan(estimator, layout, directions, shares, named_scree(estimator.scree))
 
-    def _shares(self, n: int, mu: float) -> dict[str, float]:
-        each = min(max(40 / (mu * math.sqrt(n)), 0.15) ** 2, 0.15)
-        return {"center": each, "directions": 1 - 2 * each, "scree": each}
 
-
-class AnalyzeGaussPCA(_Clipped, ScatterProjection):
+class AnalyzeGaussPCA(ErrorEstimates, _Clipped):
     """Gaussian noise on the second moments of clipped rows (Dwork et al. 2014).
 
     Parameters
@@ -87,12 +79,11 @@ class AnalyzeGaussPCA(_Clipped, ScatterProjection):
         The norm used. The other attributes are those of `GDPPCA`.
     """
 
-    def _clipped_directions(self, rows: Rows, centre: Array, k: int, budget: Budget) -> Directions:
-        scatter = spatial_sign_scatter(rows, Winsorized(self.row_norm_), centre, budget)
-        return self._decompose(scatter, k)
+    def _plan(self, layout: Layout) -> Plan:
+        return _clipped_plan(self, layout, rivals.analyze_gauss, times_median=1.5, shares=Shares())
 
 
-class InputPerturbationPCA(_Hungry, ScatterProjection):
+class InputPerturbationPCA(ErrorEstimates, _Clipped):
     """Gaussian noise on every clipped row, then ordinary PCA. It takes no Dask input.
 
     Parameters
@@ -108,22 +99,17 @@ class InputPerturbationPCA(_Hungry, ScatterProjection):
         The norm used. The other attributes are those of `GDPPCA`.
     """
 
-    _times_median = 0.6
-
-    def _read(self, X: Any, y: Any) -> Rows:
-        if is_dask(X):
+    def _plan(self, layout: Layout) -> Plan:
+        if layout.lazy:
             raise ValueError(
                 "InputPerturbationPCA would have to collect a Dask table to add noise to each row. "
                 "Use AnalyzeGaussPCA, or compute the table first."
             )
-        return super()._read(X, y)
-
-    def _clipped_directions(self, rows: Rows, centre: Array, k: int, budget: Budget) -> Directions:
-        assert isinstance(rows, ArrayRows)
-        return self._decompose(input_perturbation(rows, centre, self.row_norm_, budget), k)
+        method, shares = rivals.input_perturbation, Shares(hungry=True)
+        return _clipped_plan(self, layout, method, times_median=0.6, shares=shares)
 
 
-class ExponentialPCA(_Hungry):
+class ExponentialPCA(_Clipped):
     """Directions drawn exactly by the exponential mechanism (Chaudhuri, Sarwate and Sinha 2013).
 
     With ``delta=0`` it gives pure eps-DP, and each direction gets ``eps / n_components``. With
@@ -153,28 +139,16 @@ class ExponentialPCA(_Hungry):
     0.0
     """
 
-    _times_median = 0.8
-    _can_be_pure = True
-    _can_choose_rank = False
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        private = self._center_is_private or isinstance(self.row_norm, str) or self.scree
+    def _plan(self, layout: Layout) -> Plan:
+        check_integer("n_components", self.n_components, 0, also=[None])
+        shares = Shares(hungry=True)
+        plan = _clipped_plan(self, layout, rivals.exponential, times_median=0.8, shares=shares)
+        private = is_private(self.center) or isinstance(self.row_norm, str) or self.scree
         if self.delta == 0 and private and math.isfinite(self.eps):
             takes = (
                 "above 0 unless center is False or an array, row_norm is a number and scree is "
                 "None, since the private ones use Gaussian noise"
             )
             refuse("delta", takes, self.delta)
-
-    def _mu(self, rows: Rows) -> float:
-        if self.delta > 0:
-            return super()._mu(rows)
-        k = max(self._components_to_find(rows.n, rows.d), 1)
-        return math.sqrt(k) * mu_from_pure(self.eps / k)
-
-    def _clipped_directions(self, rows: Rows, centre: Array, k: int, budget: Budget) -> Directions:
-        # The squared sine of the first direction's error is at least d / (eps n).
-        mostly_noise = pure_from_mu(budget.mu / math.sqrt(k or 1)) * rows.n < 8 * rows.d
-        directions = exponential_directions(rows, centre, self.row_norm_, k, budget)
-        return Directions.without_spectrum(fix_signs(directions), mostly_noise)
+        k = max(checked_rank(self.n_components, layout)[0], 1)
+        return replace(plan, pure_mu=math.sqrt(k) * mu_from_pure(self.eps / k))

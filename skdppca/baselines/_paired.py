@@ -1,19 +1,22 @@
 """Baselines on the differences of disjoint pairs of rows."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from skdppca._checks import LONGEST, SHORTEST, check_between, check_integer, finite_array, refuse
-from skdppca._estimators.from_scatter import ScatterProjection
-from skdppca._estimators.projection import Directions, Projection
-from skdppca._mechanisms.centre import Centre
+from skdppca._estimators.base import Plan
+from skdppca._estimators.parameters import named_scree, projection_plan
+from skdppca._estimators.projection import ErrorEstimates
+from skdppca._mechanisms.projection import Shares
 from skdppca._mechanisms.rivals import geodesic_descent, spiked_covariance
-from skdppca._rows import Rows
-from skdppca._spectrum import fix_signs, top_eigenpairs
+from skdppca._records import Layout
 from skdppca._typing import Seed
-from skdppca.privacy import Budget, BudgetAccountant
+from skdppca.baselines._base import Baseline
+from skdppca.privacy import BudgetAccountant
 
 
-class GeodesicDescentPCA(Projection):
+class GeodesicDescentPCA(Baseline):
     """Noisy descent on the least absolute deviations from a subspace (Maunu, Yu and Lerman 2022).
 
     Parameters
@@ -30,8 +33,6 @@ class GeodesicDescentPCA(Projection):
     components_, explained_variance_, mean_, privacy_
         These and the other attributes are those of `GDPPCA`, without `scatter_`.
     """
-
-    _can_choose_rank = False
 
     def __init__(
         self,
@@ -58,18 +59,15 @@ class GeodesicDescentPCA(Projection):
         self.accountant = accountant
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _plan(self, layout: Layout) -> Plan:
+        check_integer("n_components", self.n_components, 0, also=[None])
         check_integer("n_steps", self.n_steps, 1, 10_000)
         check_between("step_size", self.step_size, 0, 1e6)
-
-    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
-        basis, start = geodesic_descent(rows, k, self.n_steps, self.step_size, budget)
-        mostly_noise = start.is_mostly_noise(top_eigenpairs(start.matrix, 1)[0][0])
-        return Directions.without_spectrum(fix_signs(basis), mostly_noise)
+        method = partial(geodesic_descent, steps=self.n_steps, step_size=self.step_size)
+        return projection_plan(self, layout, method, Shares(), named_scree(self.scree))
 
 
-class SpikedCovariancePCA(ScatterProjection):
+class SpikedCovariancePCA(ErrorEstimates, Baseline):
     """Noise on the top projector of a spiked covariance (Cai, Xia and Zha 2024). Not for release.
 
     Its sensitivity holds only with high probability, for Gaussian rows with the given eigenvalues.
@@ -90,9 +88,6 @@ class SpikedCovariancePCA(ScatterProjection):
     components_, explained_variance_, mean_, privacy_
         These and the other attributes are those of `GDPPCA`.
     """
-
-    _can_choose_rank = False
-    _has_guarantee = False
 
     def __init__(
         self,
@@ -117,18 +112,12 @@ class SpikedCovariancePCA(ScatterProjection):
         self.accountant = accountant
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._extreme_eigenvalues()
-
-    def _extreme_eigenvalues(self) -> tuple[float, float]:
+    def _plan(self, layout: Layout) -> Plan:
+        check_integer("n_components", self.n_components, 0, also=[None])
         takes = "(largest, smallest), both positive and finite"
         pair = finite_array("eigenvalues", takes, self.eigenvalues)
         if pair.shape != (2,) or not SHORTEST < pair[1] <= pair[0] < LONGEST:
             refuse("eigenvalues", takes, self.eigenvalues)
-        return float(pair[0]), float(pair[1])
-
-    def _directions(self, rows: Rows, centre: Centre, k: int, budget: Budget) -> Directions:
-        found = self._decompose(spiked_covariance(rows, k, *self._extreme_eigenvalues(), budget), k)
-        # The projector on the whole space is the identity, which says nothing of directions.
-        return Directions.without_spectrum(found.components, found.mostly_noise or 1 < k == rows.d)
+        method = partial(spiked_covariance, largest=float(pair[0]), smallest=float(pair[1]))
+        plan = projection_plan(self, layout, method, Shares(), named_scree(self.scree))
+        return replace(plan, guaranteed=False)

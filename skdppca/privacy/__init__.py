@@ -9,8 +9,8 @@ from skdppca.privacy._calibration import (
     mu_from_pure,
     pure_from_mu,
 )
-from skdppca.privacy._randomness import Randomness
 from skdppca.privacy._report import PrivacyReport, Release
+from skdppca.privacy._samplers.randomness import Randomness
 
 __all__ = [
     "Budget",

@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from skdppca._checks import check_between, check_budget, finite_array, refuse
+from skdppca._checks import (
+    check_between,
+    check_delta,
+    check_eps,
+    check_option,
+    finite_array,
+    refuse,
+)
 from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import eps_from_mu, eps_within, mu_from_eps
 from skdppca.privacy._ledger import Charge, FileLedger, MemoryLedger
@@ -38,6 +45,9 @@ class BudgetAccountant:
     path : str or path-like, optional
         An SQLite ledger, created if there is none, which processes share and restarts keep.
         Without it, a copy of the accountant in another process refuses to spend.
+    unit : {"row", "person"}, default="row"
+        What the cap protects. With ``"person"``, a fit without ``persons`` is refused. A ledger
+        keeps its unit, as it keeps its cap.
 
     Examples
     --------
@@ -50,16 +60,29 @@ class BudgetAccountant:
     (2, 1.45, 1.28)
     """
 
+    _unit = "row"  # that of an accountant from a pickle of format 1
+
     def __init__(
-        self, eps: float, delta: float, path: str | os.PathLike[str] | None = None
+        self,
+        eps: float,
+        delta: float,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        unit: str = "row",
     ) -> None:
         check_between("eps", eps, 0, math.inf)
         check_between("delta", delta, 0, 1)
-        self._cap = Allowance(float(eps), float(delta))
+        check_option("unit", unit, ["row", "person"])
+        self._cap, self._unit = Allowance(float(eps), float(delta)), unit
         self._path = None if path is None else os.path.abspath(os.path.expanduser(path))
         self._ledger = (
-            FileLedger(Path(self._path), *self._cap) if self._path else MemoryLedger.new()
+            FileLedger(Path(self._path), *self._cap, unit) if self._path else MemoryLedger.new()
         )
+
+    @property
+    def unit(self) -> str:
+        """What the cap protects: a "row" or a "person"."""
+        return self._unit
 
     @property
     def eps(self) -> float:
@@ -85,7 +108,8 @@ class BudgetAccountant:
         mu = _total(charges)
         fits = tuple(Release(each.name, "whole fit", 1.0, 1 / each.mu, each.mu) for each in charges)
         eps = min(eps_from_mu(mu, self.delta), self.eps)
-        return PrivacyReport(eps, self.delta, mu, any(each.seeded for each in charges), fits)
+        seeded = any(each.seeded for each in charges)
+        return PrivacyReport(eps, self.delta, mu, seeded, fits, (), self.unit)
 
     def remaining(self) -> Allowance:
         """Return the largest ``(eps, delta)`` that one more fit may ask for."""
@@ -99,6 +123,11 @@ class BudgetAccountant:
         return Allowance(eps_within(math.sqrt(max(left, 0.0)), self.delta), self.delta)
 
     def _charge(self, name: str, cost: PrivacyReport) -> None:
+        if self.unit == "person" and cost.unit != "person":
+            raise ValueError(
+                f'This accountant has unit="person", but {name} was fitted without persons, which '
+                "protects single rows only. Pass persons= to every step. Nothing was spent."
+            )
         charge, cap = Charge(name, cost.mu, cost.seeded), self._cap.mu
 
         def gate(earlier: list[Charge]) -> None:
@@ -123,7 +152,8 @@ class BudgetAccountant:
 
     def __repr__(self) -> str:
         path = f", path={self._path!r}" if self._path else ""
-        return f"BudgetAccountant(eps={self.eps!r}, delta={self.delta!r}{path})"
+        unit = f", unit={self.unit!r}" if self.unit != "row" else ""
+        return f"BudgetAccountant(eps={self.eps!r}, delta={self.delta!r}{path}{unit})"
 
 
 def _total(charges: list[Charge]) -> float:
@@ -152,7 +182,8 @@ def split_budget(eps: float, delta: float, weights: Iterable[float]) -> list[All
     >>> [round(eps, 3) for eps, delta in split_budget(1.0, 1e-6, [1, 3])]
     [0.475, 0.857]
     """
-    check_budget(eps, delta)
+    check_eps(eps)
+    check_delta(delta, eps)
     takes = "a sequence of positive, finite numbers"
     shares = finite_array("weights", takes, list(weights) if isinstance(weights, Iterable) else [])
     if shares.ndim != 1 or not len(shares) or shares.min() <= 0:

@@ -1,29 +1,40 @@
-"""The noise layer: it takes a statistic and a share of the budget, draws, and records."""
+"""The gate to the noise: it takes a statistic and a share of the budget, charges, and records."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
-from scipy.special import ndtri
 
 from skdppca._typing import Array
-from skdppca.privacy._bingham import draw_bingham
+from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import pure_from_mu
-from skdppca.privacy._randomness import Randomness
 from skdppca.privacy._report import Release
+from skdppca.privacy._samplers.bingham import draw_bingham
+from skdppca.privacy._samplers.gaussian import add_noise, add_symmetric_noise, round_direction
+from skdppca.privacy._samplers.randomness import Randomness
+from skdppca.privacy._samplers.selection import draw_first_above, draw_fullest_bins
 
-# The chance that noise alone makes a bin of one tier look full.
-_FALSE_ALARM = 1e-3
+# Bears on the guarantee: this share of mu squared absorbs the rounding of all later subtractions.
+_MARGIN = 1e-11
+# With less than this share left, only margins remain.
+_SPENT = 1e-9
 
 
 @dataclass(frozen=True)
 class Statistic:
     """An exact value, which must not leave the fit, and its public L2 sensitivity."""
 
-    value: Any
+    value: Any = field(repr=False)
     sensitivity: float
+
+
+class Splittable(Protocol):
+    def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]: ...
+
+
+Table = TypeVar("Table", bound=Splittable)
 
 
 class Budget:
@@ -32,12 +43,12 @@ class Budget:
     `part` makes a smaller allowance. What a part spends is also taken from its parents, and what
     it leaves stays with them, so releases chosen from earlier ones never pass the total fixed at
     the start. That is the condition of fully adaptive composition (Smith and Thakurta 2022).
+    A Budget that is spent raises `BudgetExceededError`.
     """
 
     def __init__(self, mu: float, randomness: Randomness) -> None:
         self.randomness = randomness
-        # The margin absorbs the rounding of all later subtractions.
-        self._left = mu * mu * (1 - 1e-11)
+        self._left = self._given = mu * mu * (1 - _MARGIN)
         self._parent: Budget | None = None
         self._remark = ""
         self._log: dict[tuple[str, str], Release] = {}
@@ -45,8 +56,7 @@ class Budget:
     @property
     def mu(self) -> float:
         """What is left."""
-        own = math.sqrt(max(self._left, 0.0))
-        return own if self._parent is None else min(own, self._parent.mu)
+        return math.sqrt(max(min(budget._left for budget in self._lineage()), 0.0))
 
     @property
     def exact(self) -> bool:
@@ -61,88 +71,70 @@ class Budget:
         """Allow `share` of the mu squared that is left, or mu = `enough` if that is less."""
         mu = self.mu if self.exact else min(self.mu * math.sqrt(share), enough)
         child = Budget(mu, self.randomness)
-        child._parent, child._log = self, self._log
+        child._parent, child._log, child._remark = self, self._log, self._remark
         return child
 
     def parts(self, count: int) -> list["Budget"]:
         """Deal out all that is left in equal shares."""
         return [self.part(1 / count) for _ in range(count)]
 
+    def split(self, rows: Table, sizes: Sequence[int], what: str) -> list[tuple[Table, "Budget"]]:
+        """Spend all that is left on random, disjoint sets of units, each with that whole amount.
+
+        Proof: the split ignores the values, so a replaced unit is on one side. The other sides'
+        releases are then post-processing, and together they cost the largest of their costs.
+        The last side's releases stand for all in the report, with a remark on `what` the others do.
+        """
+        mu = self._available()
+        self._deduct(mu)
+        sides = [
+            (side, Budget(mu, self.randomness))
+            for side in rows.split(sizes, self.randomness.shuffler())
+        ]
+        sides[-1][1]._log, sides[-1][1]._remark = self._log, f"; {what} on disjoint rows"
+        return sides
+
     def on_other_rows(self, what: str) -> "Budget":
         """A second copy of what is left, for rows that this Budget will not see from now on.
 
-        The rows must be split independently of their values. A replaced row is then on one side,
-        and only that side's releases can tell of it, so the two sides cost the larger of their
-        costs. This Budget must be spent in full: its releases stand for both in the report.
+        The caller vouches that the rows were split without looking at their values, and must spend
+        this Budget in full. `split` needs no such trust.
         """
         self._remark = f"; {what} on disjoint rows"
         return Budget(self.mu, self.randomness)
 
     def noise_scale(self, statistic: Statistic) -> float:
         """The deviation of the Gaussian noise that releasing `statistic` now would add."""
-        return 0.0 if self.exact else statistic.sensitivity / self.mu
+        return 0.0 if self.exact else statistic.sensitivity / self._available()
 
     def gaussian(self, name: str, statistic: Statistic) -> Array:
         """Release an array with independent noise on each entry."""
-        value = np.asarray(statistic.value, dtype=np.float64)
-        scale = self._spend_gaussian(name, "gaussian", statistic)
-        noise = self.randomness.normal(value.size).reshape(value.shape)
-        return _snap(value + scale * noise, scale)
+        scale = self._spend(name, "gaussian", statistic, self.noise_scale(statistic))
+        return add_noise(np.asarray(statistic.value, np.float64), scale, self.randomness)
 
     def symmetric_gaussian(self, name: str, statistic: Statistic) -> Array:
-        """Release a symmetric matrix whose sensitivity is in the Frobenius norm.
-
-        That norm counts each entry above the diagonal twice, so those need half the variance.
-        """
-        scale = self._spend_gaussian(name, "gaussian", statistic)
-        noisy = np.array(statistic.value, dtype=np.float64)
-        for row in range(len(noisy)):
-            noise = scale * self.randomness.normal(len(noisy) - row)
-            noise[1:] /= math.sqrt(2)
-            noisy[row:, row] = noisy[row, row:] = _snap(noisy[row, row:] + noise, scale)
-        return noisy
+        """Release a symmetric matrix whose sensitivity is in the Frobenius norm."""
+        scale = self._spend(name, "gaussian", statistic, self.noise_scale(statistic))
+        return add_symmetric_noise(np.asarray(statistic.value, np.float64), scale, self.randomness)
 
     def fullest_bins(self, name: str, statistic: Statistic) -> tuple[Array, Array]:
         """Release each histogram's fullest bin, and whether it stands clear of the noise.
 
-        The value is a CSR array with one histogram a row. The result has the law of noise on every
-        bin, empty ones too, followed by post-processing. Bins come in tiers of growing size; a bin
-        must clear the level that noise alone is unlikely to reach anywhere in its tier.
+        The value is a CSR array with one histogram a row.
         """
-        counts = statistic.value
-        scale = self._spend_gaussian(name, "gaussian, fullest bin", statistic)
-        edges = [0, 2**3, 2**14, 2**34, counts.shape[1]]
-        winners = []
-        for first, last in pairwise(counts.indptr):
-            bins = counts.indices[first:last]
-            noisy = counts.data[first:last] + scale * self.randomness.normal(len(bins))
-            tiers = []
-            for low, high in pairwise(edges):
-                inside = (low <= bins) & (bins < high)
-                count, position = self._largest(bins[inside], noisy[inside], low, high, scale)
-                tiers.append((count + scale * ndtri(_FALSE_ALARM / (high - low)), position))
-            winners.append(max(tiers))
-        clearances, positions = zip(*winners, strict=True)
-        return np.array(positions, dtype=np.int64), np.array(clearances) > 0
+        scale = self._spend(name, "gaussian, fullest bin", statistic, self.noise_scale(statistic))
+        return draw_fullest_bins(statistic.value, scale, self.randomness)
 
     def first_above(self, name: str, statistic: Statistic, target: float) -> int:
         """Release the position of the first count to pass a noisy target, or their number.
 
-        Replacing a row must move all the counts the same way, each by at most the sensitivity.
+        Replacing a unit must move all the counts the same way, each by at most the sensitivity.
         Proof (Durfee 2023): the neighbour stops at the same place if the stopping count's noise is
         raised by the sensitivity and, when its counts are higher, the target's noise too. Each
         shift costs eps/2.
         """
-        counts = statistic.value
-        scale = 2 * statistic.sensitivity / pure_from_mu(self.mu)
-        self._spend(name, "above threshold", statistic.sensitivity, scale)
-        target += scale * self.randomness.exponential(1)[0]
-        for start in range(0, len(counts), 4096):
-            batch = counts[start : start + 4096]
-            passed = batch + scale * self.randomness.exponential(len(batch)) > target
-            if passed.any():
-                return start + int(passed.argmax())
-        return len(counts)
+        scale = self._spend(name, "above threshold", statistic, self._pure_scale(statistic))
+        return draw_first_above(statistic.value, target, scale, self.randomness)
 
     def bingham(self, name: str, statistic: Statistic) -> Array:
         """Release a unit vector v by the exponential mechanism, with the utility v'Av.
@@ -150,45 +142,40 @@ class Budget:
         The sensitivity bounds the change in v'Av for every unit v.
         Proof: the density and its normalizer each change by at most a factor e**(eps/2).
         """
-        scale = 2 * statistic.sensitivity / pure_from_mu(self.mu)
-        self._spend(name, "exponential", statistic.sensitivity, scale)
+        scale = self._spend(name, "exponential", statistic, self._pure_scale(statistic))
         if self.exact:
             return np.linalg.eigh(statistic.value)[1][:, -1]
-        # The low bits would tell of the exact eigenvectors in which the draw is made.
-        vector = _snap(draw_bingham(statistic.value / scale, self.randomness), 2.0**-10)
-        return vector / np.linalg.norm(vector)
+        return round_direction(draw_bingham(statistic.value / scale, self.randomness))
 
-    def _largest(
-        self, occupied: Array, noisy: Array, low: int, high: int, scale: float
-    ) -> tuple[float, int]:
-        """The largest noisy count in range(low, high), and its bin. `occupied` is sorted."""
-        entries = [(float(noisy.max()), int(occupied[noisy.argmax()]))] if len(noisy) else []
-        empty = high - low - len(occupied)
-        if empty:
-            # The largest of N normals has the CDF Phi**N, and is equally likely to be any of them.
-            tail = -math.expm1(math.log1p(-self.randomness.uniform(1)[0] * (1 - 2**-53)) / empty)
-            rank = low + self.randomness.integer(empty)
-            skipped = np.searchsorted(occupied - np.arange(len(occupied)), rank, side="right")
-            entries.append((-scale * float(ndtri(max(tail, 1e-300))), rank + int(skipped)))
-        return max(entries)
-
-    def _spend_gaussian(self, name: str, mechanism: str, statistic: Statistic) -> float:
-        """Spend what is left on Gaussian noise, and return its standard deviation."""
-        scale = self.noise_scale(statistic)
-        self._spend(name, mechanism, statistic.sensitivity, scale)
-        return scale
-
-    def _spend(self, name: str, mechanism: str, sensitivity: float, scale: float) -> None:
-        if self.exact:
-            self._log[name, "exact"] = Release(name, "exact", float(sensitivity), 0.0, math.inf)
-            return
-        if not 0 < scale < math.inf:
-            raise ValueError(f"The noise scale for {name!r} is out of float64's range: {scale}.")
-        release = Release(name, mechanism + self._remark, float(sensitivity), float(scale), self.mu)
+    def _lineage(self) -> Iterator["Budget"]:
         budget: Budget | None = self
         while budget is not None:
-            budget._left -= release.mu**2
+            yield budget
             budget = budget._parent
+
+    def _available(self) -> float:
+        if not self.exact and any(each._left <= _SPENT * each._given for each in self._lineage()):
+            raise BudgetExceededError("This Budget is spent, and allows no further release.")
+        return self.mu
+
+    def _pure_scale(self, statistic: Statistic) -> float:
+        return 2 * statistic.sensitivity / pure_from_mu(self._available())
+
+    def _deduct(self, mu: float) -> None:
+        if not self.exact:
+            for budget in self._lineage():
+                budget._left -= mu**2
+
+    def _spend(self, name: str, mechanism: str, statistic: Statistic, scale: float) -> float:
+        """Spend what is left on noise of this scale, record it, and return the scale."""
+        sensitivity = float(statistic.sensitivity)
+        if self.exact:
+            self._log[name, "exact"] = Release(name, "exact", sensitivity, 0.0, math.inf)
+            return scale
+        if not 0 < scale < math.inf:
+            raise ValueError(f"The noise scale for {name!r} is out of float64's range: {scale}.")
+        release = Release(name, mechanism + self._remark, sensitivity, float(scale), self.mu)
+        self._deduct(release.mu)
         # Steps with one name and one scale are, together, one release of a longer vector.
         key = (name, f"{mechanism} {scale:.9e}")
         if earlier := self._log.get(key):
@@ -198,12 +185,4 @@ class Budget:
                 mu=math.hypot(earlier.mu, release.mu),
             )
         self._log[key] = release
-
-
-def _snap(noisy: Array, scale: float) -> Array:
-    """Round to a power-of-two grid near scale / 2**20, hiding the low bits (Mironov 2012)."""
-    if scale == 0:
-        return noisy
-    grid = math.ldexp(1.0, max(math.frexp(scale)[1] - 21, -1074))
-    # Adding zero turns -0.0, whose sign would tell which side it came from, into 0.0.
-    return np.where(np.abs(noisy) < grid * 2.0**53, np.round(noisy / grid) * grid + 0.0, noisy)
+        return scale

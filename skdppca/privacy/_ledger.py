@@ -4,6 +4,7 @@ The file's format is in docs/budgets.md. A change to it needs a new version and 
 """
 
 import hashlib
+import json
 import os
 import sqlite3
 import struct
@@ -17,14 +18,28 @@ from typing import Any, NamedTuple
 
 from skdppca.exceptions import LedgerError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"DPCA")
+_FORMAT_1 = f"""
+    PRAGMA application_id = {_APPLICATION_ID};
+    CREATE TABLE ledger (identity TEXT, eps REAL, delta REAL, digest TEXT);
+    CREATE TABLE charges (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL, mu REAL NOT NULL,
+        seeded INTEGER NOT NULL, charged_at TEXT DEFAULT CURRENT_TIMESTAMP
+    );
+"""
+_TO_FORMAT_2 = (
+    "ALTER TABLE ledger ADD COLUMN unit TEXT NOT NULL DEFAULT 'row'",
+    "ALTER TABLE charges ADD COLUMN partition TEXT",
+    "PRAGMA user_version = 2",
+)
 
 
 class Charge(NamedTuple):
     name: str
     mu: float
     seeded: bool
+    partition: str | None = None  # None charges everyone; a name, one of several disjoint sets
 
 
 # It is shown the earlier charges while the ledger is locked, and raises to refuse a new one.
@@ -72,8 +87,10 @@ def _revive(token: str, charges: list[Charge]) -> MemoryLedger:
 class FileLedger:
     """Each operation is one transaction on a new connection, so copies can go anywhere."""
 
-    def __init__(self, path: Path, eps: float, delta: float) -> None:
-        self._path, self._cap = str(path), (eps, delta)
+    _unit = "row"  # that of a ledger from a pickle of format 1
+
+    def __init__(self, path: Path, eps: float, delta: float, unit: str) -> None:
+        self._path, self._cap, self._unit = str(path), (eps, delta), unit
         self._identity: str | None = None
         self._seen: list[Charge] = []
         if not os.path.lexists(path):
@@ -89,8 +106,10 @@ class FileLedger:
         with self._transaction("IMMEDIATE") as (database, charges):
             gate(charges)
             charges.append(charge)
-            database.execute("INSERT INTO charges (name, mu, seeded) VALUES (?, ?, ?)", charge)
-            database.execute("UPDATE ledger SET digest = ?", [_digest(charges)])
+            _upgrade(database)
+            columns = "name, mu, seeded, partition"
+            database.execute(f"INSERT INTO charges ({columns}) VALUES (?, ?, ?, ?)", charge)
+            database.execute("UPDATE ledger SET digest = ?", [_digest(self._unit, charges)])
 
     def _create(self) -> None:
         # The file appears whole or not at all, so an empty one always means damage.
@@ -98,17 +117,10 @@ class FileLedger:
         draft = Path(f"{self._path}.{identity}.new")
         try:
             with closing(sqlite3.connect(draft)) as database, database:
-                database.executescript(f"""
-                    PRAGMA application_id = {_APPLICATION_ID};
-                    PRAGMA user_version = {FORMAT_VERSION};
-                    CREATE TABLE ledger (identity TEXT, eps REAL, delta REAL, digest TEXT);
-                    CREATE TABLE charges (
-                        id INTEGER PRIMARY KEY, name TEXT NOT NULL, mu REAL NOT NULL,
-                        seeded INTEGER NOT NULL, charged_at TEXT DEFAULT CURRENT_TIMESTAMP
-                    );
-                """)
-                row = identity, *self._cap, _digest([])
-                database.execute("INSERT INTO ledger VALUES (?, ?, ?, ?)", row)
+                database.executescript(_FORMAT_1)
+                _upgrade(database)
+                row = identity, *self._cap, _digest(self._unit, []), self._unit
+                database.execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", row)
             os.link(draft, self._path)
         except FileExistsError:
             pass  # Another process was first, and its ledger is the one to use.
@@ -140,23 +152,37 @@ class FileLedger:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise self._refusal(f"has format version {version}, from a newer skdppca; upgrade")
-        header = database.execute("SELECT identity, eps, delta, digest FROM ledger").fetchall()
-        rows = database.execute("SELECT name, mu, seeded FROM charges ORDER BY id").fetchall()
-        charges = [Charge(name, mu, bool(seeded)) for name, mu, seeded in rows]
+        unit, partition = ("unit", "partition") if version > 1 else ("'row'", "NULL")
+        header = database.execute(
+            f"SELECT identity, eps, delta, digest, {unit} FROM ledger"
+        ).fetchall()
+        rows = database.execute(f"SELECT name, mu, seeded, {partition} FROM charges ORDER BY id")
+        charges = [Charge(name, mu, bool(seeded), part) for name, mu, seeded, part in rows]
         readable = len(header) == 1 and all(isinstance(each.mu, float) for each in charges)
-        if not readable or header[0][3] != _digest(charges):
+        if not readable or header[0][3] != _digest(header[0][4], charges, version):
             raise self._refusal("is corrupt: its charges do not match their checksum")
-        identity, eps, delta, _ = header[0]
+        identity, eps, delta, _, unit = header[0]
         if self._identity not in (None, identity):
             raise self._refusal("has been replaced by another ledger")
         if (eps, delta) != self._cap:
             raise self._refusal(f"has the cap (eps, delta) = {eps, delta}, not {self._cap}")
+        if unit != self._unit:
+            raise self._refusal(f"has unit={unit!r}, not {self._unit!r}")
         return charges
 
     def _refusal(self, cause: str) -> LedgerError:
         return LedgerError(f"The budget ledger at path {self._path} {cause}. Nothing was spent.")
 
 
-def _digest(charges: list[Charge]) -> str:
+def _upgrade(database: sqlite3.Connection) -> None:
+    """Bring the file to today's format, within the caller's transaction."""
+    if database.execute("PRAGMA user_version").fetchone()[0] < 2:
+        for statement in _TO_FORMAT_2:
+            database.execute(statement)
+
+
+def _digest(unit: str, charges: list[Charge], version: int = FORMAT_VERSION) -> str:
     packed = b"".join(struct.pack("<d?", charge.mu, charge.seeded) for charge in charges)
+    if version > 1:
+        packed += json.dumps([unit, *(each.partition for each in charges)], default=repr).encode()
     return hashlib.sha256(packed).hexdigest()

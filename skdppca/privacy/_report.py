@@ -19,7 +19,7 @@ class Release:
     mechanism : str
         How the noise was drawn.
     sensitivity : float
-        The most that replacing one row can move the statistic, in the L2 norm.
+        The most that replacing one person can move the statistic, in the L2 norm.
     noise_scale : float
         The scale of the noise; for Gaussian noise, its standard deviation.
     mu : float
@@ -40,7 +40,7 @@ class PrivacyReport:
     Attributes
     ----------
     eps, delta : float
-        The guarantee, for tables that differ by replacing one row.
+        The guarantee, for tables that differ by replacing one `unit`.
     mu : float
         The same guarantee in Gaussian differential privacy.
     seeded : bool
@@ -49,6 +49,8 @@ class PrivacyReport:
         Their ``mu`` squared sum to at most ``mu`` squared.
     unprotected : tuple of str
         The steps with no guarantee. If there are any, ``eps`` and ``mu`` are infinite.
+    unit : {"row", "person"}
+        What is protected: one row, or all of a person's rows. The second includes the first.
     """
 
     eps: float
@@ -57,16 +59,18 @@ class PrivacyReport:
     seeded: bool
     releases: tuple[Release, ...]
     unprotected: tuple[str, ...] = ()
+    unit: str = "row"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as strict JSON data, in which an infinite value is ``"inf"``."""
-        fields = _spell_infinity(asdict(self))
-        fields["releases"] = [_spell_infinity(release) for release in fields["releases"]]
+        fields = _spell_infinity(vars(self))
+        fields["releases"] = [_spell_infinity(asdict(release)) for release in self.releases]
         fields["unprotected"] = list(self.unprotected)
         return fields
 
     def _summary(self) -> list[str]:
-        lines = [f"PrivacyReport: eps={self.eps:.6g}, delta={self.delta:.6g}, mu={self.mu:.6g}"]
+        cost = f"eps={self.eps:.6g}, delta={self.delta:.6g}, mu={self.mu:.6g}"
+        lines = [f"PrivacyReport: {cost}, for each {self.unit}"]
         if self.seeded:
             lines.append("Seeded: no guarantee against anyone who knows the seed.")
         return lines + [f"Not private: {step}" for step in self.unprotected]

@@ -13,7 +13,7 @@ from tests.helpers import assert_same_fit
 @pytest.mark.parametrize("move", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
 def test_default_accuracy(move):
     (scale, shift), errors = move, []
-    for seed in range(15):
+    for seed in range(50):
         X, _ = make_spiked(5000, 10, random_state=seed)
         pca = GDPPCA(n_components=2, random_state=seed).fit(X * scale + shift)
         centre = np.linalg.norm(pca.mean_ - shift) / scale / math.sqrt(23)

@@ -135,7 +135,9 @@ def edit(statement):
         (edit("DELETE FROM charges"), "corrupt"),
         (edit("UPDATE charges SET mu = 'x'"), "corrupt"),
         (edit("DROP TABLE ledger"), "corrupt"),
-        (edit("PRAGMA user_version = 2"), "newer"),
+        (edit("PRAGMA user_version = 3"), "newer"),
+        (edit("UPDATE ledger SET unit = 'person'"), "corrupt"),
+        (edit("UPDATE charges SET partition = 'a'"), "corrupt"),
         (edit("UPDATE ledger SET eps = 3"), "cap"),
     ],
 )
@@ -175,6 +177,7 @@ WRITER = """
 import sys, time
 import numpy as np
 from skdppca import GDPPCA, BudgetAccountant
+from skdppca._estimators import base
 from skdppca.privacy import _ledger
 
 pca = GDPPCA(accountant=BudgetAccountant(9, 1e-6, sys.argv[1])).fit(np.eye(3))
@@ -185,9 +188,9 @@ def hang(*args):
 
 digest = _ledger._digest
 if sys.argv[2] == "fit":
-    GDPPCA._release = hang
+    base.weigh = hang
 else:  # between the two writes of the transaction
-    _ledger._digest = lambda charges: hang() if len(charges) == 2 else digest(charges)
+    _ledger._digest = lambda *args: hang() if len(args[1]) == 2 else digest(*args)
 pca.fit(np.eye(3))
 """
 

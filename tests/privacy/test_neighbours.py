@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from skdppca._mechanisms.scree.squares import squared_scores
+from skdppca._rows import Weighing
 from skdppca._rows._array import ArrayRows
+from skdppca._rows._units import Units
 from skdppca._statistics import counts, means, rivals, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 
@@ -24,7 +26,7 @@ def kendall(sign, block_size):
 
 
 def lengths(rows):
-    return counts.LengthCounts(rows, np.abs)
+    return counts.LengthCounts(rows.one_row_each(np.random.default_rng(0)).map(np.abs, 3))
 
 
 def residuals(rows):
@@ -53,7 +55,7 @@ STATISTICS = {
         lambda rows: votes.score_advantages(rows, [lambda x: x[:, 0], lambda x: x[:, 1]], 4.0),
         *FAR,
     ),
-    "rows": (lambda rows: next(rivals.clipped_rows(rows, ZERO, 2.0)), FAR[0], -FAR[0]),
+    "rows": (lambda rows: rivals.clipped_rows(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "utility": (utility_along_first_axis, *FAR),
     "paired": (lambda rows: rivals.paired_scatter(rows, Sign()), *FAR),
     "gradient": (
@@ -68,8 +70,12 @@ STATISTICS = {
         [1, 1, 0],
         [-1, 1, 0],
     ),
-    "present": (lambda rows: counts.present_rows(rows.map(np.sqrt, 3)), AXES[0], -AXES[0]),
-    "cube": (means.mean_in_cube, ZERO, np.full(3, 9)),
+    "present": (
+        lambda rows: means.total_weight(rows.where(lambda x: x[:, 0] > 0)),
+        AXES[0],
+        -AXES[0],
+    ),
+    "cube": (lambda rows: means.mean_in_box(rows, 0, 1), ZERO, np.full(3, 9)),
     "interval": (lambda rows: means.clipped_means(rows, 1.0, -2.0, 5.0)[0], FAR[0], -FAR[0]),
     "column histogram": (
         lambda rows: next(counts.column_histograms(rows, lambda x: 1 * (x > 0), [2] * 3)),
@@ -102,7 +108,11 @@ def movement(statistic, X, first, second):
     for row in first, second:
         table = np.vstack([row, X])
         with np.errstate(all="ignore"):
-            results.append(statistic(ArrayRows(table, *table.shape)))
+            results.append(statistic(ArrayRows.of(table)))
+    return distance(*results)
+
+
+def distance(*results):
     change = results[0].value - results[1].value
     return (
         np.linalg.norm(change.data if sparse.issparse(change) else change) / results[0].sensitivity
@@ -137,3 +147,68 @@ def hostile_tables(draw):
 def test_no_neighbour_passes_the_sensitivity(name, X, first, second, beside):
     second = np.nextafter(X[0], 1) if beside else second
     assert movement(STATISTICS[name][0], X, first, second) <= 1 + 1e-6
+
+
+BY_PERSON = [name for name in STATISTICS if name not in ("rows", "paired", "gradient")]
+
+
+def person_movement(statistic, X, weights, *versions):
+    """The same for a person who is each of `versions`, (rows, weights), among others."""
+    results = []
+    for rows, own in versions:
+        table, persons = np.vstack([X, rows]), np.r_[1 + np.arange(len(X)) // 3, [0] * len(rows)]
+        units = Units.of(None, len(table), persons, np.r_[weights, own])
+        with np.errstate(all="ignore"):
+            results.append(statistic(ArrayRows.of(table).arranged(units)))
+    assert results[0].sensitivity == results[1].sensitivity
+    return distance(*results)
+
+
+@pytest.mark.parametrize("name", BY_PERSON)
+def test_a_person_with_many_rows_reaches_the_sensitivity_and_no_more(name):
+    statistic, first, second = STATISTICS[name]
+    many = np.tile(second, (100_000, 1)), np.full(100_000, 1e300)
+    moved = person_movement(statistic, np.zeros((900, 3)), np.ones(900), ([first], [7]), many)
+    # A weighted block is divided by its size, not by its size less 1.
+    assert (0.49 if name.startswith("kendall") else 1 - 1e-9) < moved <= 1 + 1e-9
+
+
+weights = st.sampled_from([0, 1e-320, 0.01, 0.3, 1, 1e300, 1.7e308])
+persons = st.lists(st.tuples(points, weights), min_size=1, max_size=3).flatmap(
+    lambda rows: st.sampled_from([1, 700]).map(lambda times: tuple(zip(*rows * times, strict=True)))
+)
+
+
+@pytest.mark.parametrize("name", BY_PERSON)
+@settings(max_examples=30)
+@given(X=hostile_tables(), others=st.lists(weights, min_size=1), first=persons, second=persons)
+def test_no_person_passes_the_sensitivity(name, X, others, first, second):
+    moved = person_movement(STATISTICS[name][0], X, np.resize(others, len(X)), first, second)
+    assert moved <= 1 + 1e-6
+
+
+@pytest.mark.parametrize("block_size", [None, 5, 32])
+@pytest.mark.parametrize("presence", [1e-3, 0.2])
+def test_weighted_kendall_holds_when_blocks_outweigh_their_floor(block_size, presence):
+    """The divisor then follows the person's weight, which moves the other pairs' part too."""
+    X = np.resize([ZERO, AXES[2]], (300, 3)).repeat(3, axis=0)
+
+    def statistic(rows):
+        return kendall(Sign(), block_size)(rows.weighed(Weighing(presence)))
+
+    moved = [
+        person_movement(statistic, X, np.ones(900), ([FAR[0] * 1e6], [w]), ([FAR[1] * 1e6], [1]))
+        for w in (0, 0.5, 1)
+    ]
+    assert 0.75 < max(moved) <= 1
+
+
+def test_a_persons_rounding_is_clipped_away():
+    """Summing 400,000 rows carries the total outside its set, by rounding alone."""
+    excess = []
+    for n in range(400_000, 400_008):
+        units = Units.of(None, n + 1, np.r_[0, [1] * n], np.r_[0, [1.0] * n])
+        excess.append(
+            means.total_weight(ArrayRows.of(np.ones((n + 1, 1))).arranged(units)).value - 1
+        )
+    assert -1e-9 < min(excess) <= max(excess) <= 0

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from skdppca._mechanisms.scree.squares import Means, headroom, upper_squares
+from skdppca._mechanisms.scree.squares import HIGH_TAIL, Means, headroom, upper_squares
 from skdppca._mechanisms.search import Prior, distances, search_sample, upper_lengths
 from skdppca._rows import Rows
-from skdppca._statistics.means import clip, mean_in_orthant
+from skdppca._statistics.bounds import clip
+from skdppca._statistics.means import mean_in_orthant
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
+# These bear on accuracy only.
+_UNITS_SHARE, _CLIP_SHARE, _BOX_IN_HEADROOMS = 0.25, 0.12, 4
 _NORM_PRIOR: Prior = {-4: 0, -1.5: 0.15, 0: 0.5, 1.5: 0.9, 6: 1}
 
 
@@ -20,19 +23,19 @@ def adaptive_means(
     """Divide each column by a high quantile, so that no column's tail decides the clip alone."""
     columns = squares.d
     sample = search_sample(squares, budget)
-    units = upper_squares(sample, guesses, budget.part(0.25), measured=measured)
-    room = headroom(squares.n, budget)
-    largest = 4 * room
+    units = upper_squares(sample, guesses, budget.part(_UNITS_SHARE), measured=measured)
+    room = headroom(squares.mass, budget)
+    largest = _BOX_IN_HEADROOMS * room
 
     radius = room
     if columns > 1:
-        boxed = sample.map(lambda chunk: clip(chunk / units, 0.0, largest), columns)
+        boxed = sample.map(lambda values: clip(values / units, 0.0, largest), columns)
         norms = distances(boxed, np.zeros(columns))
-        guess = np.array([math.sqrt(columns)])
-        upper = upper_lengths("variance clip", norms, budget.part(0.12), guess, 0.005, _NORM_PRIOR)
+        guess, part = np.array([math.sqrt(columns)]), budget.part(_CLIP_SHARE)
+        upper = upper_lengths("variance clip", norms, part, guess, HIGH_TAIL, _NORM_PRIOR)
         # Norms of many columns vary less, so they need less room.
         radius = min(max(upper[0], 1.0), largest * guess[0]) * (1 + (room - 1) / columns**0.5)
 
-    mean = mean_in_orthant(squares.map(lambda chunk: chunk / units, columns), largest, radius)
+    mean = mean_in_orthant(squares.map(lambda values: values / units, columns), largest, radius)
     noise = budget.noise_scale(mean)
     return Means(budget.gaussian("variances", mean) * units, noise * units)

@@ -10,5 +10,5 @@ from skdppca.privacy import Budget
 
 def clipped(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Means:
     budgets = budget.parts(squares.d)
-    clips = float(scree.clip) if upper is None else upper * headroom(squares.n, budgets[0])
+    clips = float(scree.clip) if upper is None else upper * headroom(squares.mass, budgets[0])
     return release_each(clipped_means(squares, 0.0, 0.0, clips), budgets)

@@ -1,7 +1,5 @@
 """From directions to the variances along them, by a named method."""
 
-import math
-
 import numpy as np
 
 from skdppca._mechanisms.centre import Centre
@@ -13,15 +11,24 @@ from skdppca._mechanisms.scree.settings import Scree
 from skdppca._mechanisms.scree.squares import Means, squared_scores, upper_squares
 from skdppca._mechanisms.search import search_sample, typical_distance
 from skdppca._rows import Rows
-from skdppca._statistics.means import column_sums
+from skdppca._statistics.exact import plain_mean
 from skdppca._typing import Array
-from skdppca.privacy import Budget, Statistic
+from skdppca.privacy import Budget
 
 _ONE_MEAN_AT_A_TIME = {"clipped": clipped, "huber": huber, "pmwm": pmwm}
 
+# These bear on accuracy only. Only "clipped" takes its clip straight from the high quantile.
+_SPREAD_SHARE, _LEAST_VARIANCE_OUTSIDE = 0.25, 0.01
+_QUANTILE_SHARES = {"clipped": 0.35, "huber": 0.15, "pmwm": 0.15}
+
 
 def private_variances(
-    rows: Rows, centre: Centre, components: Array, shares: Array, scree: Scree, budget: Budget
+    rows: Rows,
+    centre: Centre,
+    components: Array,
+    shares: Array | None,
+    scree: Scree,
+    budget: Budget,
 ) -> tuple[Means, bool]:
     """The variances along `components`, then the variance left outside them, if any can be.
 
@@ -33,19 +40,20 @@ def private_variances(
     if not scree.automatic:
         means = _ONE_MEAN_AT_A_TIME[scree.method](squares, None, scree, budget)
     elif budget.exact:
-        exact = Statistic(squares.sum(column_sums, "variances") / rows.n, math.inf)
-        means = Means(budget.gaussian("variances", exact), np.zeros(squares.d))
+        exact = budget.gaussian("variances", plain_mean(squares, "variances"))
+        means = Means(exact, np.zeros(squares.d))
     else:
         if spread is None:
-            sample = search_sample(rows, budget)
-            spread, found = typical_distance("spread", sample, centre.mean, budget.part(0.25))
-        guesses = spread * np.sqrt(np.append(shares, max(1 - shares.sum(), 0.01))[: squares.d])
+            sample, part = search_sample(rows, budget), budget.part(_SPREAD_SHARE)
+            spread, found = typical_distance("spread", sample, centre.mean, part)
+        shares = np.full(len(components), 1 / rows.d) if shares is None else shares
+        outside = max(1 - shares.sum(), _LEAST_VARIANCE_OUTSIDE)
+        guesses = spread * np.sqrt(np.append(shares, outside)[: squares.d])
         if scree.method == "adaptive":
             means = adaptive_means(squares, guesses, budget)
         else:
-            # Only "clipped" takes its clip straight from this quantile.
-            part = budget.part(0.35 if scree.method == "clipped" else 0.15)
+            part = budget.part(_QUANTILE_SHARES[scree.method])
             upper = upper_squares(search_sample(squares, budget), guesses, part)
             means = _ONE_MEAN_AT_A_TIME[scree.method](squares, upper, scree, budget)
-    unbiased = rows.n / (rows.n - 1)
-    return Means(means.values * unbiased, means.noise * unbiased), found
+    noise = np.hypot(means.noise, rows.weighing.error * np.nan_to_num(means.values))
+    return Means(means.values * rows.bessel, noise * rows.bessel), found

@@ -1,7 +1,7 @@
 """What every scree method starts from: squared scores, and private guesses of their size."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,13 @@ from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array
 from skdppca.privacy import Budget, Statistic
 
+# All of these bear on accuracy only.
+HIGH_TAIL = 0.005
+_HIGH_OVER_DEVIATION, _MOST_NOISE_IF_MEASURED = 1.5, 0.03
+_HEADROOM_GROWTH, _LEAST_HEADROOM, _MOST_HEADROOM = 0.15, 2.5, 32.0
 
-@dataclass(frozen=True)
-class Means:
+
+class Means(NamedTuple):
     """Released means, and the standard deviation of the privacy noise in each."""
 
     values: Array
@@ -30,9 +34,9 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     k, d = components.shape
     components = np.ascontiguousarray(components)
 
-    def squares(chunk: Array) -> Array:
+    def squares(values: Array) -> Array:
         # With few columns, later steps run several times faster if each column is contiguous.
-        offsets, columns = chunk - centre, np.empty((min(k + 1, d), len(chunk)))
+        offsets, columns = values - centre, np.empty((min(k + 1, d), len(values)))
         scores = np.matmul(components, offsets.T, out=columns[:k])
         if precise and k < d:
             columns[k] = squared_norms(offsets - scores.T @ components)
@@ -50,10 +54,10 @@ def upper_squares(sample: Rows, guesses: Array, budget: Budget, *, measured: boo
     `guesses` are released guesses at the square roots of the columns' means. If they were
     `measured` column by column, only a search that can reach well into the tail improves them.
     """
-    counts = LengthCounts(sample, np.sqrt)
-    prior, most_noise = (ABOVE_TYPICAL, 0.03) if measured else (NEAR, 0.5)
+    counts, guesses = LengthCounts(sample.map(np.sqrt, sample.d)), _HIGH_OVER_DEVIATION * guesses
+    prior, most_noise = (ABOVE_TYPICAL, _MOST_NOISE_IF_MEASURED) if measured else (NEAR, None)
     lengths = upper_lengths(
-        "variance scale", counts, budget, 1.5 * guesses, 0.005, prior, most_noise
+        "variance scale", counts, budget, guesses, HIGH_TAIL, prior, most_noise=most_noise
     )
     return lengths**2
 
@@ -68,10 +72,11 @@ def release_each(statistics: list[Statistic], budgets: list[Budget]) -> Means:
     return Means(values, noise)
 
 
-def headroom(n: int, budget: Budget) -> float:
+def headroom(n: float, budget: Budget) -> float:
     """How many times a high quantile a clip should be.
 
     It grows with n, which shrinks the bias on heavy tails while the noise keeps pace with the
     sampling error.
     """
-    return min(max(0.15 * min(budget.mu, 1.0) * math.sqrt(n), 2.5), 32.0)
+    growth = _HEADROOM_GROWTH * min(budget.mu, 1.0) * math.sqrt(n)
+    return min(max(growth, _LEAST_HEADROOM), _MOST_HEADROOM)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from skdppca._typing import Array
-from skdppca.privacy._randomness import Randomness
+from skdppca.privacy._samplers.randomness import Randomness
 
 _BATCH = 32
 

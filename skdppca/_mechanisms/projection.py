@@ -1,0 +1,109 @@
+"""The fit that g-DPPCA and its rivals share: a centre, then directions, then their variances."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from skdppca import _spectrum
+from skdppca._mechanisms.centre import Centre, private_centre
+from skdppca._mechanisms.scree.dispatch import private_variances
+from skdppca._mechanisms.scree.settings import Scree
+from skdppca._records import Outcome, Scatter, Subspace
+from skdppca._rows import Rows
+from skdppca._typing import Array
+from skdppca.privacy import Budget
+
+REMEDY = "Use more rows, fewer columns or a larger eps"
+
+# These bear on accuracy only.
+_CLEAR_OF_NOISE = 2  # deviations
+_SIDE_STEP_ENOUGH, _LEAST_SIDE_MU_SHARE = 40, 0.15
+
+
+@dataclass(frozen=True)
+class Directions:
+    """Released components, a guess at each one's share of the variance, and their source."""
+
+    components: Array
+    shares: Array | None = None  # equal, if nothing is known
+    mostly_noise: bool = False
+    scale_found: bool = True
+    scatter: Scatter | None = None
+    statistic: str | None = None
+    radius: float | None = None
+
+
+DirectionMethod = Callable[[Rows, Centre, int, Budget], Directions]
+
+
+class Shares(NamedTuple):
+    """Shares of mu squared. A step that does not run passes its share on."""
+
+    center: float = 0.15
+    directions: float = 0.7
+    scree: float = 0.15
+    # For directions that stay noisy long after the centre and the variances are accurate.
+    hungry: bool = False
+
+    def at(self, mass: float, mu: float) -> "Shares":
+        if not self.hungry:
+            return self
+        each = max(_SIDE_STEP_ENOUGH / (mu * math.sqrt(mass)), _LEAST_SIDE_MU_SHARE) ** 2
+        center, scree = min(each, self.center), min(each, self.scree)
+        return Shares(center, 1 - center - scree, scree)
+
+
+@dataclass(frozen=True)
+class Projector:
+    """The checked settings of a projection."""
+
+    method: DirectionMethod
+    rank: int  # how many directions to find
+    keep: Any  # None for all of them, a share of the variance, or "mle"
+    centre: Array | None  # None for a private one
+    scree: Scree | None
+    shares: Shares
+
+
+def eigen_directions(scatter: Scatter, k: int, **origin: Any) -> Directions:
+    values, vectors = _spectrum.top_eigenpairs(scatter.matrix, max(k, 1))
+    shares = _spectrum.variance_shares(values[:k], scatter.matrix, scatter.noise)
+    mostly_noise = _spectrum.is_mostly_noise(scatter, values[0])
+    components = _spectrum.fix_signs(vectors[:k])
+    return Directions(components, shares, mostly_noise, scatter=scatter, **origin)
+
+
+def private_projection(rows: Rows, budget: Budget, *, settings: Projector) -> Outcome:
+    scree, shares = settings.scree, settings.shares.at(rows.mass, budget.mu)
+    later = shares.directions + (shares.scree if scree else 0.0)
+    if settings.centre is None:
+        centre = private_centre(rows, budget.part(shares.center / (shares.center + later)))
+    else:
+        centre = Centre(settings.centre, settings.centre)
+
+    found = settings.method(rows, centre, settings.rank, budget.part(shares.directions / later))
+    components, variances = found.components, None
+    scale_found, mostly_noise = found.scale_found, found.mostly_noise
+    if scree:
+        means, spread_found = private_variances(
+            rows, centre, components, found.shares, scree, budget
+        )
+        variances = _spectrum.kept_variances(
+            *means, settings.rank, settings.keep, rows.n, rows.d, monotone=scree.monotone
+        )
+        components = components[: len(variances.values)]
+        scale_found &= spread_found
+        hidden = (means.values < _CLEAR_OF_NOISE * means.noise).all()
+        mostly_noise |= bool(hidden) and not budget.exact
+
+    subspace = Subspace(
+        centre.mean, components, variances, found.scatter, found.statistic, found.radius
+    )
+    passed = {
+        "The private search for the centre did not settle, so mean_ and the variances may be "
+        f"far off. {REMEDY}, or pass a public center.": centre.found,
+        f"The private search for the scale of the rows failed. {REMEDY}.": scale_found,
+        f"The result is mostly noise. {REMEDY}.": not mostly_noise,
+    }
+    return Outcome.checked(subspace, passed)

@@ -1,0 +1,119 @@
+"""What a fit leaves behind: frozen records of public and released values.
+
+Pickles name these classes and their fields. A new field needs a default, and any other change a
+step in `_estimators/migration.py`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from skdppca._typing import Array
+from skdppca.privacy import PrivacyReport
+
+Values = TypeVar("Values")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is public about a table. `n` counts its units, never its rows."""
+
+    n: int
+    d: int
+    names: tuple[str, ...] | None
+    dtype: Any  # of the results
+    sparse: bool
+    lazy: bool = False
+    unit: str = "row"
+    weighted: bool = False
+
+    @property
+    def columns(self) -> Sequence[Any]:
+        """How a message names each column."""
+        return self.names or range(self.d)
+
+
+class Outcome(NamedTuple):
+    """What a mechanism returns: its record, and a message for each way in which it fell short."""
+
+    values: Any
+    shortfalls: tuple[str, ...] = ()
+
+    @classmethod
+    def checked(cls, values: Any, passed: dict[str, Any]) -> "Outcome":
+        return cls(values, tuple(message for message, fine in passed.items() if not fine))
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Values]):
+    """Everything that a fitted estimator knows."""
+
+    layout: Layout
+    values: Values
+    privacy: PrivacyReport
+    shortfalls: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """A released matrix, the noise deviation on its diagonal, and a bound on its true trace.
+
+    If the matrix is G' M G for the M that got the noise, `gain` is G.
+    """
+
+    matrix: Array
+    noise: float
+    bound: float
+    gain: Array | None = None
+
+
+@dataclass(frozen=True)
+class Variances:
+    """The variances along the components, and the mean variance of the other directions."""
+
+    values: Array
+    noise: Array
+    ratios: Array
+    rest: float
+    floored: Array  # `values` and then `rest`, each safe to divide by
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """A centre, directions and, if they were released, the variances along them."""
+
+    mean: Array
+    components: Array
+    variances: Variances | None
+    scatter: Scatter | None = None
+    statistic: str | None = None
+    radius: float | None = None
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each column's mean and variance, and whether they can be trusted."""
+
+    means: Array | None
+    variances: Array | None
+    found: Array
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Counts by group, x and y, the deviation of their noise, and the edges on each axis."""
+
+    counts: Array
+    noise: float
+    edges: Array
+    groups: tuple[Any, ...] | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The winner of a search, and its refit with what that cost."""
+
+    index: int
+    refit: Outcome
+    mu: float
+    first_release: int  # the refit's, among the search's

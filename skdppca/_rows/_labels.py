@@ -1,0 +1,136 @@
+"""Ids, labels and weights: the columns that come beside a table, with one entry a row."""
+
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skdppca._typing import Array
+
+_EXACT_IN_NUMPY = (
+    *(nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
+    *(nw.Float32, nw.Float64),
+)
+
+
+class Labels(NamedTuple):
+    """Each row's place in `distinct`, or -1 if its label is null."""
+
+    codes: Array
+    distinct: Array
+
+
+def read_labels(name: str, column: Any, n_rows: int) -> Labels:
+    """Read labels of any type. None passes through float64, where large integers collide."""
+    values, null = _read_column(name, column, n_rows)
+    codes = np.full(n_rows, -1)
+    if values.dtype != object:
+        distinct, codes[~null] = np.unique(values, return_inverse=True)
+        return Labels(codes, distinct)
+    listed = values.tolist()
+    try:
+        places = dict.fromkeys(listed, -1)
+    except TypeError as error:
+        raise ValueError(f"{name} must hold numbers, text or other hashable values.") from error
+    labels = [label for label in places if not _is_null(label)]
+    places.update(zip(labels, range(len(labels)), strict=True))
+    codes[~null] = np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
+    return Labels(codes, np.fromiter(labels, object, len(labels)))
+
+
+def read_persons(persons: Any, n_rows: int) -> Array:
+    """Number each row's person from 0, in the order of the ids, which no one's rows can change."""
+    codes, distinct = read_labels("persons", persons, n_rows)
+    if nulls := np.count_nonzero(codes < 0):
+        raise ValueError(
+            f"persons has a null (missing) id in {nulls:,} row(s). Every row needs its person's "
+            "id; give rows whose person is unknown one id between them."
+        )
+    if distinct.dtype != object:
+        return codes
+    ids = distinct.tolist()
+    if set(map(type, ids)) == {int}:
+        return np.argsort(np.argsort(distinct))[codes]
+    # By their text: a file read in pieces can spell one id both as 7 and as "7".
+    texts = list(map(str, ids))
+    ranks = {text: rank for rank, text in enumerate(sorted(set(texts)))}
+    return np.fromiter(map(ranks.__getitem__, texts), np.int64, len(texts))[codes]
+
+
+def read_weights(weights: Any, n_rows: int) -> Array:
+    values, null = _read_column("weights", weights, n_rows)
+    if values.dtype == object:
+        values = np.array([np.nan if _is_null(each) else each for each in values], object)
+    try:
+        if values.dtype.kind not in "biufO":
+            raise TypeError(f"their dtype is {values.dtype}")
+        numbers = values.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"weights must be real numbers: {error}") from error
+    faults = {
+        "NaN (missing)": null.sum() + np.isnan(numbers).sum(),
+        "infinite": np.isinf(numbers).sum(),
+        "negative": (numbers < 0).sum(),
+    }
+    for fault, count in faults.items():
+        if count:
+            raise ValueError(
+                f"weights must be finite and at least 0, but {count:,} are {fault}. "
+                "A weight of 0 leaves a row out."
+            )
+    return numbers
+
+
+def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
+    """The entries that their container does not mark as null, and which rows it does."""
+    if hasattr(column, "__dask_graph__"):
+        column = column.compute()
+    column = nw.from_native(column, pass_through=True, eager_only=True, allow_series=True)
+    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+        column = column[:, 0]
+    if isinstance(column, nw.Series):
+        null, present = column.is_null().to_numpy(), column.drop_nulls()
+        exact = present.dtype in _EXACT_IN_NUMPY or _has_numpy_dtype(present.to_native())
+        values = present.to_numpy() if exact else _objects(present.to_list())
+    else:
+        values = _as_array(column)
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        null = np.ma.getmaskarray(values)
+        values = np.ma.compressed(values)
+    if null.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have one entry for each of the {n_rows:,} rows of X; "
+            f"got {f'length {len(null):,}' if null.ndim == 1 else f'shape {null.shape}'}."
+        )
+    if values.dtype.kind in "fMm":  # NaN and NaT
+        unknown = values != values
+        null = null.copy()
+        null[~null], values = unknown, values[~unknown]
+    return values, null
+
+
+def _as_array(column: Any) -> Array:
+    if isinstance(column, np.ndarray) or _has_numpy_dtype(column):
+        return np.asanyarray(column)
+    if hasattr(column, "tolist") or isinstance(column, list | tuple | range):
+        entries = column.tolist() if hasattr(column, "tolist") else column
+        if len(entries) and isinstance(entries[0], list | np.ndarray):
+            return np.array(entries, dtype=object)
+        return _objects(entries)
+    return np.asarray(column, dtype=object)
+
+
+def _has_numpy_dtype(column: Any) -> bool:
+    return isinstance(getattr(column, "dtype", None), np.dtype)
+
+
+def _objects(entries: Any) -> Array:
+    return np.fromiter(entries, object, len(entries))
+
+
+def _is_null(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas' NA is neither equal nor unequal to itself.
+        return True

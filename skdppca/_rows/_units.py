@@ -1,0 +1,149 @@
+"""Which rows belong to which unit of privacy, and how much each counts."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skdppca._rows._chunks import Chunk
+from skdppca._typing import Array
+
+# Shares are drawn as whole multiples of this, so that their running sum has no rounding through
+# which one person could sway another's draw.
+_SHARE_STEP = 2.0**-32
+
+
+class Units(NamedTuple):
+    """`n` units of a table in memory. A field is None where the plain case holds.
+
+    A unit's weight is 2**log_weight, but at most 1, and its rows share it. So the weights of a
+    unit add up to at most 1 whatever the cap. Logarithms hold the sum of any finite weights.
+    """
+
+    table: Any
+    n: int
+    order: Array | None = None  # the table's rows, unit after unit; or as they stand
+    starts: Array | None = None  # n + 1 places in that order; or one row a unit
+    shares: Array | None = None  # in that order; or equal within a unit
+    log_weights: Array | None = None  # or 0
+
+    @classmethod
+    def of(cls, table: Any, n_rows: int, persons: Array | None, weights: Array | None) -> "Units":
+        """`persons` numbers each row's person from 0, with no number unused."""
+        with np.errstate(all="ignore"):
+            if persons is None:
+                return cls(table, n_rows, log_weights=None if weights is None else np.log2(weights))
+            sizes = np.bincount(persons)
+            starts = np.append(0, sizes.cumsum())
+            order = np.argsort(persons, kind="stable") if (np.diff(persons) < 0).any() else None
+            if weights is None:
+                return cls(table, len(sizes), order, starts, None, np.log2(sizes))
+            weights = weights if order is None else weights[order]
+            largest = np.maximum.reduceat(weights, starts[:-1])
+            relative = np.nan_to_num(weights / largest.repeat(sizes), nan=1.0)
+            totals = np.add.reduceat(relative, starts[:-1])
+            shares, log_weights = relative / totals.repeat(sizes), np.log2([largest, totals]).sum(0)
+            return cls(table, len(sizes), order, starts, shares, log_weights)
+
+    @classmethod
+    def joined(cls, *parts: "Units") -> "Units":
+        """Parts that hold their own rows, one after another."""
+
+        def stacked(arrays: Sequence[Any]) -> Any:
+            return None if arrays[0] is None else np.concatenate(arrays)
+
+        tables, counts, _, starts, shares, log_weights = zip(*parts, strict=True)
+        bounds = None
+        if starts[0] is not None:
+            bounds = np.append(0, stacked([np.diff(each) for each in starts]).cumsum())
+        return cls(stacked(tables), sum(counts), None, bounds, *map(stacked, (shares, log_weights)))
+
+    def with_own_rows(self) -> "Units":
+        """The same units, on a copy of their rows alone."""
+        if self.order is None:
+            return self
+        return self._replace(table=self.table[self.order], order=None)
+
+    def take(self, positions: Array) -> "Units":
+        rows, starts = positions, None
+        if self.starts is not None:
+            sizes = self.starts[positions + 1] - self.starts[positions]
+            starts = np.append(0, sizes.cumsum())
+            rows = (self.starts[positions] - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
+        order = rows if self.order is None else self.order[rows]
+        shares, log_weights = _at(self.shares, rows), _at(self.log_weights, positions)
+        return Units(self.table, len(positions), order, starts, shares, log_weights)
+
+    def capped(self, log_cap: float) -> "Units":
+        """Units with a weight of 2**log_cap or more then have weight 1."""
+        assert self.log_weights is not None
+        return self._replace(log_weights=self.log_weights - log_cap)
+
+    def log_weight_table(self) -> "Units":
+        """A plain table with each unit's log weight as its one column."""
+        assert self.log_weights is not None
+        return Units(self.log_weights[:, None], self.n)
+
+    def one_row_each(self, seed: int, *, thinned: bool) -> "Units":
+        """Draw each unit's row in proportion to its share, independently of the other units.
+
+        The row gets the unit's weight or, if `thinned`, weight 1 with that chance and otherwise 0.
+        """
+        if self.log_weights is None:
+            return self
+        for_row, for_presence = np.random.default_rng(seed).random((2, self.n))
+        order, log_weights = self.order, self.log_weights
+        if self.starts is not None:
+            bounds = self.starts
+            if self.shares is not None:
+                running = np.append(0, (self.shares / _SHARE_STEP).astype(np.int64).cumsum())
+                bounds = running[self.starts]
+            rows = bounds[:-1] + (for_row * np.diff(bounds)).astype(np.int64)
+            if self.shares is not None:
+                rows = np.searchsorted(running, rows, side="right") - 1
+            order = rows if order is None else order[rows]
+        if thinned:
+            log_weights = np.where(for_presence < _weights(log_weights), 0.0, -np.inf)
+        return Units(self.table, self.n, order, log_weights=log_weights)
+
+    def runs(self, first: int, last: int, rows: int) -> list[tuple[int, int]]:
+        """Cut these units into runs of about `rows` rows. A longer unit gets a run to itself."""
+        if self.starts is None or first == last:
+            return [(first, last)]
+        starts = self.starts[first : last + 1]
+        long = np.flatnonzero(np.diff(starts) > rows)
+        cuts = np.searchsorted(starts, np.arange(starts[0], starts[-1], rows))
+        return list(pairwise(first + np.unique(np.r_[cuts, long, long + 1, last - first])))
+
+    def chunk(self, first: int, last: int) -> Chunk:
+        weights = np.ones(last - first)
+        if self.log_weights is not None:
+            weights = _weights(self.log_weights[first:last])
+        if self.starts is None:
+            return Chunk(self._values(first, last), weights)
+        starts = self.starts[first : last + 1]
+        sizes, top, bottom = np.diff(starts), starts[0], starts[-1]
+        if self.shares is None:
+            weights = (weights / sizes).repeat(sizes)
+        else:
+            weights = weights.repeat(sizes) * self.shares[top:bottom]
+        return Chunk(self._values(top, bottom), weights, starts[:-1] - top)
+
+    def _values(self, top: int, bottom: int) -> Array:
+        if self.order is None:
+            rows = self.table[top:bottom]
+        elif isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
+            rows = self.table.take(self.order[top:bottom], 0)  # faster, but copies other layouts
+        else:
+            rows = self.table[self.order[top:bottom]]
+        return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
+
+
+def _weights(log_weights: Array) -> Array:
+    return np.exp2(np.minimum(log_weights, 0.0))
+
+
+def _at(array: Array | None, positions: Array) -> Array | None:
+    return None if array is None else array[positions]
