@@ -59,6 +59,23 @@ ESTIMATORS = {
 }
 
 
+BY_PERSON = [
+    "GDPPCA",
+    "GDPPCA, directions only",
+    "PrivateScree, pmwm",
+    "PrivateScree, clip=50",
+    "PrivateStandardScaler, bounds",
+    "PrivateScoreHistogram, public frame",
+]
+
+
+class ByRowPCA(GDPPCA):
+    """A planted fault: it ignores the persons."""
+
+    def fit(self, X, y=None, persons=None, weights=None):
+        return super().fit(X)
+
+
 class ExactMeanPCA(GDPPCA):
     """A planted fault, of the kind that the peers have."""
 
@@ -85,11 +102,23 @@ def published(fitted):
     return np.concatenate([a.ravel() for a in arrays if isinstance(a, np.ndarray)])
 
 
-def mu_lower_bound(estimator, fits, confidence=0.99):
+def neighbours_by_person():
+    """One person has a single row far out on one axis, or 2,000 heavy ones on the other."""
+    first, second = neighbours()
+    persons = np.r_[0, 1 + np.arange(399) // 2]
+    many = np.r_[[0] * 1999, np.arange(400)]
+    return [
+        {"X": first, "persons": persons, "weights": np.r_[2.0, np.ones(399)]},
+        {"X": second[many], "persons": persons[many], "weights": np.where(many, 1.0, 1e300)},
+    ]
+
+
+def mu_lower_bound(estimator, fits, confidence=0.99, by_person=False):
     estimator = clone(estimator).set_params(eps=eps_from_mu(MU, DELTA), delta=DELTA)
-    tables, labels = neighbours(), np.arange(2 * fits) % 2
+    tables = neighbours_by_person() if by_person else [{"X": X} for X in neighbours()]
+    labels = np.arange(2 * fits) % 2
     outputs = [
-        published(estimator.set_params(random_state=seed).fit(tables[label]))
+        published(estimator.set_params(random_state=seed).fit(**tables[label]))
         for seed, label in enumerate(labels)
     ]
     ranks = QuantileTransformer(n_quantiles=50)
@@ -104,12 +133,14 @@ def mu_lower_bound(estimator, fits, confidence=0.99):
 def main():
     fits = 300 if command_line(__doc__).parse_args().quick else 2000
     cases = {name: (estimator, nullcontext()) for name, estimator in ESTIMATORS.items()}
+    cases |= {f"{name}, by person": cases[name] for name in BY_PERSON}
     cases["planted: exact mean"] = ExactMeanPCA(), nullcontext()
     cases["planted: half the noise"] = GDPPCA(), half_noise()
+    cases["planted: ids ignored, by person"] = ByRowPCA(), nullcontext()
     rows = []
     for name, (estimator, fault) in cases.items():
         with fault:
-            bound = mu_lower_bound(estimator, fits)
+            bound = mu_lower_bound(estimator, fits, by_person=name.endswith("by person"))
         verdict = "LEAKS" if bound > MU else ""
         rows.append({"estimator": name, "claimed μ": MU, "lower bound": bound, "": verdict})
     print_table(f"99% lower confidence bounds from {fits:,} fits on each table", rows)

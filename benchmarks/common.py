@@ -12,6 +12,7 @@ from scipy.stats import special_ortho_group
 
 from skdppca import PrivacyWarning, UtilityWarning
 
+NOT_FEATURES = ["person", "WTMEC2YR", "quality"]
 MODELS = {"Gaussian": {}, "t": {"distribution": "t"}, "contaminated": {"contamination": 0.05}}
 
 
@@ -29,13 +30,22 @@ def command_line(description):
     return parser
 
 
-def real_tables(folder):
-    """The numeric columns and complete rows of each CSV file. Europe is also rotated."""
+def real_frame(folder, name):
+    """A table as it comes, or None if the folder lacks it."""
+    path = folder and folder / f"{name}.csv"
+    return pd.read_csv(path) if path and path.exists() else None
+
+
+def real_tables(folder, names=("adult", "california_housing", "europe", "wine_quality")):
+    """The numeric features and complete rows of each table. Europe is also rotated."""
     tables = {}
-    for path in sorted(folder.glob("*.csv")) if folder else []:
-        X = pd.read_csv(path).select_dtypes("number").dropna().to_numpy(float)
-        tables[path.stem] = X
-        if path.stem == "europe":  # Its true directions are the axes.
+    for name in names:
+        if (frame := real_frame(folder, name)) is None:
+            continue
+        features = frame.drop(columns=NOT_FEATURES, errors="ignore").select_dtypes("number")
+        X = features.dropna().to_numpy(float)
+        tables[name] = X
+        if name == "europe":  # Its true directions are the axes.
             tables["europe, rotated"] = X @ special_ortho_group.rvs(X.shape[1], random_state=0)
     return tables
 
@@ -47,6 +57,12 @@ def classical_sigma(sensitivity, eps, delta):
 
 def top_directions(matrix, k):
     return np.linalg.eigh(matrix)[1].T[::-1][:k]
+
+
+def variance_lost(components, matrix):
+    """The share of the best variance of as many directions that these components miss."""
+    best = np.linalg.eigvalsh(matrix)[-len(components) :].sum()
+    return 1 - np.trace(components @ matrix @ components.T) / best
 
 
 def symmetric_noise(d, sigma, rng):

@@ -1,13 +1,12 @@
-"""Private PCA of the RAND Health Insurance Experiment table (public domain, via statsmodels).
+"""Private PCA of a survey of 6,366 married women (Fair 1978), which statsmodels ships.
 
-The unit of privacy is the row. A row here is one person in one year, so someone who appears in
-several years is protected less than the report says.
+It has one row a person. For a table with several, pass persons= to fit: see docs/persons.md.
 """
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from sklearn.pipeline import make_pipeline
-from statsmodels.datasets import randhie
+from statsmodels.datasets import fair
 
 from skdppca import (
     GDPPCA,
@@ -18,13 +17,12 @@ from skdppca import (
 )
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 
-table = randhie.load_pandas().data
+table = fair.load_pandas().data
 for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [3, 2, 1])
 pipeline = make_pipeline(
     PrivateStandardScaler(*for_scaler),
-    # Scaled rows are about 3 long. A wider radius lets the skewed columns count nearly in full.
-    GDPPCA(*for_pca, n_components=4, g="wins", radius=6),
-    PrivateScoreHistogram(*for_histogram, method="sparse", bins=24),
+    GDPPCA(*for_pca, n_components=4, statistic="spatial_sign"),
+    PrivateScoreHistogram(*for_histogram, method="sparse", bins=12),
 ).fit(table)
 
 pca = pipeline[1]

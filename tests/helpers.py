@@ -25,6 +25,8 @@ from skdppca.baselines import (
 )
 
 VARIANCES = np.array([9, 4, 1, 0.25])
+# A deviation estimated from this many draws is 10% off about once in 100,000 times.
+FEWEST_DRAWS = 1000
 METHODS = ["adaptive", "clipped", "huber", "pmwm"]
 
 PROJECTIONS = [
@@ -99,5 +101,5 @@ def kendall_by_definition(X, xi=lambda length: 1.0):
 def has_unit_scale(draws):
     """Whether draws have mean 0 and deviation 1, tightly enough to reject a scale 20% off."""
     draws = np.ravel(draws)
-    assert len(draws) >= 600
+    assert len(draws) >= FEWEST_DRAWS
     return abs(draws.std() - 1) < 0.1 and abs(draws.mean()) < 0.15

@@ -2,6 +2,8 @@
 
 import pickle
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,25 +11,45 @@ import pytest
 from numpy.random import PCG64, Generator
 from sklearn.base import clone
 
-from skdppca import GDPPCA, BudgetAccountant
+from skdppca import GDPPCA, BudgetAccountant, BudgetExceededError, LedgerError
 
 STORED = Path(__file__).parent / "stored"
 
 
-def test_a_version_1_ledger_keeps_its_charges(tmp_path, X):
-    accountant = BudgetAccountant(2, 1e-6, shutil.copy(STORED / "ledger_v1.db", tmp_path))
-    assert [fit.name for fit in accountant.spent().releases] == ["GDPPCA", "PrivateScree"]
-    assert accountant.spent().eps == pytest.approx(1.4547, abs=1e-4)
-    GDPPCA(accountant=accountant).fit(X)
-    assert len(accountant) == 3
+def version_of(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
 
 
-def test_version_1_pickles_give_the_results_they_gave(X, monkeypatch):
+@pytest.mark.parametrize(("version", "eps", "unit"), [(1, 2, "row"), (2, 3, "person")])
+def test_a_stored_ledger_keeps_its_charges(version, eps, unit, tmp_path, X):
+    path = shutil.copy(STORED / f"ledger_v{version}.db", tmp_path)
+    accountant = BudgetAccountant(eps, 1e-6, path, unit=unit)
+    before = accountant.spent()
+    assert [fit.name for fit in before.releases] == ["GDPPCA", "PrivateScree"]
+    assert (before.eps, before.unit) == (pytest.approx(1.4547, abs=1e-4), unit)
+    with pytest.raises(BudgetExceededError):
+        GDPPCA(9, accountant=accountant).fit(X, persons=range(len(X)))
+    assert Path(path).read_bytes() == (STORED / f"ledger_v{version}.db").read_bytes()
+    GDPPCA(accountant=accountant).fit(X, persons=range(len(X)))
+    after = BudgetAccountant(eps, 1e-6, path, unit=unit).spent()
+    assert (after.releases[:2], len(after.releases), version_of(path)) == (before.releases, 3, 2)
+
+
+def test_a_version_1_ledger_cannot_pass_for_one_of_persons(tmp_path):
+    with pytest.raises(LedgerError, match="has unit='row'"):
+        BudgetAccountant(2, 1e-6, shutil.copy(STORED / "ledger_v1.db", tmp_path), unit="person")
+
+
+@pytest.mark.parametrize(("name", "count"), [("estimators_v1", 11), ("estimators_v2", 7)])
+def test_stored_pickles_give_the_results_they_gave(name, count, X, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", lambda seed: Generator(PCG64(seed)))  # unsalted
-    rows, cases = pickle.loads((STORED / "estimators_v1.pickle").read_bytes())
-    assert len(cases) == 11
+    rows, cases = pickle.loads((STORED / f"{name}.pickle").read_bytes())
+    assert len(cases) == count
     for fitted, report, results in cases:
+        fitted = pickle.loads(pickle.dumps(fitted))
         assert fitted.privacy_.to_dict() == report
+        assert fitted.privacy_.unit == report.get("unit", "row")
         for method, (arguments, expected) in results.items():
             actual = getattr(fitted, method)(
                 *(rows if each == "rows" else each for each in arguments)

@@ -3,13 +3,13 @@
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from statsmodels.datasets import randhie
+from statsmodels.datasets import fair
 
 from skdppca import GDPPCA, PrivateStandardScaler, privacy_spent, split_budget
 
-table = randhie.load_pandas().data
-saw_a_doctor = table.pop("mdvis") > 0
-X_train, X_test, y_train, y_test = train_test_split(table, saw_a_doctor, random_state=0)
+table = fair.load_pandas().data
+had_an_affair = table.pop("affairs") > 0
+X_train, X_test, y_train, y_test = train_test_split(table, had_an_affair, random_state=0)
 
 for_scaler, for_pca = split_budget(2.0, 1e-6, [1, 1])
 pipeline = make_pipeline(

@@ -1,11 +1,11 @@
 """Scaler, directions and scree as one Pipeline."""
 
 from sklearn.pipeline import make_pipeline
-from statsmodels.datasets import randhie
+from statsmodels.datasets import fair
 
 from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler, privacy_spent, split_budget
 
-table = randhie.load_pandas().data
+table = fair.load_pandas().data
 for_scaler, for_pca, for_scree = split_budget(1.0, 1e-6, [2, 1, 1])
 pipeline = make_pipeline(
     PrivateStandardScaler(*for_scaler),

@@ -46,6 +46,9 @@ class PrivateEstimator(BaseEstimator):
     random_state: Seed
     _fit: Fit
 
+    # With routing on, Pipeline.score fails unless its last step knows of this argument.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
+
     def _plan(self, layout: Layout) -> Plan:
         """Raise for any parameter that is wrong, or does not suit the table."""
         raise NotImplementedError

@@ -7,9 +7,11 @@ import numpy as np
 from skdppca._mechanisms.search import Prior, search_sample, typical_lengths, upper_lengths
 from skdppca._records import Layout, Outcome
 from skdppca._rows import Rows, Weighing
+from skdppca._statistics.bounds import Orthant, bounded_sum
 from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.exact import largest_value, weight_sums
 from skdppca._statistics.means import mean_in_box, total_weight
+from skdppca._typing import Array
 from skdppca.privacy import Budget
 
 # All of these bear on accuracy only.
@@ -24,9 +26,13 @@ _CAP_OCTAVES, _CAP_ROOM = 0.05, 1.02
 _CAPPED_BY_WEIGHT, _MOST_CAPPED_BY_WEIGHT = 30, 0.05
 # A person's number of rows seldom matters: cap this many times d / mu persons, up to half.
 _CAPPED_BY_ROWS = 100
-# Warn if the cap clearly takes this share of the weight, counting up to _EXCESS caps a unit.
-_EXCESS, _MUCH_EXCESS, _CLEAR = 15, 0.3, 3
-_EXCESS_ENOUGH = 600
+# Warn if the cap takes this share of the kept weight, by this many deviations of the noise.
+_MUCH_EXCESS, _CLEAR, _LEAST_EXCESS_CLIP = 0.3, 4, 4
+# A lower cap trades noise, about _NOISE d / (mu mass) in a correlation, for a bias of about _BIAS
+# times the share of the weight that it moves. Below _LITTLE_NOISE that is not worth a release.
+_NOISE, _BIAS, _LITTLE_NOISE, _LADDER_SHARE = 2, 0.4, 0.025, 0.025
+_WORTH_TRIMMING = 1.25  # times the mass
+_LADDER = np.exp2(-np.arange(9) / 2)
 _BELOW_EVERY_WEIGHT = -2000.0
 
 
@@ -51,6 +57,8 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
             not found or _little_is_trimmed(capped, budget)
         ),
     }
+    if found and (lower := _octaves_to_trim(capped, budget)):
+        capped = with_total(capped.capped(-lower), members, budget)
     return Outcome.checked(capped, passed)
 
 
@@ -95,10 +103,35 @@ def _log_quantile(
 
 
 def _little_is_trimmed(capped: Rows, budget: Budget) -> bool:
-    excess = mean_in_box(capped.log_weights().map(lambda logs: np.exp2(logs) - 1, 1), 0, _EXCESS)
-    part = budget.part(_EXCESS_SHARE, enough=_EXCESS_ENOUGH / capped.mass)
-    noise, noisy = part.noise_scale(excess), part.gaussian("trimmed weight", excess)[0]
-    return bool(noisy < max(_CLEAR * noise, _MUCH_EXCESS * capped.weighing.presence + noise))
+    part = budget.part(_EXCESS_SHARE)
+    # In caps: as much of one unit's excess as still lets _MUCH_EXCESS stand clear of the noise.
+    most = max(_MUCH_EXCESS * capped.mass * part.mu / _CLEAR, _LEAST_EXCESS_CLIP)
+    excess = mean_in_box(capped.log_weights().map(lambda logs: np.exp2(logs) - 1, 1), 0, most)
+    noise = part.noise_scale(excess)
+    return bool(part.gaussian("trimmed weight", excess)[0] < _CLEAR * noise)
+
+
+def _octaves_to_trim(capped: Rows, budget: Budget) -> float:
+    """How far to lower the cap, from a noisy histogram of the weights on a ladder below it."""
+    noise = _NOISE * capped.d / budget.mu
+    if noise / capped.mass < _LITTLE_NOISE:
+        return 0.0
+
+    def on_ladder(logs: Array) -> Array:
+        rungs = np.eye(len(_LADDER) + 1)[:-1]
+        knots = np.append(_LADDER, 0.0)[::-1]
+        return np.column_stack([np.interp(np.exp2(logs[:, 0]), knots, y[::-1]) for y in rungs])
+
+    counts = bounded_sum(capped.log_weights().map(on_ladder, len(_LADDER)), Orthant(1.0, 1.0))
+    part = budget.part(_LADDER_SHARE)
+    floor, noisy = part.noise_scale(counts), part.gaussian("weight ladder", counts)
+    kept = np.minimum(_LADDER, _LADDER[:, None]) * np.where(noisy > floor, noisy, 0.0)
+    if not kept.any():
+        return 0.0
+    shares = kept / kept.sum(axis=1, keepdims=True)
+    moved, masses = np.abs(shares - shares[0]).sum(axis=1) / 2, kept.sum(axis=1) / _LADDER
+    best = int(np.hypot(noise / masses, _BIAS * moved).argmin())
+    return -math.log2(_LADDER[best]) if masses[best] > _WORTH_TRIMMING * masses[0] else 0.0
 
 
 def _uncapped(rows: Rows, budget: Budget) -> Rows:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.dtypes import StringDType
 
 from skdppca._typing import Array
 
@@ -22,17 +23,24 @@ class Labels(NamedTuple):
 
 def read_labels(name: str, column: Any, n_rows: int) -> Labels:
     """Read labels of any type. None passes through float64, where large integers collide."""
-    values, null = _read_column(name, column, n_rows)
-    codes = np.full(n_rows, -1)
+    try:
+        if hasattr(column, "factorize") and np.shape(column) == (n_rows,):
+            codes, uniques = column.factorize()  # pandas' own is exact, and many times faster.
+            places, distinct = _factorized(*_read_column(name, uniques, len(uniques)))
+            return Labels(np.append(places, -1)[codes], distinct)
+        return _factorized(*_read_column(name, column, n_rows))
+    except TypeError as error:
+        raise ValueError(f"{name} must hold numbers, text or other labels: {error}") from error
+
+
+def _factorized(values: Array, null: Array) -> Labels:
+    codes = np.full(len(null), -1)
     if values.dtype != object:
         distinct, codes[~null] = np.unique(values, return_inverse=True)
         return Labels(codes, distinct)
     listed = values.tolist()
-    try:
-        places = dict.fromkeys(listed, -1)
-    except TypeError as error:
-        raise ValueError(f"{name} must hold numbers, text or other hashable values.") from error
-    labels = [label for label in places if not _is_null(label)]
+    places = dict.fromkeys(listed, -1)
+    labels = [label for label in places if type(label) is str or not _is_null(label)]
     places.update(zip(labels, range(len(labels)), strict=True))
     codes[~null] = np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
     return Labels(codes, np.fromiter(labels, object, len(labels)))
@@ -52,9 +60,7 @@ def read_persons(persons: Any, n_rows: int) -> Array:
     if set(map(type, ids)) == {int}:
         return np.argsort(np.argsort(distinct))[codes]
     # By their text: a file read in pieces can spell one id both as 7 and as "7".
-    texts = list(map(str, ids))
-    ranks = {text: rank for rank, text in enumerate(sorted(set(texts)))}
-    return np.fromiter(map(ranks.__getitem__, texts), np.int64, len(texts))[codes]
+    return np.unique(np.array(list(map(str, ids)), StringDType()), return_inverse=True)[1][codes]
 
 
 def read_weights(weights: Any, n_rows: int) -> Array:

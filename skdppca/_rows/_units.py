@@ -37,7 +37,10 @@ class Units(NamedTuple):
                 return cls(table, n_rows, log_weights=None if weights is None else np.log2(weights))
             sizes = np.bincount(persons)
             starts = np.append(0, sizes.cumsum())
-            order = np.argsort(persons, kind="stable") if (np.diff(persons) < 0).any() else None
+            order = None
+            assert len(sizes) * n_rows < 2**63
+            if (np.diff(persons) < 0).any():  # This is a stable argsort, many times faster.
+                order = np.sort(persons * n_rows + np.arange(n_rows)) % n_rows
             if weights is None:
                 return cls(table, len(sizes), order, starts, None, np.log2(sizes))
             weights = weights if order is None else weights[order]

@@ -21,7 +21,7 @@ from skdppca.baselines import (
 )
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
-from skdppca.privacy import Budget, Randomness, Statistic, mu_from_pure
+from skdppca.privacy import Randomness, mu_from_pure
 from skdppca.privacy._samplers.bingham import draw_bingham
 from tests.helpers import SPIKED, configured, each, has_unit_scale
 from tests.privacy.tap import tapped
@@ -63,9 +63,7 @@ def test_exponential_mechanism_has_its_law_by_quadrature():
     # The rest come straight from the noise layer, on the statistic and budget of those fits.
     with tapped() as calls:
         pca.fit(X)
-    utility, randomness = Statistic(calls[0].value, calls[0].sensitivity), Randomness(0, "test")
-    more = [Budget(calls[0].mu, randomness).bingham("v", utility) for _ in range(10_000)]
-    draws = np.vstack([draws, more])
+    draws = np.vstack([draws, [calls[0].again() for _ in range(10_000)]])
     grid = np.linspace(-math.pi / 2, math.pi / 2, 4001)
     utility = ((X / 2 @ [np.cos(grid), np.sin(grid)]) ** 2).sum(axis=0)
 

@@ -50,7 +50,9 @@ def test_counts_are_exact_counts_plus_the_reported_noise():
         np.random.default_rng(0).uniform(-1.1, 1.1, (100_000, 2)).round(2),
         np.arange(100_000) % 3,
     )
-    fitted = PrivateScoreHistogram(math.inf, frame=[(-1, 1)] * 2, groups=[2, 0, 1], random_state=0)
+    fitted = PrivateScoreHistogram(
+        math.inf, bins=19, frame=[(-1, 1)] * 2, groups=[2, 0, 1], random_state=0
+    )
     exact = exact_counts(fitted.fit(X, y), X, y)
     np.testing.assert_array_equal(fitted.counts_, exact)
     fitted.set_params(eps=1).fit(X, y)

@@ -65,7 +65,7 @@ def test_noiseless_methods_follow_their_definitions(X):
 def test_error_bars_are_the_noise_that_was_drawn(params, X):
     X = X[:2000] / [1, 2 / 3, 1 / 3, 1 / 6]
     exact = PrivateScree(math.inf, **COLUMNS, **params).fit(X).explained_variance_
-    fits = [PrivateScree(4, random_state=s, **COLUMNS, **params).fit(X) for s in range(200)]
+    fits = [PrivateScree(4, random_state=s, **COLUMNS, **params).fit(X) for s in range(250)]
     assert has_unit_scale(
         [(f.explained_variance_ - exact) / f.explained_variance_std_ for f in fits]
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Statistic
 
 MECHANISMS = ["gaussian", "symmetric_gaussian", "fullest_bins", "first_above", "bingham"]
 
@@ -18,6 +18,12 @@ class Call:
     sensitivity: float
     mu: float
     output: Any
+    randomness: Any
+
+    def again(self):
+        """Another release of the same statistic, with as much budget as it had."""
+        statistic = Statistic(self.value, self.sensitivity)
+        return getattr(Budget(self.mu, self.randomness), self.mechanism)(self.name, statistic)
 
 
 @contextmanager
@@ -33,7 +39,17 @@ def tapped(replay=None):
             output = original(budget, name, statistic, *args)
             if replay is not None:
                 output = replay[len(calls)].output
-            calls.append(Call(mechanism, name, statistic.value, statistic.sensitivity, mu, output))
+            calls.append(
+                Call(
+                    mechanism,
+                    name,
+                    statistic.value,
+                    statistic.sensitivity,
+                    mu,
+                    output,
+                    budget.randomness,
+                )
+            )
             return output
 
         return release

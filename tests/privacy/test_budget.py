@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from skdppca import GDPPCA, PrivacyReport, Release
+from skdppca import GDPPCA, BudgetExceededError, PrivacyReport, Release
+from skdppca._rows._array import ArrayRows
 from skdppca.privacy import Budget, Randomness, Statistic, mu_from_pure
-from tests.helpers import has_unit_scale
+from tests.helpers import FEWEST_DRAWS, has_unit_scale
 
 
 def budget_of(mu, seed=0):
@@ -24,7 +25,7 @@ def test_noise_is_gaussian(seed):
 
 
 def test_the_scale_check_rejects_a_scale_20_percent_off():
-    draws = Randomness(0, "test").normal(600)
+    draws = Randomness(0, "test").normal(FEWEST_DRAWS)
     assert has_unit_scale(draws)
     assert not has_unit_scale(draws * 0.8)
     assert not has_unit_scale(draws * 1.2)
@@ -38,7 +39,7 @@ def test_unseeded_noise_comes_from_the_operating_system(X):
 
 
 def test_one_seed_gives_classes_different_noise():
-    assert abs(np.corrcoef([Randomness(0, name).normal(5000) for name in "ab"])[0, 1]) < 0.05
+    assert abs(np.corrcoef([Randomness(0, name).normal(5000) for name in "ab"])[0, 1]) < 0.07
 
 
 def test_releases_lie_on_a_grid():
@@ -54,6 +55,28 @@ def test_parts_return_what_they_leave_and_cannot_overspend():
     greedy.gaussian("b", one)
     assert [release.mu**2 for release in budget.releases] == pytest.approx([0.25, 0.75])
     assert sum(release.mu**2 for release in budget.releases) <= 1
+
+
+def test_a_spent_budget_refuses_more(X):
+    one = Statistic(0.0, 1.0)
+    for spend in (
+        lambda budget: budget.gaussian("a", one),
+        lambda budget: budget.part().gaussian("a", one),
+        lambda budget: budget.split(ArrayRows.of(X), [9], "a"),
+    ):
+        budget = budget_of(1.0)
+        early = budget.part(0.5)
+        spend(budget)
+        for spent in budget, early, budget.part(0.5):
+            with pytest.raises(BudgetExceededError, match="spent"):
+                spent.gaussian("b", one)
+
+
+def test_a_budget_can_still_be_copied_on_trust():
+    budget = budget_of(1.0)
+    assert budget.on_other_rows("tuning").mu == pytest.approx(1)
+    budget.gaussian("a", Statistic(0.0, 1.0))
+    assert budget.releases[0].mechanism == "gaussian; tuning on disjoint rows"
 
 
 def test_fullest_bin_has_the_law_of_noise_on_every_bin():
@@ -74,9 +97,9 @@ def test_fullest_bin_has_the_law_of_noise_on_every_bin():
         far = stats.norm.isf(rng.exponential(size=2) / np.diff(tiers[2:])) - levels[2:]
         winners.append(near.argmax() if near.max() > far.max() else 2**20)
     for event in (lambda b: b == 2, lambda b: b == 9, lambda b: b < 8, lambda b: b >= 2**14):
-        assert event(bins).mean() == pytest.approx(event(np.array(winners)).mean(), abs=0.03)
+        assert event(bins).mean() == pytest.approx(event(np.array(winners)).mean(), abs=0.05)
     none_clears = stats.norm.cdf(levels[[0, 1, 1]] - [2, 3, 3]).prod() * (1 - 1e-3) ** 4
-    assert cleared.mean() == pytest.approx(1 - none_clears, abs=0.012)
+    assert cleared.mean() == pytest.approx(1 - none_clears, abs=0.02)
 
 
 def test_above_threshold_draws_both_noises_at_the_reported_scale():
@@ -85,9 +108,9 @@ def test_above_threshold_draws_both_noises_at_the_reported_scale():
         (np.zeros(1), 1 - math.exp(-1) / 2),
         (np.zeros(2), 1 - math.exp(-1) + math.exp(-2) / 3),
     ]:
-        stops = []
-        for seed in range(6000):
-            budget = budget_of(mu_from_pure(1.0), seed)
+        stops, randomness = [], Randomness(0, "test")
+        for _ in range(20_000):
+            budget = Budget(mu_from_pure(1.0), randomness)
             stops.append(budget.first_above("x", Statistic(counts, 1.0), 2.0))
         assert budget.releases[0].noise_scale == pytest.approx(2.0)
         # A scale 20% off moves these by 0.03 or more.

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 
 import numpy as np
 import pytest
@@ -10,7 +10,15 @@ from scipy import sparse
 
 from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
 from skdppca.baselines import GeodesicDescentPCA
-from tests.helpers import ESTIMATORS, SEARCH, assert_same_fit, configured, each, has_unit_scale
+from tests.helpers import (
+    ESTIMATORS,
+    FEWEST_DRAWS,
+    SEARCH,
+    assert_same_fit,
+    configured,
+    each,
+    has_unit_scale,
+)
 from tests.privacy.tap import tapped
 
 VARIANTS = [
@@ -36,40 +44,49 @@ TABLES = {
 ROWS = [[0, 0, 0, 0], [40, 0, 0, 0], [1e9, -1e9, 3, 0], [-1e308, 1e308, 1e308, 0], [1e-300] * 4]
 
 
-def fit_and_listen(estimator, X, replay=None):
+Run = namedtuple("Run", "fitted calls messages")
+
+
+def fit_and_listen(estimator, X, replay=None, **given):
     with tapped(replay) as calls, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        fitted = configured(estimator, eps=3.0).fit(X)
-    return fitted, calls, [str(warning.message) for warning in caught]
+        fitted = configured(estimator, eps=3.0).fit(X, **given)
+    return Run(fitted, calls, [str(warning.message) for warning in caught])
+
+
+def assert_neighbours(run, replayed):
+    """Given the same releases, a neighbour gives the same fit, and statistics within bounds."""
+    assert_same_fit(run.fitted, replayed.fitted)
+    assert (run.fitted.privacy_, run.messages) == (replayed.fitted.privacy_, replayed.messages)
+    for call, twin in zip(run.calls, replayed.calls, strict=True):
+        change = call.value - twin.value
+        moved = math.hypot(*np.ravel(change.data if sparse.issparse(change) else change))
+        if call.mechanism == "first_above":
+            assert change.min() * change.max() >= 0
+            moved = np.abs(change).max()
+        if call.mechanism == "bingham":
+            moved = np.linalg.norm(change, 2)
+        assert moved <= call.sensitivity * (1 + 1e-6), call.name
 
 
 @each(ESTIMATORS + VARIANTS)
 @pytest.mark.parametrize("table", TABLES)
 def test_rows_reach_the_fit_only_through_bounded_statistics(estimator, table, X):
-    """Given the same releases, a neighbour gives the same fit, and statistics within bounds."""
     X = TABLES[table](X[:1200])
     X[5] = [0, -40, 0, 0]
-    fitted, calls, messages = fit_and_listen(estimator, X)
+    run = fit_and_listen(estimator, X)
     for row in ROWS:
         neighbour = X.copy()
         neighbour[5] = row
-        other, other_calls, other_messages = fit_and_listen(estimator, neighbour, calls)
-        assert_same_fit(fitted, other)
-        assert (fitted.privacy_, messages) == (other.privacy_, other_messages)
-        for call, twin in zip(calls, other_calls, strict=True):
-            change = call.value - twin.value
-            moved = math.hypot(*np.ravel(change.data if sparse.issparse(change) else change))
-            if call.mechanism == "first_above":
-                assert change.min() * change.max() >= 0
-                moved = np.abs(change).max()
-            if call.mechanism == "bingham":
-                moved = np.linalg.norm(change, 2)
-            assert moved <= call.sensitivity * (1 + 1e-6), call.name
+        assert_neighbours(run, fit_and_listen(estimator, neighbour, run.calls))
 
 
 @each([estimator for estimator in ESTIMATORS + VARIANTS if estimator is not SEARCH])
-def test_the_report_adds_up_to_what_was_drawn(estimator, X):
-    fitted, calls, _ = fit_and_listen(estimator, X)
+@pytest.mark.parametrize("by_person", [False, True])
+def test_the_report_adds_up_to_what_was_drawn(estimator, by_person, X):
+    given = {"persons": np.arange(len(X)) // 2, "weights": np.abs(X[:, 0])}
+    takes = by_person and "baselines" not in estimator.__module__
+    fitted, calls, _ = fit_and_listen(estimator, X, **given if takes else {})
     report = fitted.privacy_
     assert 0.99 * report.mu**2 < sum(release.mu**2 for release in report.releases) <= report.mu**2
     for release in report.releases:
@@ -83,14 +100,13 @@ def test_the_report_adds_up_to_what_was_drawn(estimator, X):
 @each([*ESTIMATORS, PrivateStandardScaler(bounds=(-10, 10)), GeodesicDescentPCA(n_components=2)])
 def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
     """The last test ties these mu to the report. Releases are pooled by their name's first word."""
-    draws, seed = defaultdict(list), 0
-    while not draws or min(map(len, draws.values())) < 600:
-        seed += 1
-        with tapped() as calls:
-            configured(estimator, eps=8.0, random_state=seed).fit(X[:300])
+    draws = defaultdict(list)
+    with tapped() as calls:
+        configured(estimator, eps=8.0).fit(X[:300])
+    while not draws or min(map(len, draws.values())) < FEWEST_DRAWS:
         for call in calls:
             if "gaussian" in call.mechanism:
-                noise = (call.output - call.value) * call.mu / call.sensitivity
+                noise = (call.again() - call.value) * call.mu / call.sensitivity
                 if call.mechanism == "symmetric_gaussian":
                     noise = np.append(
                         np.diag(noise), noise[np.triu_indices_from(noise, 1)] * 2**0.5
@@ -103,7 +119,7 @@ def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
 def test_final_centre_and_scatter_carry_the_reported_noise(X):
     centres, diagonals, off_diagonals = [], [], []
     exact = GDPPCA(math.inf).fit(X[:400]).scatter_
-    for seed in range(160):
+    for seed in range(250):
         with tapped() as calls:
             fitted = GDPPCA(8.0, random_state=seed).fit(X[:400])
         scales = {release.name: release.noise_scale for release in fitted.privacy_.releases}

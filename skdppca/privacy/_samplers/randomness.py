@@ -16,21 +16,23 @@ def check_seed(random_state: Seed) -> None:
 
 
 class Randomness:
-    """One stream of random bytes: the operating system's, or a repeatable one if seeded.
+    """Random bytes: the operating system's, or repeatable ones if seeded.
 
     `domain` separates the streams that different classes derive from the same seed.
     """
 
     def __init__(self, random_state: Seed, domain: str) -> None:
         self.seeded = random_state is not None
-        self._bytes = os.urandom
+        self._bytes = self._bytes_for_splits = os.urandom
         if isinstance(random_state, np.random.RandomState | np.random.Generator):
             random_state = int.from_bytes(random_state.bytes(32))
         if random_state is not None:
             seed = np.random.SeedSequence(
                 int(random_state), spawn_key=[zlib.crc32(domain.encode())]
             )
-            self._bytes = np.random.default_rng(seed).bytes
+            # Two streams, so that how much noise a table needs cannot shift a later split.
+            self._bytes_for_splits = np.random.default_rng(seed).bytes
+            self._bytes = np.random.default_rng(seed.spawn(1)[0]).bytes
 
     def _words(self, size: int) -> Array:
         return np.frombuffer(self._bytes(8 * size), dtype="<u8")
@@ -54,4 +56,4 @@ class Randomness:
 
     def shuffler(self) -> np.random.Generator:
         """A generator for splitting rows. No guarantee depends on the secrecy of a split."""
-        return np.random.default_rng(int.from_bytes(self._bytes(32)))
+        return np.random.default_rng(int.from_bytes(self._bytes_for_splits(32)))
