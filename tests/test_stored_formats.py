@@ -55,5 +55,5 @@ def test_stored_pickles_give_the_results_they_gave(name, count, X, monkeypatch):
                 *(rows if each == "rows" else each for each in arguments)
             )
             np.testing.assert_allclose(actual, expected, atol=1e-9)
-        assert clone(fitted).set_params(accountant=None).fit(X).privacy_.releases
+        assert clone(fitted).set_params(accountant=None).fit(X, X[:, 0] > 0).privacy_.releases
     assert len(cases[0][0].accountant) == 1

@@ -17,6 +17,7 @@ from skdppca.metrics import sin_theta
 from tests.helpers import (
     ESTIMATORS,
     PROJECTIONS,
+    SEARCH,
     TRANSFORMERS,
     VARIANCES,
     assert_same_fit,
@@ -51,6 +52,8 @@ def test_units_and_origin_do_not_matter(estimator, scale, shift, dtype, X):
 @each(ESTIMATORS)
 @pytest.mark.parametrize("outliers", [[1e9], [1e150], [1e308, -1e308]])
 def test_no_attribute_follows_an_outlier(estimator, outliers, X):
+    if estimator is SEARCH:  # Either of its candidates may win, and their attributes differ.
+        estimator = configured(SEARCH, param_grid={"whiten": [False, True]})
     clean = fitted_arrays(configured(estimator).fit(X))
     X[: len(outliers)] = np.array(outliers)[:, None]
     fitted = configured(estimator).fit(X)
