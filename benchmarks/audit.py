@@ -18,7 +18,9 @@ from sklearn.preprocessing import QuantileTransformer
 from benchmarks.common import command_line, print_table
 from skdppca import (
     GDPPCA,
+    PrivateCovariance,
     PrivateGridSearch,
+    PrivatePCA,
     PrivateScoreHistogram,
     PrivateScree,
     PrivateStandardScaler,
@@ -35,6 +37,9 @@ MU, DELTA = 1.0, 1e-6
 PUBLIC = {"directions": "identity", "center": False, "monotone": False}
 
 ESTIMATORS = {
+    "PrivatePCA": PrivatePCA(),
+    "PrivatePCA, standardized, bounds": PrivatePCA(standardize=True, bounds=(-4, 4)),
+    "PrivateCovariance": PrivateCovariance(),
     "GDPPCA": GDPPCA(),
     "GDPPCA, directions only": GDPPCA(center=False, scree=None),
     "GDPPCA, wins, blocks": GDPPCA(g="wins", block_size=8),
@@ -60,6 +65,7 @@ ESTIMATORS = {
 
 
 BY_PERSON = [
+    "PrivateCovariance",
     "GDPPCA",
     "GDPPCA, directions only",
     "PrivateScree, pmwm",

@@ -8,24 +8,18 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 from statsmodels.datasets import fair
 
-from skdppca import (
-    GDPPCA,
-    PrivateScoreHistogram,
-    PrivateStandardScaler,
-    privacy_spent,
-    split_budget,
-)
+from skdppca import PrivatePCA, PrivateScoreHistogram, privacy_spent, split_budget
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 
 table = fair.load_pandas().data
-for_scaler, for_pca, for_histogram = split_budget(1.0, 1e-6, [3, 2, 1])
+for_pca, for_histogram = split_budget(1.0, 1e-6, [3, 1])
 pipeline = make_pipeline(
-    PrivateStandardScaler(*for_scaler),
-    GDPPCA(*for_pca, n_components=4, statistic="spatial_sign"),
-    PrivateScoreHistogram(*for_histogram, method="sparse", bins=12),
+    # For a table with outliers, put PrivateStandardScaler and GDPPCA here instead.
+    PrivatePCA(4, standardize=True, eps=for_pca.eps),
+    PrivateScoreHistogram(for_histogram.eps, method="sparse", bins=12),
 ).fit(table)
 
-pca = pipeline[1]
+pca = pipeline[0]
 print(pd.DataFrame(pca.components_.T, table.columns, ["PC1", "PC2", "PC3", "PC4"]).round(2))
 print("\nVariances:", pca.explained_variance_.round(2), "+/-", pca.explained_variance_std_.round(2))
 print(f"\n{privacy_spent(pipeline)}")

@@ -2,9 +2,11 @@
 
 from skdppca import baselines, datasets, metrics, plot
 from skdppca._composition import privacy_spent
+from skdppca._estimators.covariance import PrivateCovariance
 from skdppca._estimators.gdppca import GDPPCA
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.histogram import PrivateScoreHistogram
+from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
 from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning
@@ -19,7 +21,9 @@ __all__ = [
     "LedgerError",
     "PrivacyReport",
     "PrivacyWarning",
+    "PrivateCovariance",
     "PrivateGridSearch",
+    "PrivatePCA",
     "PrivateScoreHistogram",
     "PrivateScree",
     "PrivateStandardScaler",

@@ -19,6 +19,12 @@ def refuse(name: str, takes: str, value: Any, also: Sequence[Any] = ()) -> NoRet
     raise ValueError(f"{name} must be {accepted}; got {value!r}.")
 
 
+def listed(names: Sequence[Any], most: int = 8) -> str:
+    """The first few names, and a count of the others."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return f"{list(names[:most])}{more}"
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 

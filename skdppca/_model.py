@@ -23,14 +23,23 @@ def floored_variances(subspace: Subspace, what: str) -> tuple[Array, float]:
     return subspace.variances.floored[:-1], subspace.variances.floored[-1]
 
 
-def log_likelihood(subspace: Subspace) -> RowMap:
+def standardizer(subspace: Subspace) -> RowMap:
+    """From raw rows to the space of the components."""
+    mean, scales = subspace.mean, subspace.scales
+    return (lambda values: values - mean) if scales is None else lambda x: (x - mean) / scales
+
+
+def log_likelihood(subspace: Subspace, *, of_raw_rows: bool = False) -> RowMap:
+    """That of the standardized rows, as in a pipeline, unless models with other scales compete."""
     variances, rest = floored_variances(subspace, "score")
-    mean, components = subspace.mean, subspace.components
+    components, standardized = subspace.components, standardizer(subspace)
     k, d = components.shape
     constant = d * math.log(2 * math.pi) + np.log(variances).sum() + (d - k) * math.log(rest)
+    if of_raw_rows and subspace.scales is not None:
+        constant += 2 * np.log(subspace.scales).sum()
 
     def of_rows(values: Array) -> Array:
-        offsets = values - mean
+        offsets = standardized(values)
         scores = offsets @ components.T
         distances = squared_norms(scores / np.sqrt(variances))
         if k < d:
@@ -47,3 +56,8 @@ def power_of_covariance(subspace: Subspace, what: str, power: int) -> Array:
     if k < d:
         matrix += (np.eye(d) - components.T @ components) * rest**power
     return matrix
+
+
+def mean_score(scores: Array) -> float:
+    with np.errstate(over="ignore"):
+        return max(float(scores.astype(np.float64).mean()), -float(np.finfo(np.float64).max))

@@ -26,6 +26,7 @@ class Layout:
     lazy: bool = False
     unit: str = "row"
     weighted: bool = False
+    flags: tuple[int, ...] = ()  # the columns of boolean dtype
 
     @property
     def columns(self) -> Sequence[Any]:
@@ -58,13 +59,16 @@ class Fit(Generic[Values]):
 class Scatter:
     """A released matrix, the noise deviation on its diagonal, and a bound on its true trace.
 
-    If the matrix is G' M G for the M that got the noise, `gain` is G.
+    If the matrix is G' M G for the M that got the noise, `gain` is G. The noise variances of M's
+    entries are multiplied by `spread`. Its columns' scales may have relative `scale_errors` too.
     """
 
     matrix: Array
     noise: float
     bound: float
     gain: Array | None = None
+    spread: Array | None = None
+    scale_errors: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ class Subspace:
     scatter: Scatter | None = None
     statistic: str | None = None
     radius: float | None = None
+    scales: Array | None = None  # by which the centred rows are divided
 
 
 @dataclass(frozen=True)
@@ -117,3 +122,19 @@ class Choice:
     refit: Outcome
     mu: float
     first_release: int  # the refit's, among the search's
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A mean, deviations with n as their divisor, and correlations that may not be definite.
+
+    A column whose scale is unknown has a deviation of 0.
+    """
+
+    mean: Array
+    deviations: Array
+    correlation: Scatter
+    bessel: float
+    kept: float = 1.0  # about how much of the variance the clip left
+    root: Array | None = None  # in the non-private mode, R with R'R the correlations
+    centred: bool = True  # whether it is presented about the mean, or the origin

@@ -1,6 +1,7 @@
 """Post-processing of released matrices and variances. Nothing here sees a row."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,15 +54,42 @@ def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
     return np.clip(believed / total, floor, 1.0)
 
 
+def pair_variances(scatter: Scatter, vectors: Array, values: Array | None = None) -> Array:
+    """The variance of the noise in u'Mv, for each two rows u and v of `vectors`.
+
+    If they are eigenvectors with these `values`, the errors of the scales are counted too.
+    """
+    squares = (vectors if scatter.gain is None else vectors @ scatter.gain.T) ** 2
+    if scatter.spread is None:
+        variances = np.outer(*[scatter.noise * squares.sum(axis=1)] * 2) / 2
+    else:
+        variances = squares @ (scatter.noise**2 / 2 * scatter.spread) @ squares.T
+    variances[np.diag_indices(len(vectors))] *= 2
+    if values is not None and scatter.scale_errors is not None:
+        shifts = vectors**2 * scatter.scale_errors
+        variances += (values[:, None] + values) ** 2 * (shifts @ shifts.T)
+    return variances
+
+
+def normalized(scatter: Scatter) -> tuple[Scatter, float]:
+    """The scatter over its largest entry, so that squares cannot overflow, and that entry."""
+    size = float(np.abs(scatter.matrix).max()) or 1.0
+    if scatter.gain is None:
+        return replace(scatter, matrix=scatter.matrix / size, noise=scatter.noise / size), size
+    return replace(scatter, matrix=scatter.matrix / size, gain=scatter.gain / size**0.5), size
+
+
 def expected_sin_theta(scatter: Scatter, k: int) -> float:
     """To first order, noise e between two eigenvectors turns one toward the other by e / gap."""
-    matrix, noise, gain, d = scatter.matrix, scatter.noise, scatter.gain, len(scatter.matrix)
-    if not (0 < k < d and noise):
+    scatter, d = normalized(scatter)[0], len(scatter.matrix)
+    if not (0 < k < d and scatter.noise):
         return 0.0
-    values, vectors = top_eigenpairs(matrix / noise, d)
-    gains = np.ones(d) if gain is None else np.linalg.norm(gain @ vectors.T, axis=0)
-    gaps = np.maximum(values[:k, None] - values[k:], 1e-9)
-    deviations = np.outer(gains[:k], gains[k:]) / (math.sqrt(2) * gaps)
+    values, vectors = top_eigenpairs(scatter.matrix, d)
+    noise, gaps = (
+        pair_variances(scatter, vectors, values)[:k, k:] ** 0.5,
+        values[:k, None] - values[k:],
+    )
+    deviations = noise / np.maximum(gaps, 1e-9 * noise + 1e-300)
     # A fixed seed, as this simulation hides nothing and should not vary between calls.
     rng = np.random.Generator(np.random.PCG64(0))
     draws = rng.standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
@@ -86,6 +114,8 @@ def kept_variances(
     # As in scikit-learn, n rows can vary in no more than n directions.
     others = max(min(n, d) - k if k < n else d - k, 1)
     rest = float(variances[k:].sum() + outside) / others
+    if k >= n and not noise.any() and rest < _EPSILON * variances.sum():
+        rest = 0.0
     rest_noise = math.hypot(*noise[k:]) / others
     floored = model_variances(np.append(variances[:k], rest), np.append(noise[:k], rest_noise))
     return Variances(variances[:k], noise[:k], ratios[:k], rest, floored)
@@ -100,8 +130,11 @@ def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:
 
 def model_variances(values: Array, noise: Array) -> Array:
     """Variances that are safe to divide by: at least their noise, and never zero."""
-    largest = float(values.max(initial=0.0)) or 1.0
-    return np.maximum(np.maximum(values, noise), max(largest * _EPSILON**2, 1e-300))
+    floored, largest = np.maximum(values, noise), float(values.max(initial=0.0))
+    least = max(largest * _EPSILON**2, 1e-300) if largest else 1.0
+    if noise.any():  # A direction with no noise either is that of a column whose scale was lost.
+        floored[floored == 0] = floored[floored > 0].min()
+    return np.maximum(floored, least if largest or not noise.any() else 1e-300)
 
 
 def rank_for_share(ratios: Array, share: float) -> int:

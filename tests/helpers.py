@@ -11,7 +11,9 @@ from sklearn.base import clone
 
 from skdppca import (
     GDPPCA,
+    PrivateCovariance,
     PrivateGridSearch,
+    PrivatePCA,
     PrivateScoreHistogram,
     PrivateScree,
     PrivateStandardScaler,
@@ -30,6 +32,7 @@ FEWEST_DRAWS = 1000
 METHODS = ["adaptive", "clipped", "huber", "pmwm"]
 
 PROJECTIONS = [
+    PrivatePCA(),
     GDPPCA(),
     GDPPCA(g="wins"),
     GDPPCA(statistic="spatial_sign"),
@@ -42,8 +45,14 @@ PROJECTIONS = [
 WEAK = [InputPerturbationPCA(), ExponentialPCA()]
 SPIKED = SpikedCovariancePCA(eigenvalues=(9, 0.25))
 SEARCH = PrivateGridSearch(GDPPCA(), {"g": ["sph", "wins"]})
-TRANSFORMERS = [*PROJECTIONS, *WEAK, PrivateStandardScaler(), SEARCH]
-ESTIMATORS = [*TRANSFORMERS, PrivateScoreHistogram()]
+TRANSFORMERS = [
+    *PROJECTIONS,
+    *WEAK,
+    PrivatePCA(2, standardize=True),
+    PrivateStandardScaler(),
+    SEARCH,
+]
+ESTIMATORS = [*TRANSFORMERS, PrivateCovariance(), PrivateScoreHistogram()]
 BY_PERSON = [each for each in ESTIMATORS if "baselines" not in type(each).__module__]
 
 

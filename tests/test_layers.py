@@ -12,7 +12,15 @@ PACKAGE = Path(skdppca.__file__).parent
 LAYERS = [
     *("_typing", "exceptions", "_checks", "_extras", "_threads"),
     *("privacy._samplers", "privacy", "_records", "_rows", "_statistics"),
-    *("_spectrum", "_model", "_mechanisms", "_estimators", "baselines", "_composition"),
+    *(
+        "_spectrum",
+        "_covariance",
+        "_model",
+        "_mechanisms",
+        "_estimators",
+        "baselines",
+        "_composition",
+    ),
     *("datasets", "metrics", "plot", "__init__"),
 ]
 MODULES = {

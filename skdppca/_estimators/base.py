@@ -35,6 +35,7 @@ class Plan:
     pure_mu: float | None = None  # the cost if delta is 0, where that is possible
     guaranteed: bool = True
     accountant: Any = None  # if the estimator has none
+    mimics_pca: bool = False  # so that code written for PCA may pass it a seed unawares
 
 
 class PrivateEstimator(BaseEstimator):
@@ -184,15 +185,16 @@ def _cost(name: str, settings: Any, plan: Plan, layout: Layout) -> tuple[float, 
 
 def _cautions(name: str, settings: Any, plan: Plan, layout: Layout, *, charged: bool) -> list[str]:
     eps, delta, n = settings.eps, settings.delta, layout.n
+    hint = "" if plan.mimics_pca else " The first argument is eps, not n_components."
+    seeded = settings.random_state is not None
     applies = {
-        f"eps={eps:g} gives little privacy. The first argument is eps, not n_components.": (
-            _LARGEST_USUAL_EPS < eps < math.inf
-        ),
+        f"eps={eps:g} gives little privacy.{hint}": _LARGEST_USUAL_EPS < eps < math.inf,
         f"delta={delta:g} is at least 1/n = {1 / n:.3g}, which would allow a mechanism to publish "
         "whole rows. Choose a delta well below 1/n.": delta >= 1 / n and eps < math.inf,
         f"{name} has no worst-case privacy guarantee.": not plan.guaranteed,
-        "A seeded fit is charged to the accountant, but it has no guarantee against anyone who "
-        "knows the seed, and fits that share a seed share their noise. Use random_state=None for "
-        "results that will be published.": settings.random_state is not None and charged,
+        "A seeded fit has no guarantee against anyone who knows the seed, and fits that share a "
+        "seed share their noise. Use random_state=None for results that will be published.": (
+            seeded and (charged or (plan.mimics_pca and eps < math.inf))
+        ),
     }
     return [message for message, holds in applies.items() if holds]

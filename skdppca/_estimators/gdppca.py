@@ -29,7 +29,8 @@ class GDPPCA(FitsPersons, ErrorEstimates, Projection):
     """Differentially private PCA that is robust to heavy tails and needs no bounds.
 
     The directions are the eigenvectors of a noisy matrix of generalized spatial signs (Kim and
-    Jung 2025). ``(eps, delta)`` covers every fitted attribute.
+    Jung 2025). ``(eps, delta)`` covers every fitted attribute. For classical PCA's answer, use
+    `PrivatePCA`; its first argument is `n_components`, while the first here is `eps`.
 
     Parameters
     ----------

@@ -35,7 +35,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
 
     Parameters
     ----------
-    estimator : GDPPCA, PrivateScree or a baseline with a worst-case guarantee
+    estimator : PrivatePCA, GDPPCA, PrivateScree or a baseline with a worst-case guarantee
         Its ``eps``, ``delta``, ``accountant`` and ``random_state`` are set by the search.
     param_grid : dict or list of dicts
         As in ``GridSearchCV``. Each extra candidate makes all of them noisier.
@@ -60,7 +60,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     best_index_ : int
         The winner's place in ``ParameterGrid(param_grid)``.
     best_estimator_ : estimator
-        The refit. Its own report leaves out the search.
+        The refit. Its own report leaves out the search, and the first look at any weights.
     privacy_ : PrivacyReport
         The guarantee for everything here, `best_estimator_` included.
 

@@ -9,7 +9,7 @@ from skdppca._checks import check_integer, check_option, finite_array, is_intege
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._mechanisms.histogram import private_histogram
 from skdppca._records import Fit, Layout
-from skdppca._rows import Rows, read_labels
+from skdppca._rows import Rows, is_null, read_labels
 from skdppca._typing import Array, Seed
 from skdppca.privacy import BudgetAccountant, Randomness
 
@@ -179,7 +179,7 @@ def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: 
     if y is None:
         raise ValueError("groups needs y, with one label for each row.")
     codes, distinct = read_labels("y", y, rows.n)
-    for_null = positions.get(None, -1)
+    for_null = next((at for label, at in positions.items() if is_null(label)), -1)
     if distinct.dtype.kind in "fMm":
         # Floats and dates are equal only at one precision, so give the groups that of y.
         groups = np.array(list(positions), distinct.dtype).tolist()

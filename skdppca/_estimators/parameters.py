@@ -1,12 +1,15 @@
 """Checks of the parameters that several projections have, which return them as settings."""
 
 import math
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from skdppca._checks import (
+    LONGEST,
+    SHORTEST,
     check_between,
     check_flag,
     check_integer,
@@ -14,6 +17,7 @@ from skdppca._checks import (
     finite_array,
     is_integer,
     is_number,
+    listed,
     refuse,
 )
 from skdppca._estimators.base import Plan
@@ -75,10 +79,61 @@ def public_centre(center: Any, layout: Layout) -> Array | None:
     if isinstance(center, bool | np.bool_):
         return None if center else np.zeros(layout.d)
     takes = f"True, False or an array of {layout.d} finite numbers"
-    centre = finite_array("center", takes, center)
+    centre = finite_array("center", takes, _by_name("center", center, layout))
     if centre.shape != (layout.d,):
         refuse("center", takes, center)
     return centre
+
+
+def public_bounds(bounds: Any, layout: Layout) -> Array:
+    """Each column's low and high as two rows, with NaN where none is known."""
+    known = np.full((2, layout.d), np.nan)
+    known[:, list(layout.flags)] = [[0], [1]]
+    if bounds is None:
+        return known
+    takes = (
+        f"None, (low, high) with each one finite number or {layout.d}, or a dict from columns to "
+        f"(low, high), with a width from {SHORTEST:g} to {LONGEST:g}"
+    )
+    places: Any = slice(None)
+    if isinstance(bounds, Mapping):
+        places = column_places("bounds", bounds, layout)
+        pairs = finite_array("bounds", takes, list(bounds.values()) or np.empty((0, 2)))
+        ends = list(pairs.T) if pairs.ndim == 2 else []
+    elif isinstance(bounds, Iterable) and not isinstance(bounds, str):
+        ends = [finite_array("bounds", takes, _by_name("bounds", end, layout)) for end in bounds]
+    else:
+        ends = []
+    if len(ends) != 2 or any(end.shape not in [(), (1,), known[0, places].shape] for end in ends):
+        refuse("bounds", takes, bounds)
+    known[0, places], known[1, places] = ends
+    half_width = known[1] / 2 - known[0] / 2
+    if ((half_width <= SHORTEST) | (half_width >= LONGEST)).any():
+        refuse("bounds", takes, bounds)
+    return known
+
+
+def column_places(name: str, keys: Iterable[Any], layout: Layout) -> list[int]:
+    """The places of columns that are given by name or by position."""
+    places = {
+        column: place for place, column in [*enumerate(range(layout.d)), *enumerate(layout.columns)]
+    }
+    if unknown := [key for key in keys if key not in places]:
+        raise ValueError(f"{name} names columns that X does not have: {listed(unknown)}.")
+    return [places[key] for key in keys]
+
+
+def _by_name(name: str, value: Any, layout: Layout) -> Any:
+    """A Series or a dict with an entry for each column, in the order of the table's columns."""
+    if not hasattr(value, "keys"):
+        return value
+    keys = list(value.keys())
+    if layout.names is None and set(keys) != set(range(layout.d)):
+        return value  # An array has no names to match.
+    places = column_places(name, keys, layout)
+    if sorted(places) != list(range(layout.d)):
+        raise ValueError(f"{name} must have one entry for each of X's {layout.d} columns.")
+    return [value[keys[index]] for index in np.argsort(places)]
 
 
 def named_scree(name: Any) -> Scree | None:

@@ -45,8 +45,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
             A lazy Dask array if X is a Dask collection.
         """
         subspace = self._subspace()
-        mean, basis = subspace.mean, subspace.components.T / self._whitening(subspace)
-        return map_rows(self, X, lambda values: (values - mean) @ basis)
+        standardized = _model.standardizer(subspace)
+        basis = subspace.components.T / self._whitening(subspace)
+        return map_rows(self, X, lambda values: standardized(values) @ basis)
 
     def inverse_transform(self, X: Any) -> Any:
         """Map scores back to the original columns.
@@ -61,6 +62,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         """
         subspace = self._subspace()
         mean, basis = subspace.mean, subspace.components * self._whitening(subspace)[:, None]
+        basis = basis if subspace.scales is None else basis * subspace.scales
         return map_rows(self, X, lambda scores: scores @ basis + mean, width=len(basis))
 
     def score_samples(self, X: Any) -> Any:
@@ -78,9 +80,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean of `score_samples`. On sensitive rows it is not private."""
-        scores = self.score_samples(X).astype(np.float64)
-        with np.errstate(over="ignore"):
-            return max(float(scores.mean()), -float(np.finfo(np.float64).max))
+        return _model.mean_score(self.score_samples(X))
 
     def get_covariance(self) -> Array:
         """Return the model's covariance, in which no variance is below its noise level."""
@@ -144,7 +144,7 @@ class ErrorEstimates:
         -------
         float
             The expected sine of the largest angle between the span of `components_` and the span
-            that the same method would find without noise in `scatter_`.
+            that the same method would find without noise in the released matrix.
         """
         subspace = fit_of(self).values
         if subspace.scatter is None:  # The directions were public.

@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._checks import LONGEST, SHORTEST, check_flag, finite_array, refuse
+from skdppca._checks import check_flag
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
+from skdppca._estimators.parameters import public_bounds
 from skdppca._mechanisms.columns import private_moments
 from skdppca._records import Fit, Layout
 from skdppca._rows import map_rows
-from skdppca._typing import Array, Seed
+from skdppca._typing import Seed
 from skdppca.privacy import BudgetAccountant
 
 
@@ -34,9 +35,8 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         Whether to centre. Sparse input gives sparse output only without centring.
     with_std : bool, default=True
         Whether to scale.
-    bounds : (low, high) or None, default=None
-        Public bounds, each a number or one for each column; `fit` clips to them. Tight bounds
-        save the budget of the search. Loose ones cost more than no bounds.
+    bounds : (low, high), dict or None, default=None
+        As in `PrivatePCA`.
     accountant : BudgetAccountant or None, default=None
         Charged for each fit.
     random_state : int, RandomState, Generator or None, default=None
@@ -47,7 +47,7 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
     mean_ : ndarray of shape (n_features,) or None
         None if neither centring nor scaling.
     var_, scale_ : ndarray of shape (n_features,) or None
-        The variance, never below its noise level, and its root. None if not scaling.
+        The variance and its root. None if not scaling.
     privacy_ : PrivacyReport
         The guarantee, and each release.
     n_samples_seen_, n_features_in_, feature_names_in_
@@ -105,7 +105,7 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         release = partial(
             private_moments,
             columns=layout.columns,
-            bounds=None if self.bounds is None else self._public_bounds(layout.d),
+            bounds=public_bounds(self.bounds, layout),
             with_means=self.with_mean,
             with_variances=self.with_std,
         )
@@ -119,14 +119,3 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
             "var_": variances,
             "scale_": None if variances is None else np.where(variances > 0, variances**0.5, 1.0),
         }
-
-    def _public_bounds(self, d: int) -> tuple[Array, Array]:
-        takes = f"None or (low, high), each one finite number or {d}, with low < high"
-        try:
-            low, high = (np.broadcast_to(finite_array("bounds", takes, b), d) for b in self.bounds)
-        except (TypeError, ValueError):
-            refuse("bounds", takes, self.bounds)
-        half_width = high / 2 - low / 2
-        if not ((half_width > SHORTEST) & (half_width < LONGEST)).all():
-            refuse("bounds", f"{takes} and a width from {SHORTEST:g} to {LONGEST:g}", self.bounds)
-        return low, high

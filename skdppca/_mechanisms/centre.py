@@ -64,7 +64,7 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
         return Centre(mean, mean)
     sample = search_sample(rows, budget)
     start, spread, error, found = _approach(sample, budget)
-    mean, mean_error = refine_mean("centre", rows, sample, start, spread, budget)
+    mean, mean_error = _refined_mean(rows, sample, start, spread, budget)
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
     gap = spread * float(np.linalg.norm((mean - start) / spread))
     weight = min(1 / (1 + (mean_error / error) ** 2), _CORE_FOLLOWS * error / gap if gap else 1.0)
@@ -72,22 +72,20 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
     return Centre(mean, start + weight * (mean - start), max(spread, gap), found, blur)
 
 
-def refine_mean(
-    name: str, rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget
+def _refined_mean(
+    rows: Rows, sample: Rows, start: Array, spread: float, budget: Budget
 ) -> tuple[Array, float]:
     """The mean of all rows, clipped about a `start` among them, and the length of its noise."""
     tail = _CLIPPED * math.sqrt(rows.d) / (budget.mu * rows.mass)
-    clip, counts, part = name + " clip", distances(sample, start), budget.part(_CLIP_SHARE)
+    clip, counts, part = "centre clip", distances(sample, start), budget.part(_CLIP_SHARE)
     radius = upper_lengths(clip, counts, part, np.array([spread]), tail, ABOVE_TYPICAL)[0]
     if radius > _FAR * spread:
         # The search used its steps to get this far, as to a second cluster, and is still coarse.
-        start = _move_centre(
-            name + " step", sample, start, radius, budget.part(_CLUSTER_STEP_SHARE)
-        )
+        start = move_centre("centre step", sample, start, radius, budget.part(_CLUSTER_STEP_SHARE))
         counts, part = distances(sample, start), budget.part(_CLIP_SHARE)
         radius = _CLUSTER_ROOM * upper_lengths(clip, counts, part, np.array([radius]), tail)[0]
     error = radius * _step_noise(rows, budget)
-    return _move_centre(name, rows, start, radius, budget), error
+    return move_centre("centre", rows, start, radius, budget), error
 
 
 def column_modes(sample: Rows, widths: Array, budget: Budget) -> tuple[Array, Array]:
@@ -102,7 +100,7 @@ def _step_noise(rows: Rows, budget: Budget) -> float:
     return 2 * math.sqrt(rows.d) / (rows.mass * budget.mu)
 
 
-def _move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
+def move_centre(name: str, rows: Rows, centre: Array, radius: float, budget: Budget) -> Array:
     """One step by the noisy mean offset, shortened to the extent that it is only noise."""
     noise = _NOISE_SHRINKAGE * _step_noise(rows, budget) ** 2
     step = budget.gaussian(name, mean_offset(rows, centre, radius, name)) / radius
@@ -152,7 +150,7 @@ def _approach(sample: Rows, budget: Budget) -> _Approach:
         noise = _step_noise(sample, part)
         if noise > _HOPELESS_NOISE:
             break
-        start, centre = centre, _move_centre("centre step", sample, centre, distance, part)
+        start, centre = centre, move_centre("centre step", sample, centre, distance, part)
         # A short step shows balanced rows, even if separate clusters keep the distance large.
         short = max(_SHORT_IN_NOISES * noise, _SHORT_NEAR_STEP) if near else _SHORT_FAR_STEP
         if np.linalg.norm((centre - start) / distance) < short:

@@ -1,29 +1,75 @@
-"""Each column's mean and variance, in whatever units it has."""
+"""Each column's mean and variance, in whatever units it has.
+
+Clipping whole rows costs far less than clipping each column, most of all in sparse tables, as no
+row is extreme in every column at once.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from skdppca._mechanisms.centre import BIN_WIDTH, column_modes, refine_mean
-from skdppca._mechanisms.scree.adaptive import adaptive_means
-from skdppca._mechanisms.scree.squares import headroom
-from skdppca._mechanisms.search import search_sample, typical_lengths
+from skdppca._checks import listed
+from skdppca._mechanisms.centre import move_centre
+from skdppca._mechanisms.clipping import Tradeoff, private_clip
+from skdppca._mechanisms.frame import Frame, private_frame, with_peaks
 from skdppca._records import Moments, Outcome
 from skdppca._rows import Rows
 from skdppca._statistics.bounds import clip
-from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.exact import exact_mean, plain_mean
-from skdppca._statistics.means import mean_in_box
+from skdppca._statistics.means import mean_in_orthant
+from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
 # All of these bear on accuracy only.
-_BOUNDED_MEAN_SHARE = 0.2
-_SAMPLE_SHARE, _SCALE_SHARE, _BINS_SHARE, _BINS_ENOUGH, _MEAN_SHARE = 0.1, 0.5, 0.25, 50, 0.25
-_BOX_IN_HEADROOMS = 4
-_NEAR_THE_ORIGIN = 2  # units; a column whose bin was not found is trusted only there
+_FRAME_SHARE, _PEAKS_SHARE, _MEAN_SHARE = 0.6, 0.08, 0.25
+_MEAN_CLIP_SHARE, _CLIP_SHARE = 0.12, 0.07
+_TRADEOFF = Tradeoff(bias=0.7, free=1.0)
+_SAMPLE_VALUES, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH = 2**20, 20_000, 600
+# An ordinary row's vector of squares is at most about _ROOM + _ROOM_GROWTH sqrt(d) long.
+_ROOM, _ROOM_GROWTH = 6, 2
+_GUESS_ERROR, _SURE = 0.7, 4
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A frame whose place is the released mean, and what else is known of each column."""
+
+    frame: Frame
+    constants: Array  # the place before the mean was released, which is exact if nothing varies
+    long_tails: Array
+    errors: Array | None = None  # relative, in the variances, once they are released
+
+    @property
+    def means(self) -> Array:
+        varies = self.frame.usable | ~self.frame.placed
+        return np.where(varies, self.frame.place, self.constants)
+
+    def resolved(self, clear: Array) -> "Columns":
+        """With these columns' variances known to stand clear of the noise."""
+        found, usable = self.frame.found | clear, self.frame.usable | clear
+        return replace(self, frame=replace(self.frame, found=found, usable=usable))
+
+    def checks(self, names: Sequence[Any]) -> dict[str, bool]:
+        def named(chosen: Array) -> str:
+            return listed(list(compress(names, chosen)))
+
+        scaled = self.errors is not None
+        lost, long = ~self.frame.placed | (~self.frame.found & scaled), self.long_tails
+        not_found = (
+            f"The scale of columns {named(lost)} could not be found within the budget. They may be "
+            "constant or nearly so. Use more rows, fewer columns, a larger eps or tight bounds."
+        )
+        understated = (
+            f"Columns {named(long)} have tails too long to follow privately, so their variances "
+            "and means come out low. Take logarithms, or clip them with bounds."
+        )
+        return {not_found: not lost.any(), understated: not long.any()}
 
 
 def private_moments(
@@ -31,87 +77,81 @@ def private_moments(
     budget: Budget,
     *,
     columns: Sequence[Any],
-    bounds: tuple[Array, Array] | None,
+    bounds: Array,
     with_means: bool,
     with_variances: bool,
 ) -> Outcome:
+    rows, found, variances = within_bounds(rows, bounds), np.ones(rows.d, dtype=bool), None
     if not (with_means or with_variances):
-        moments = Moments(None, None, np.ones(rows.d, dtype=bool))
-    elif bounds is not None:
-        moments = _bounded_moments(rows, *bounds, with_variances, budget)
-    elif budget.exact:
-        moments = _exact_moments(rows, with_variances, budget)
-    else:
-        moments = _unbounded_moments(rows, with_variances, budget)
-    lost = [name for name, found in zip(columns, moments.found, strict=True) if not found]
-    message = (
-        f"The scale of columns {lost} could not be found within the budget. They may be "
-        "constant or nearly so. Use more rows, fewer columns, a larger eps or tight bounds."
-    )
-    return Outcome.checked(moments, {message: not lost})
+        return Outcome(Moments(None, None, found))
+    if budget.exact:
+        means = budget.gaussian("means", exact_mean(rows, "means"))
+        if with_variances:
+            squares = rows.map(lambda values: (values - means) ** 2, rows.d)
+            variances = without_rounding(budget.gaussian("variances", plain_mean(squares)), means)
+        return Outcome(Moments(means, variances, found))
 
-
-def _exact_moments(rows: Rows, with_variances: bool, budget: Budget) -> Moments:
-    means = budget.gaussian("means", exact_mean(rows, "means"))
-    variances = None
+    sample = column_sample(rows, budget)
+    known = private_means(rows, sample, bounds, budget, _MEAN_SHARE if with_variances else 1.0)
     if with_variances:
-        squares = rows.map(lambda values: (values - means) ** 2, rows.d)
-        variances = budget.gaussian("variances", plain_mean(squares))
-    return Moments(means, variances, np.ones(rows.d, dtype=bool))
-
-
-def _bounded_moments(
-    rows: Rows, low: Array, high: Array, with_variances: bool, budget: Budget
-) -> Moments:
-    width, d = high - low, rows.d
-    unit = rows.map(lambda values: clip((values - low) / width, 0.0, 1.0) - 0.5, d)
-    part = budget.part(_BOUNDED_MEAN_SHARE if with_variances else 1.0)
-    offsets = np.clip(part.gaussian("means", mean_in_box(unit, -0.5, 0.5)), -0.5, 0.5)
-    means = low + (offsets + 0.5) * width
-    if not with_variances:
-        return Moments(means, None, np.ones(d, dtype=bool))
-    reach = 0.5 + np.abs(offsets)
-    squares = mean_in_box(unit.map(lambda values: ((values - offsets) / reach) ** 2, d), 0.0, 1.0)
-    noise = budget.noise_scale(squares)
-    noisy = budget.gaussian("variances", squares)
-    variances = np.minimum(np.maximum(noisy, noise) * reach**2, 0.25) * width**2
-    return Moments(means, variances, noisy >= noise)
-
-
-def _unbounded_moments(rows: Rows, with_variances: bool, budget: Budget) -> Moments:
-    """Find each column's unit and rough place, then treat the rescaled rows as vectors.
-
-    Clipping whole rows costs far less than clipping each column, most of all in sparse tables,
-    as no row is extreme in every column at once.
-    """
-    d, sample = rows.d, search_sample(rows, budget.part(_SAMPLE_SHARE))
-    gaps = LengthCounts(sample.paired(lambda first, second: np.abs(first - second), d))
-    scales = typical_lengths("column scales", gaps, budget.part(_SCALE_SHARE), octaves=1.0)
-    units, found = scales.lengths, scales.found
-    # A column with no scale may be constant, so width 0 looks for its exact value.
-    part = budget.part(_BINS_SHARE, enough=_BINS_ENOUGH * math.sqrt(d) / sample.mass)
-    modes, cleared = column_modes(sample, BIN_WIDTH * units * found, part)
-
-    # The box keeps a column that was misjudged from deciding the clip of all the others.
-    box = _BOX_IN_HEADROOMS * headroom(rows.mass, budget)
-
-    def rescale(values: Array) -> Array:
-        return clip((values - modes) / units, -box, box) * found
-
-    scaled = rows.map(rescale, d)
-    part = budget.part(_MEAN_SHARE if with_variances else 1.0)
-    offsets, _ = refine_mean(
-        "means", scaled, sample.map(rescale, d), np.zeros(d), math.sqrt(d), part
+        known = private_scales(rows, sample, known, budget)
+        variances = np.where(known.frame.usable, known.frame.deviation**2, 1.0)
+    return Outcome.checked(
+        Moments(known.means, variances, known.frame.found), known.checks(columns)
     )
-    means = modes + offsets * units * found
-    trusted = found & (cleared | (np.abs(offsets) < _NEAR_THE_ORIGIN))
-    if not with_variances:
-        return Moments(means, None, trusted | (cleared & ~found))
 
-    squares = rows.map(lambda values: ((values - means) / units) ** 2 * trusted, d)
-    noisy = adaptive_means(squares, np.ones(d), budget, measured=True)
-    variances = np.where(trusted, np.maximum(noisy.values, noisy.noise), 1.0) * units**2
-    # The gaps alone show a variance of about half their nonzero share, in these units. A floor
-    # below that is close enough; one above it may hide a far smaller variance.
-    resolved = np.maximum(noisy.values, scales.nonzero_shares / 2) > noisy.noise
-    return Moments(means, variances, trusted & resolved)
+
+def without_rounding(variances: Array, means: Array) -> Array:
+    """Exact variances, with 0 for a constant column."""
+    return np.where(np.sqrt(variances) > _ROUNDING * np.abs(means), variances, 0.0)
+
+
+def within_bounds(rows: Rows, bounds: Array) -> Rows:
+    if np.isnan(bounds).all():
+        return rows
+    low, high = np.where(np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
+    return rows.map(lambda values: clip(values, low, high), rows.d)
+
+
+def column_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
+    mass = max(_SAMPLE_VALUES / rows.d, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH * rows.d**0.5 / budget.mu)
+    size = int(min(mass / rows.weighing.presence, rows.n))
+    return rows.sample(size, budget.randomness.shuffler(), whole=whole)
+
+
+def private_means(rows: Rows, sample: Rows, bounds: Array, budget: Budget, share: float) -> Columns:
+    """A frame, and then the means as its place, for `share` of what the frame leaves."""
+    frame = private_frame(sample, bounds, budget.part(_FRAME_SHARE))
+    frame, long_tails = with_peaks(frame, sample, budget.part(_PEAKS_SHARE))
+    d, units, budget = rows.d, frame.units(_room(rows.d)), budget.part(share)
+    squares = frame.scaled(sample, units).map(lambda z: squared_norms(z)[:, None], 1)
+    noise, part = 2 * math.sqrt(d) / (rows.mass * budget.mu), budget.part(_MEAN_CLIP_SHARE)
+    radius = private_clip("means clip", squares, part, d + 2, noise, _TRADEOFF, power=0.5).level
+    step = move_centre("means", frame.scaled(rows, units), np.zeros(d), radius, budget)
+    place = np.fmax(np.fmin(frame.place + step * units, bounds[1]), bounds[0])
+    known = Columns(replace(frame, place=place), frame.place, long_tails)
+    # This is the noise of one entry, and only a column that varies can move its mean.
+    return known.resolved(frame.placed & (np.abs(step) > _SURE * radius * noise / math.sqrt(d)))
+
+
+def private_scales(rows: Rows, sample: Rows, known: Columns, budget: Budget) -> Columns:
+    frame = known.frame
+    d, units = rows.d, frame.units(_room(rows.d))
+    norms = frame.scaled(sample, units).map(lambda z: np.sqrt(squared_norms(z * z))[:, None], 1)
+    noise, part = math.sqrt(2 * d) / (rows.mass * budget.mu), budget.part(_CLIP_SHARE)
+    level = private_clip("variances clip", norms, part, _room(d), noise, _TRADEOFF).level
+    squares = mean_in_orthant(frame.scaled(rows, units).map(np.square, d), math.inf, level)
+    noise, noisy = budget.noise_scale(squares), budget.gaussian("variances", squares)
+
+    # Lean on the frame's guess as far as the noise hides the truth.
+    guess = (frame.deviation / units) ** 2
+    doubt = _GUESS_ERROR * np.maximum(guess, noisy - noise)
+    trust = doubt**2 / (doubt**2 + noise**2)
+    variances = np.maximum(guess + trust * (noisy - guess), np.minimum(noise, guess / 2))
+    errors = np.hypot(noise * np.sqrt(trust) / variances, rows.weighing.error)
+    frame = replace(frame, deviation=np.sqrt(variances) * units)
+    return replace(known, frame=frame, errors=errors).resolved(noisy > _SURE * noise)
+
+
+def _room(d: int) -> float:
+    return _ROOM + _ROOM_GROWTH * math.sqrt(d)

@@ -9,6 +9,7 @@ belief being right: each threshold is computed from earlier releases, and each c
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -35,12 +36,24 @@ _SIGNAL_TO_NOISE = 2.5
 # A search stops when all but this tail of its belief is narrow, and has found what it sought when
 # all but that tail spans so few octaves.
 _STOP_TAIL, _FOUND_TAIL, _FOUND_OCTAVES = 0.002, 0.1, 3
-_MEDIAN_ENOUGH, _ZEROS_ENOUGH = 150, 50
-# Nonzero counts: the two shares, and the deviations that leave doubt and that are clear of 0.
-_ZEROS_SHARES, _DOUBTFUL, _CLEAR, _RECOUNT_GAIN = (0.07, 0.15), 4, 3, 4
+# Nonzero counts: the deviations that leave doubt and that are clear of 0, and a recount's gain.
+_DOUBTFUL, _CLEAR, _RECOUNT_GAIN = 4, 3, 4
 # A handful of outliers must never decide a clip, however large the budget.
 _FEWEST_ABOVE = 10.5
 _SAMPLE_SIZE, _SAMPLE_ENOUGH = 20_000, 200
+
+
+class _Effort(NamedTuple):
+    """A search for medians is sized for `steps` counts, each with margins of `clarity` noises."""
+
+    steps: int
+    clarity: float
+    zeros_enough: float
+    zeros_shares: tuple[float, ...]
+
+
+_FINE = _Effort(_MOST_STEPS, 15.3, 50, (0.07, 0.15))
+_ROUGH, _ROUGH_OCTAVES = _Effort(14, 2.8, 15, (0.07, 0.1, 0.1)), 1.5
 
 
 class _Belief:
@@ -71,39 +84,44 @@ class _Belief:
 
 def _bisect(
     name: str,
-    count: Callable[[Array, Array], Statistic],
+    count: Callable[[Array, Array, Array], Statistic],
     target: float,
     margins: Array,
+    noises: Array,
     belief: _Belief,
     budget: Budget,
-    steps: int,
     octaves: float,
 ) -> None:
     """Narrow `belief` to `octaves` around where `count` crosses `target`, or run out of budget.
 
-    Away from the crossing, a column's count is off target by at least its margin. The budget is
-    sized for `steps` counts of every column; a column that is done leaves its part to the others.
+    Away from the crossing, a column's count is off target by at least its margin. Each count gets
+    its column's noise; a column that is done leaves its part of the budget to the others.
     """
-    noise = math.sqrt(len(margins) * steps) / budget.mu
+    units = noises / noises.min() if noises.any() else np.ones(len(noises))
     for _ in range(2 * _MOST_STEPS):
         low, medians, high = belief.quantiles(_STOP_TAIL, 0.5, 1 - _STOP_TAIL)
         open_ = np.flatnonzero((high - low > octaves) & (margins > 0))
-        cost = math.sqrt(len(open_)) / noise if noise else 0.0
+        cost = math.hypot(*1 / noises[open_]) if noises.any() else 0.0
         if not len(open_) or cost > budget.mu * (1 + 1e-9):
             return
-        excess = budget.part(enough=cost).gaussian(name, count(open_, medians[open_])) - target
+        counts = count(open_, medians[open_], units[open_])
+        excess = budget.part(enough=cost).gaussian(name, counts) * units[open_] - target
         log_odds = np.zeros(len(margins))
-        log_odds[open_] = 2 * margins[open_] * excess / max(noise, _LEAST_NOISE) ** 2
+        log_odds[open_] = 2 * margins[open_] * excess / np.maximum(noises[open_], _LEAST_NOISE) ** 2
         belief.update(medians, np.clip(log_odds, -_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE))
 
 
 @dataclass(frozen=True)
 class Typical:
-    """Each column's typical length, and whether it was found. If not, the length is the guess."""
+    """Each column's typical length, and whether it was found. If not, the length is the guess.
+
+    A share of nonzero lengths is 0 if noise could explain it; `most_nonzero` is a cautious one.
+    """
 
     lengths: Array
     found: Array
     nonzero_shares: Array
+    most_nonzero: Array
 
     @property
     def length(self) -> float:
@@ -118,26 +136,63 @@ def typical_lengths(
     octaves: float = 0.25,
 ) -> Typical:
     """The median of each column's lengths that are not zero. It spends only what it needs."""
-    guesses = np.full(counts.columns, guess or 1.0)
-    belief = _Belief(ANYWHERE if guess is None else NEAR, guesses)
-    margins = _count_nonzero(name + ", zeros", counts, budget) / 2
-    fewest = 2 * margins.min(where=margins > 0, initial=counts.size)
-    budget = budget.part(enough=_MEDIAN_ENOUGH * math.sqrt(counts.columns) / fewest)
-    _bisect(name, counts.above_half, 0.0, margins, belief, budget, _MOST_STEPS, octaves)
+    prior = ANYWHERE if guess is None else NEAR
+    return _medians(name, counts, budget, guess or 1.0, prior, _FINE, octaves)
+
+
+def rough_lengths(
+    name: str, counts: LengthCounts, budget: Budget, guess: float, prior: Prior
+) -> Typical:
+    """As `typical_lengths`, to a factor of about two, and at a far lower cost."""
+    return _medians(name, counts, budget, guess, prior, _ROUGH, _ROUGH_OCTAVES)
+
+
+def _medians(
+    name: str,
+    counts: LengthCounts,
+    budget: Budget,
+    guess: float,
+    prior: Prior,
+    effort: _Effort,
+    octaves: float,
+) -> Typical:
+    guesses = np.full(counts.columns, guess)
+    belief = _Belief(prior, guesses)
+    nonzero, most = _count_nonzero(name + ", zeros", counts, effort, budget)
+    margins = nonzero / 2
+    noises = _affordable_noises(margins / effort.clarity, budget.mu / math.sqrt(effort.steps))
+    _bisect(name, counts.above_half, 0.0, margins, noises, belief, budget, octaves)
     low, medians, high = belief.quantiles(_FOUND_TAIL, 0.5, 1 - _FOUND_TAIL)
     found = (high - low < _FOUND_OCTAVES) & (medians > 1 - OCTAVES) & (medians < OCTAVES - 1)
-    return Typical(np.where(found, np.exp2(medians), guesses), found, 2 * margins / counts.size)
+    lengths = np.where(found, np.exp2(medians), guesses)
+    return Typical(lengths, found, nonzero / counts.size, np.minimum(most / counts.size, 1.0))
 
 
-def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
+def _affordable_noises(wanted: Array, mu: float) -> Array:
+    """Raise the smallest of the `wanted` noises to one level, at which a step costs `mu`."""
+    if math.isinf(mu):
+        return np.zeros(len(wanted))
+    if not wanted.any():
+        return np.ones(len(wanted))
+    wanted = np.where(wanted > 0, wanted, wanted.max())
+    ordered = np.sort(wanted)
+    left = mu**2 - np.append(np.cumsum(ordered[::-1] ** -2)[-2::-1], 0.0)
+    raised = np.arange(1, len(wanted) + 1)
+    return np.maximum(wanted, np.sqrt(raised[left > 0] / left[left > 0]).min())
+
+
+def _count_nonzero(
+    name: str, counts: LengthCounts, effort: _Effort, budget: Budget
+) -> tuple[Array, Array]:
     """Count each column's nonzero lengths, and count again where the first count leaves doubt.
 
     A count that noise could explain becomes 0: a search there would only wander from its guess.
+    Also return the counts plus their noise's deviation.
     """
     totals, precisions = np.zeros((2, counts.columns))
     doubtful = np.arange(counts.columns)
-    enough = _ZEROS_ENOUGH * math.sqrt(counts.columns) / counts.size
-    for share in _ZEROS_SHARES:
+    enough = effort.zeros_enough * math.sqrt(counts.columns) / counts.size
+    for share in effort.zeros_shares:
         part = budget.part(share, enough=enough)
         precision = min(part.mu**2 / len(doubtful), _LEAST_NOISE**-2)
         totals[doubtful] += precision * part.gaussian(name, counts.nonzero(doubtful))
@@ -146,8 +201,11 @@ def _count_nonzero(name: str, counts: LengthCounts, budget: Budget) -> Array:
         enough = _RECOUNT_GAIN * math.sqrt(precision * len(doubtful))
         if not len(doubtful):
             break
-    clear = totals > _CLEAR * np.sqrt(precisions)
-    return np.where(clear, np.minimum(totals / precisions, counts.size), 0.0)
+    clear, noisy = (
+        totals > _CLEAR * np.sqrt(precisions),
+        np.clip(totals / precisions, 0, counts.size),
+    )
+    return np.where(clear, noisy, 0.0), noisy + precisions**-0.5
 
 
 def upper_lengths(
@@ -158,13 +216,12 @@ def upper_lengths(
     tail: float,
     prior: Prior = NEAR,
     most_tail: float = 0.5,
-    most_noise: float | None = None,
     octaves: float = 0.2,
 ) -> Array:
     """For each column, the length that a share `tail` of the rows pass.
 
     The share is raised, at most to `most_tail`, to what the noise lets a count notice. If that
-    noise would pass the share `most_noise` of the rows, the guesses are returned for free.
+    noise would pass that share of the rows too, the guesses are returned for free.
     """
     most_above = most_tail * counts.size
     rows_above = min(max(tail * counts.size, _FEWEST_ABOVE), most_above)
@@ -172,12 +229,21 @@ def upper_lengths(
     budget = budget.part(enough=one_step * math.sqrt(_MOST_STEPS))
     steps = round(min(max((budget.mu / one_step) ** 2, _FEWEST_STEPS), _MOST_STEPS))
     noise = math.sqrt(counts.columns * steps) / budget.mu
-    if noise > (most_noise or most_tail) * counts.size:
+    if noise > most_above:
         return guesses
     rows_above = min(max(rows_above, _SIGNAL_TO_NOISE * noise), most_above)
     belief = _Belief(prior, guesses)
-    margins = np.full(counts.columns, rows_above)
-    _bisect(name, counts.above, rows_above, margins, belief, budget, steps, octaves)
+    margins = np.full(counts.columns, float(rows_above))
+    _bisect(
+        name,
+        counts.above,
+        rows_above,
+        margins,
+        np.full_like(margins, noise),
+        belief,
+        budget,
+        octaves,
+    )
     return np.exp2(belief.quantiles(0.5)[0])
 
 

@@ -23,7 +23,7 @@ def private_choice(
     sides = budget.part(search_share).split(rows, [training_units], "candidates")
     (training, for_training), (held_out, for_selection) = sides
     scorers = [
-        log_likelihood(candidate(training, part).values)
+        log_likelihood(candidate(training, part).values, of_raw_rows=True)
         for candidate, part in zip(candidates, for_training.parts(len(candidates)), strict=True)
     ]
     votes = for_selection.gaussian("selection", score_advantages(held_out, scorers, score_bound))

@@ -2,7 +2,7 @@
 
 from skdppca._rows._base import Rows, Weighing
 from skdppca._rows._chunks import Chunk, pair_spans, pairings, rows_per_chunk, spans
-from skdppca._rows._labels import read_labels
+from skdppca._rows._labels import is_null, read_labels
 from skdppca._rows._numbers import saturate
 from skdppca._rows._read import Table, map_rows, open_table
 
@@ -11,6 +11,7 @@ __all__ = [
     "Rows",
     "Table",
     "Weighing",
+    "is_null",
     "map_rows",
     "open_table",
     "pair_spans",

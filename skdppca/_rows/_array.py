@@ -77,8 +77,10 @@ class ArrayRows(Rows):
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
         return replace(self._take(rng.permutation(self.n)), block_size=block_size)
 
-    def sample(self, size: int, rng: np.random.Generator) -> Self:
+    def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
         chosen = self._take(rng.choice(self.n, min(size, self.n), replace=False))
+        if whole and not self.plain:
+            return chosen
         drawn = chosen.one_row_each(rng, thinned=True)
         return drawn if drawn.n * drawn.d > _MOST_CACHED_VALUES else drawn._cached()
 

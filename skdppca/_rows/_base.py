@@ -63,8 +63,8 @@ class Rows(ABC):
         """The units in uniformly random order, in chunks that hold blocks of `block_size`."""
 
     @abstractmethod
-    def sample(self, size: int, rng: np.random.Generator) -> Self:
-        """Up to `size` distinct units, in random order and thinned, for repeated passes."""
+    def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
+        """Up to `size` distinct units in random order, for repeated passes; thinned or `whole`."""
 
     @abstractmethod
     def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
@@ -96,6 +96,19 @@ class Rows(ABC):
     def map(self, function: RowMap, d: int) -> Self:
         """The table of `d` columns in which each row is `function` of this table's row alone."""
         return self._then(lambda c: Chunk(function(c.values), c.weights, c.starts), d=d)
+
+    def columns(self, chosen: Array) -> Self:
+        """The columns at which the mask `chosen` is true."""
+        return self.map(lambda values: values[:, chosen], int(chosen.sum()))
+
+    def by_unit(self, function: Callable[[Chunk], Array], d: int) -> Self:
+        """The table in which each unit is one row, of weight 1: `function` of that unit alone."""
+
+        def summarize(chunk: Chunk) -> Chunk:
+            values = function(chunk)
+            return Chunk(values, np.ones(len(values)))
+
+        return self._then(summarize, d=d)
 
     def where(self, is_kept: RowMap) -> Self:
         """Leave out the rows for which `is_kept` of the row alone is false."""

@@ -99,11 +99,12 @@ class DaskRows(Rows):
         units = dask.persist(*(part.units for part in self.parts))
         return self._on(list(map(Part, units, (part.n for part in self.parts))))
 
-    def sample(self, size: int, rng: np.random.Generator) -> Self:
+    def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
         chosen = self
         if size < self.n:
             chosen = self._on(taken(self.parts, np.sort(rng.choice(self.n, size, False))))
-        return chosen.one_row_each(rng, thinned=True).shuffled(rng)._persisted()
+        drawn = chosen if whole else chosen.one_row_each(rng, thinned=True)
+        return drawn.shuffled(rng)._persisted()
 
     def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
         parts = self.shuffled(rng)._persisted().parts

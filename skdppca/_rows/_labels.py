@@ -1,16 +1,18 @@
 """Ids, labels and weights: the columns that come beside a table, with one entry a row."""
 
+import itertools
+import math
+from numbers import Number
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.dtypes import StringDType
 
 from skdppca._typing import Array
 
 _EXACT_IN_NUMPY = (
     *(nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
-    *(nw.Float32, nw.Float64),
+    *(nw.Float32, nw.Float64, nw.Date, nw.Datetime, nw.Duration),
 )
 
 
@@ -24,8 +26,9 @@ class Labels(NamedTuple):
 def read_labels(name: str, column: Any, n_rows: int) -> Labels:
     """Read labels of any type. None passes through float64, where large integers collide."""
     try:
-        if hasattr(column, "factorize") and np.shape(column) == (n_rows,):
-            codes, uniques = column.factorize()  # pandas' own is exact, and many times faster.
+        # Arrow's is many times faster. That of pandas 2 for Python strings stops at a NUL.
+        if _is_arrow_text(column) and np.shape(column) == (n_rows,):
+            codes, uniques = column.factorize()
             places, distinct = _factorized(*_read_column(name, uniques, len(uniques)))
             return Labels(np.append(places, -1)[codes], distinct)
         return _factorized(*_read_column(name, column, n_rows))
@@ -40,7 +43,7 @@ def _factorized(values: Array, null: Array) -> Labels:
         return Labels(codes, distinct)
     listed = values.tolist()
     places = dict.fromkeys(listed, -1)
-    labels = [label for label in places if type(label) is str or not _is_null(label)]
+    labels = [label for label in places if type(label) is str or not is_null(label)]
     places.update(zip(labels, range(len(labels)), strict=True))
     codes[~null] = np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
     return Labels(codes, np.fromiter(labels, object, len(labels)))
@@ -59,14 +62,24 @@ def read_persons(persons: Any, n_rows: int) -> Array:
     ids = distinct.tolist()
     if set(map(type, ids)) == {int}:
         return np.argsort(np.argsort(distinct))[codes]
-    # By their text: a file read in pieces can spell one id both as 7 and as "7".
-    return np.unique(np.array(list(map(str, ids)), StringDType()), return_inverse=True)[1][codes]
+    # By their text: a file read in pieces can spell one id as 7, as 7.0 and as "7".
+    texts = [each if type(each) is str else str(plain_label(each)) for each in ids]
+    ranks = dict(zip(sorted(set(texts)), itertools.count()))
+    return np.fromiter(map(ranks.__getitem__, texts), np.int64, len(texts))[codes]
+
+
+def plain_label(label: Any) -> Any:
+    """One Python object for all the labels that equal this one."""
+    label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+    if isinstance(label, Number) and abs(label) < math.inf and label == int(label.real):  # type: ignore
+        return int(label.real)  # type: ignore[attr-defined]
+    return label
 
 
 def read_weights(weights: Any, n_rows: int) -> Array:
     values, null = _read_column("weights", weights, n_rows)
     if values.dtype == object:
-        values = np.array([np.nan if _is_null(each) else each for each in values], object)
+        values = np.array([np.nan if is_null(each) else each for each in values], object)
     try:
         if values.dtype.kind not in "biufO":
             raise TypeError(f"their dtype is {values.dtype}")
@@ -90,30 +103,51 @@ def read_weights(weights: Any, n_rows: int) -> Array:
 def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
     """The entries that their container does not mark as null, and which rows it does."""
     if hasattr(column, "__dask_graph__"):
-        column = column.compute()
+        column = _computed(name, column)
     column = nw.from_native(column, pass_through=True, eager_only=True, allow_series=True)
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
         column = column[:, 0]
     if isinstance(column, nw.Series):
         null, present = column.is_null().to_numpy(), column.drop_nulls()
-        exact = present.dtype in _EXACT_IN_NUMPY or _has_numpy_dtype(present.to_native())
-        values = present.to_numpy() if exact else _objects(present.to_list())
+        dtype = present.dtype
+        exact = dtype in _EXACT_IN_NUMPY and getattr(dtype, "time_zone", None) is None
+        if exact or _has_numpy_dtype(present.to_native()):
+            values = present.to_numpy()
+        else:
+            values = _objects(present.to_list())
     else:
         values = _as_array(column)
-        if values.ndim == 2 and values.shape[1] == 1:
+        if values.shape[1:] == (1,):
             values = values[:, 0]
         null = np.ma.getmaskarray(values)
-        values = np.ma.compressed(values)
+        values = np.ma.compressed(values.astype(object) if values.dtype.kind == "T" else values)
     if null.shape != (n_rows,):
         raise ValueError(
             f"{name} must have one entry for each of the {n_rows:,} rows of X; "
-            f"got {f'length {len(null):,}' if null.ndim == 1 else f'shape {null.shape}'}."
+            f"got {f'length {null.size:,}' if null.ndim == 1 else f'shape {null.shape}'}."
         )
     if values.dtype.kind in "fMm":  # NaN and NaT
         unknown = values != values
         null = null.copy()
         null[~null], values = unknown, values[~unknown]
     return values, null
+
+
+def _computed(name: str, column: Any) -> Any:
+    """A Dask column. One null can turn a partition of integers into floats, and so all of them."""
+    if hasattr(column, "iloc") and column.shape[1] == 1:
+        column = column.iloc[:, 0]
+    result, declared = column.compute(), getattr(column, "dtype", None)
+    if getattr(declared, "kind", None) in ("i", "u", "b") and result.dtype != declared:
+        raise ValueError(
+            f"{name} is declared as {declared}, but a partition has another dtype, as happens when "
+            "it holds a null. Read it with a nullable dtype, such as Int64."
+        )
+    return result
+
+
+def _is_arrow_text(column: Any) -> bool:
+    return getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow"
 
 
 def _as_array(column: Any) -> Array:
@@ -135,7 +169,7 @@ def _objects(entries: Any) -> Array:
     return np.fromiter(entries, object, len(entries))
 
 
-def _is_null(label: Any) -> bool:
+def is_null(label: Any) -> bool:
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas' NA is neither equal nor unequal to itself.

@@ -46,6 +46,12 @@ def _column_types(X: Any) -> list[tuple[Any, str]]:
     return [(name, str(dtype).lower()) for name, dtype in zip(X.columns, X.dtypes, strict=True)]
 
 
+def boolean_columns(X: Any, table: Any) -> tuple[int, ...]:
+    if kinds := _column_types(X):
+        return tuple(place for place, (_, kind) in enumerate(kinds) if kind.startswith("bool"))
+    return tuple(range(table.shape[1])) if getattr(X, "dtype", None) == np.bool_ else ()
+
+
 def count_non_finite(chunk: Array) -> Array:
     """The NaNs and the infinities in each column."""
     flat = chunk.reshape(-1)

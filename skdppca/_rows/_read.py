@@ -13,7 +13,13 @@ from skdppca._records import Layout
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._base import Rows
 from skdppca._rows._labels import read_persons, read_weights
-from skdppca._rows._numbers import count_non_finite, refuse_non_finite, saturate, to_numbers
+from skdppca._rows._numbers import (
+    boolean_columns,
+    count_non_finite,
+    refuse_non_finite,
+    saturate,
+    to_numbers,
+)
 from skdppca._rows._units import Units
 from skdppca._threads import Threads
 from skdppca._typing import Array, RowMap
@@ -59,6 +65,7 @@ def open_table(X: Any, persons: Any, weights: Any, threads: Threads) -> Table:
         lazy=lazy,
         unit="row" if persons is None else "person",
         weighted=weights is not None,
+        flags=boolean_columns(shell, table),
     )
     return Table(layout, rows, units)
 

@@ -52,7 +52,7 @@ def clip(values: Array, low: Array | float, high: Array | float) -> Array:
     return np.maximum(clipped, low, out=clipped)
 
 
-def _within_unit_norm(total: Array) -> Array:
+def within_unit_norm(total: Array) -> Array:
     return total / max(float(np.linalg.norm(total)), 1.0)
 
 
@@ -100,7 +100,7 @@ class Ball:
         vectors, factors = Winsorized(self.radius).factored(chunk.values, self.centre)
         return (factors * chunk.weights) @ vectors
 
-    confined = staticmethod(_within_unit_norm)
+    confined = staticmethod(within_unit_norm)
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Orthant:
         boxed = clip(chunk.values, 0.0, self.largest_entry)
         return Ball(np.zeros(boxed.shape[1]), self.radius).total(chunk._replace(values=boxed))
 
-    confined = staticmethod(_within_unit_norm)
+    confined = staticmethod(within_unit_norm)
 
 
 @dataclass(frozen=True)
@@ -140,4 +140,4 @@ class Outer:
     def total(self, chunk: Chunk) -> Array:
         return self.sign.scatter(chunk.values, self.centre, chunk.weights)
 
-    confined = staticmethod(_within_unit_norm)
+    confined = staticmethod(within_unit_norm)

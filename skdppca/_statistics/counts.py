@@ -153,17 +153,17 @@ class LengthCounts:
         """
         return Statistic(self._nonzero[columns], math.sqrt(len(columns)))
 
-    def above(self, columns: Array, log_lengths: Array) -> Statistic:
-        """How many lengths in each of `columns` pass its threshold.
+    def above(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
+        """How many lengths in each of `columns` pass its threshold, in released `units`.
 
         Proof: a unit adds from 0 to 1 to each count.
         """
-        return Statistic(self._above(columns, _levels(log_lengths)), math.sqrt(len(columns)))
+        return Statistic(self._above(columns, _levels(log_lengths)) / units, math.hypot(*1 / units))
 
-    def above_half(self, columns: Array, log_lengths: Array) -> Statistic:
+    def above_half(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
         """How many lengths pass each threshold, less half of those that are not zero.
 
         Proof: a unit adds from -1/2 to 1/2 to each count.
         """
-        above = self.above(columns, log_lengths)
-        return Statistic(above.value - self._nonzero[columns] / 2, above.sensitivity)
+        above = self.above(columns, log_lengths, units)
+        return Statistic(above.value - self._nonzero[columns] / (2 * units), above.sensitivity)

@@ -13,6 +13,7 @@ from skdppca._typing import Array
 
 # Squared lengths in this range have lost nothing to underflow, and leave room for sums.
 TINY_SQUARE, HUGE_SQUARE = 1e-280, 1e280
+_LARGEST = np.finfo(np.float64).max
 
 # A callable is tabulated at every float whose low 45 bits are zero: 128 points an octave.
 _GRID_SHIFT = 45
@@ -42,6 +43,7 @@ def differences(points: Array, origins: Array) -> tuple[Array, Array, Array]:
     overflowed = np.isinf(rescaled).any(axis=1)
     halved = odd[overflowed]
     rescaled[overflowed] = points[halved] / 2 - np.broadcast_to(origins, points.shape)[halved] / 2
+    np.clip(rescaled, -_LARGEST, _LARGEST, out=rescaled)  # A map may have overflowed already.
     largest = np.abs(rescaled).max(axis=1)
     moved = largest > 0
     vectors[odd] = rescaled = np.where(moved[:, None], rescaled / largest[:, None], 0.0)

@@ -84,3 +84,22 @@ def test_sparse_stays_sparse_without_centring(X):
 def test_bad_bounds(bounds, X):
     with pytest.raises(ValueError, match=r"^bounds must be"):
         PrivateStandardScaler(bounds=bounds).fit(X)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.004])
+def test_a_rare_flag(share):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random(20_000) < share, rng.normal(size=(20_000, 4))])
+    fits = [PrivateStandardScaler(random_state=seed).fit(X) for seed in range(15)]
+    assert np.median([each.var_[0] for each in fits]) == pytest.approx(X[:, 0].var(), rel=0.25)
+    assert np.median([each.mean_[0] for each in fits]) == pytest.approx(X[:, 0].mean(), rel=0.4)
+
+
+def test_a_tail_that_is_too_long_is_named(recwarn):
+    X = pd.DataFrame(
+        np.random.default_rng(0).lognormal(0, [0.5, 2.3], (50_000, 2)), columns=["a", "b"]
+    )
+    fits = [PrivateStandardScaler(random_state=seed).fit(X) for seed in range(10)]
+    assert sum("['b'] have tails" in str(each.message) for each in recwarn) >= 1
+    assert not any("'a'" in str(each.message) for each in recwarn)
+    np.testing.assert_allclose(np.median([each.mean_ for each in fits], axis=0), X.mean(), rtol=0.3)

@@ -10,7 +10,7 @@ from skdppca._mechanisms.scree.squares import squared_scores
 from skdppca._rows import Weighing
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._units import Units
-from skdppca._statistics import counts, means, rivals, scatter, votes
+from skdppca._statistics import counts, means, moments, rivals, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 
 SIGNS = {
@@ -18,7 +18,7 @@ SIGNS = {
     "wins": Winsorized(2.0),
     "step": Tabulated.from_values(tabulate(lambda s: 3.0 * (s > 1)), 3.0),
 }
-AXES, ZERO = np.eye(3), np.zeros(3)
+AXES, ZERO, UNITS = np.eye(3), np.zeros(3), np.array([1, 2.5, 40])
 
 
 def kendall(sign, block_size):
@@ -27,6 +27,10 @@ def kendall(sign, block_size):
 
 def lengths(rows):
     return counts.LengthCounts(rows.one_row_each(np.random.default_rng(0)).map(np.abs, 3))
+
+
+def overflow(values):
+    return values * 1e306
 
 
 def residuals(rows):
@@ -49,6 +53,19 @@ STATISTICS = {
         f"spatial {name}": (lambda rows, sign=sign: scatter.spatial_sign(rows, sign, ZERO), *FAR)
         for name, sign in SIGNS.items()
     },
+    "second moment": (lambda rows: moments.second_moment(rows, 5.0), *FAR),
+    "overflowed moment": (lambda rows: moments.second_moment(rows.map(overflow, 3), 5.0), *FAR),
+    "overflowed offset": (
+        lambda rows: means.mean_offset(rows.map(overflow, 3), ZERO, 2.0),
+        FAR[0],
+        -FAR[0],
+    ),
+    "half octaves": (lambda rows: moments.half_octaves(rows, 2.0, 30), *FAR),
+    "unit norms": (
+        lambda rows: moments.half_octaves(moments.unit_norms(rows), 0.1, 30),
+        FAR[0],
+        AXES[0],
+    ),
     "mean offset": (lambda rows: means.mean_offset(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "orthant": (lambda rows: means.mean_in_orthant(rows, 9.0, 2.0), *FAR),
     "votes": (
@@ -88,9 +105,9 @@ STATISTICS = {
         [0, 0, 1e3],
     ),
     "nonzero": (lambda rows: lengths(rows).nonzero(np.arange(3)), ZERO, np.ones(3)),
-    "above": (lambda rows: lengths(rows).above(np.arange(3), ZERO), ZERO, np.full(3, 9)),
+    "above": (lambda rows: lengths(rows).above(np.arange(3), ZERO, UNITS), ZERO, np.full(3, 9)),
     "above half": (
-        lambda rows: lengths(rows).above_half(np.arange(3), ZERO),
+        lambda rows: lengths(rows).above_half(np.arange(3), ZERO, UNITS),
         np.full(3, 0.1),
         np.full(3, 9),
     ),

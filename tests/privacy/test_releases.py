@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler
+from skdppca import GDPPCA, PrivatePCA, PrivateScree, PrivateStandardScaler
 from skdppca.baselines import GeodesicDescentPCA
 from tests.helpers import (
     ESTIMATORS,
@@ -22,6 +22,7 @@ from tests.helpers import (
 from tests.privacy.tap import tapped
 
 VARIANTS = [
+    PrivatePCA(1, center=False, bounds={0: (-9, 9), 2: (-1e4, 1e4)}),
     GDPPCA(g=lambda s: s / s.mean(), radius=2.0, block_size=7),
     GDPPCA(g=np.tanh, n_components=2, center=False),
     GDPPCA(g="wins", statistic="spatial_sign", n_components=1),

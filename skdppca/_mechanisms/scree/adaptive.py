@@ -17,13 +17,11 @@ _UNITS_SHARE, _CLIP_SHARE, _BOX_IN_HEADROOMS = 0.25, 0.12, 4
 _NORM_PRIOR: Prior = {-4: 0, -1.5: 0.15, 0: 0.5, 1.5: 0.9, 6: 1}
 
 
-def adaptive_means(
-    squares: Rows, guesses: Array, budget: Budget, *, measured: bool = False
-) -> Means:
+def adaptive_means(squares: Rows, guesses: Array, budget: Budget) -> Means:
     """Divide each column by a high quantile, so that no column's tail decides the clip alone."""
     columns = squares.d
     sample = search_sample(squares, budget)
-    units = upper_squares(sample, guesses, budget.part(_UNITS_SHARE), measured=measured)
+    units = upper_squares(sample, guesses, budget.part(_UNITS_SHARE))
     room = headroom(squares.mass, budget)
     largest = _BOX_IN_HEADROOMS * room
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._mechanisms.search import ABOVE_TYPICAL, NEAR, upper_lengths
+from skdppca._mechanisms.search import upper_lengths
 from skdppca._rows import Rows
 from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.signs import squared_norms
@@ -14,7 +14,7 @@ from skdppca.privacy import Budget, Statistic
 
 # All of these bear on accuracy only.
 HIGH_TAIL = 0.005
-_HIGH_OVER_DEVIATION, _MOST_NOISE_IF_MEASURED = 1.5, 0.03
+_HIGH_OVER_DEVIATION = 1.5
 _HEADROOM_GROWTH, _LEAST_HEADROOM, _MOST_HEADROOM = 0.15, 2.5, 32.0
 
 
@@ -48,18 +48,13 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     return rows.map(squares, min(k + 1, d))
 
 
-def upper_squares(sample: Rows, guesses: Array, budget: Budget, *, measured: bool = False) -> Array:
+def upper_squares(sample: Rows, guesses: Array, budget: Budget) -> Array:
     """A high quantile of each column of squares: 99.5% where the budget allows.
 
-    `guesses` are released guesses at the square roots of the columns' means. If they were
-    `measured` column by column, only a search that can reach well into the tail improves them.
+    `guesses` are released guesses at the square roots of the columns' means.
     """
     counts, guesses = LengthCounts(sample.map(np.sqrt, sample.d)), _HIGH_OVER_DEVIATION * guesses
-    prior, most_noise = (ABOVE_TYPICAL, _MOST_NOISE_IF_MEASURED) if measured else (NEAR, None)
-    lengths = upper_lengths(
-        "variance scale", counts, budget, guesses, HIGH_TAIL, prior, most_noise=most_noise
-    )
-    return lengths**2
+    return upper_lengths("variance scale", counts, budget, guesses, HIGH_TAIL) ** 2
 
 
 def release_each(statistics: list[Statistic], budgets: list[Budget]) -> Means:

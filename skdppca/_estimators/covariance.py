@@ -1,0 +1,138 @@
+"""A private EmpiricalCovariance."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.covariance import EmpiricalCovariance
+
+from skdppca import _covariance
+from skdppca._checks import check_flag
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._estimators.parameters import check_width, public_bounds
+from skdppca._mechanisms.covariance import private_full_covariance
+from skdppca._model import mean_score
+from skdppca._records import Fit, Layout
+from skdppca._rows import map_rows, saturate
+from skdppca._typing import Array, Seed
+from skdppca.privacy import BudgetAccountant
+
+
+class PrivateCovariance(FitsPersons, PrivateEstimator):
+    """A differentially private estimate of the mean and the covariance matrix, with no bounds.
+
+    It follows scikit-learn's ``EmpiricalCovariance``. `PrivatePCA.from_covariance` gives any number
+    of analyses of one fit, at no further cost.
+
+    Parameters
+    ----------
+    eps : float, default=1.0
+        The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    bounds : (low, high), dict or None, default=None
+        As in `PrivatePCA`.
+    assume_centered : bool, default=False
+        Whether to estimate the second moments about the origin.
+    n_jobs, verbose, accountant, random_state
+        As in `GDPPCA`.
+
+    Attributes
+    ----------
+    location_ : ndarray of shape (n_features,)
+    covariance_, correlation_ : ndarray of shape (n_features, n_features)
+        Both are positive semi-definite.
+    covariance_std_ : ndarray of shape (n_features, n_features)
+        The standard deviation of the privacy noise in each entry. It leaves out sampling error and
+        the bias from clipping.
+    precision_ : ndarray of shape (n_features, n_features)
+        The inverse of the covariance, once each eigenvalue is raised to its noise level.
+    privacy_ : PrivacyReport
+        The guarantee, and each release.
+    n_samples_, n_features_in_, feature_names_in_
+        `n_samples_` counts persons.
+
+    Examples
+    --------
+    >>> from skdppca import PrivateCovariance
+    >>> from skdppca.datasets import make_spiked
+    >>> fitted = PrivateCovariance(eps=1.0).fit(make_spiked(100_000, 5)[0])
+    >>> fitted.correlation_[0, :4].round(1)
+    array([1. , 0.3, 0.8, 0.3])
+    """
+
+    location_: Array
+    precision_: Array
+
+    def __init__(
+        self,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        *,
+        bounds: Any = None,
+        assume_centered: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        accountant: BudgetAccountant | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.eps = eps
+        self.delta = delta
+        self.bounds = bounds
+        self.assume_centered = assume_centered
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.accountant = accountant
+        self.random_state = random_state
+
+    def mahalanobis(self, X: Any) -> Any:
+        """Return each row's squared Mahalanobis distance. On sensitive rows it is not private."""
+        return map_rows(self, X, self._distances())
+
+    def score(self, X_test: Any, y: Any = None) -> float:
+        """Return the mean Gaussian log-likelihood. On sensitive rows it is not private."""
+        distances, precision = self._distances(), self.get_precision().astype(np.float64)
+        constant = len(precision) * math.log(2 * math.pi) - np.linalg.slogdet(precision)[1]
+        return mean_score(
+            map_rows(self, X_test, lambda values: -(distances(values) + constant) / 2)
+        )
+
+    def get_precision(self) -> Array:
+        """Return `precision_`."""
+        fit_of(self)
+        return self.precision_
+
+    error_norm = EmpiricalCovariance.error_norm
+
+    def _distances(self) -> Any:
+        precision, location = self.get_precision(), self.location_
+
+        def distances(values: Array) -> Array:
+            offsets = values - location
+            return np.fmin(np.abs(np.einsum("ij,ij->i", offsets @ precision, offsets)), np.inf)
+
+        return distances
+
+    def _plan(self, layout: Layout) -> Plan:
+        check_width(self, layout)
+        check_flag("assume_centered", self.assume_centered)
+        release = partial(
+            private_full_covariance,
+            columns=layout.columns,
+            bounds=public_bounds(self.bounds, layout),
+            centred=not self.assume_centered,
+        )
+        return Plan(release)
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        matrices = _covariance.matrices(fit.values)
+        arrays = {
+            "location_": fit.values.mean * fit.values.centred + 0.0,
+            "covariance_": matrices.covariance,
+            "correlation_": matrices.correlation,
+            "covariance_std_": matrices.noise,
+            "precision_": matrices.precision,
+        }
+        saturated = {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()}
+        return saturated | {"n_samples_": fit.layout.n}

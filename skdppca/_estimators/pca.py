@@ -1,0 +1,198 @@
+"""Classical PCA, a little noisier."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from skdppca._checks import check_flag, refuse
+from skdppca._estimators.base import FitsPersons, Plan, adopt, fit_of
+from skdppca._estimators.covariance import PrivateCovariance
+from skdppca._estimators.parameters import (
+    check_solver_parameters,
+    check_width,
+    checked_rank,
+    public_bounds,
+    public_centre,
+)
+from skdppca._estimators.projection import ErrorEstimates, Projection
+from skdppca._mechanisms.classical import Analysis, principal_components, private_pca
+from skdppca._mechanisms.covariance import Aim, private_covariance
+from skdppca._records import Fit, Layout
+from skdppca._rows import saturate
+from skdppca._typing import Seed
+from skdppca.privacy import BudgetAccountant
+
+
+class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
+    """A differentially private estimate of what scikit-learn's ``PCA`` computes.
+
+    It takes a raw table, with no bounds, scaler or budget split, and its error goes to zero as
+    the budget grows. Like ``PCA``, it follows outliers that are many enough to show through the
+    noise; `GDPPCA` does not. The first argument is `n_components`, while that of `GDPPCA` is `eps`.
+
+    Parameters
+    ----------
+    n_components : int, float, "mle" or None, default=None
+        A count, the share of the variance to keep, or ``"mle"`` to keep the components that stand
+        clear of the noise. None keeps ``min(n_samples, n_features)``. A small count is the most
+        accurate, as the budget is aimed at those directions.
+    eps : float, default=1.0
+        The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    standardize : bool, default=False
+        Whether to estimate ``make_pipeline(StandardScaler(), PCA())``. The components and the
+        variances are then in standardized units, and `transform` still takes raw rows.
+    center : bool or array-like of shape (n_features,), default=True
+        The private mean, the origin, or a public centre. About the origin, the components are
+        those of ``TruncatedSVD``, and the variances are second moments.
+    bounds : (low, high), dict or None, default=None
+        Public bounds, to which `fit` clips: each one number or one for each column, or a dict from
+        some columns to ``(low, high)``. Tight ones save budget. Boolean columns need none.
+    whiten : bool, default=False
+        Whether `transform` scales the scores to unit variance.
+    n_jobs : int or None, default=None
+        Threads. None uses as many as BLAS may.
+    verbose : int, default=0
+        Whether to show progress bars.
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer
+        Accepted as in scikit-learn's PCA, and without effect.
+    accountant : BudgetAccountant or None, default=None
+        Charged for each fit.
+    random_state : int, RandomState, Generator or None, default=None
+        None draws cryptographic noise. Whoever knows a seed can remove the noise, so any seed
+        gives a `PrivacyWarning`.
+
+    Attributes
+    ----------
+    components_, explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+        As in scikit-learn's PCA.
+    explained_variance_std_ : ndarray of shape (n_components_,)
+        The standard deviation of the privacy noise in each variance. It leaves out sampling error
+        and the bias from clipping.
+    mean_ : ndarray of shape (n_features,)
+        The centre, in the table's own units.
+    scale_ : ndarray of shape (n_features,)
+        Each column's standard deviation. Only with `standardize`.
+    privacy_ : PrivacyReport
+        The guarantee, and each release.
+    noise_variance_, n_components_, n_samples_, n_features_in_, feature_names_in_
+        As in scikit-learn's PCA. `n_samples_` counts persons.
+
+    Examples
+    --------
+    >>> from skdppca import PrivatePCA as PCA
+    >>> from skdppca.datasets import make_spiked
+    >>> X, _ = make_spiked(100_000, 10)
+    >>> PCA(2).fit(X).explained_variance_.round()
+    array([10.,  5.])
+    """
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = None,
+        *,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        standardize: bool = False,
+        center: Any = True,
+        bounds: Any = None,
+        whiten: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        copy: bool = True,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        accountant: BudgetAccountant | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.eps = eps
+        self.delta = delta
+        self.standardize = standardize
+        self.center = center
+        self.bounds = bounds
+        self.whiten = whiten
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.copy = copy
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.accountant = accountant
+        self.random_state = random_state
+
+    @classmethod
+    def from_covariance(
+        cls,
+        fitted: PrivateCovariance,
+        n_components: int | float | str | None = None,
+        *,
+        standardize: bool = False,
+        whiten: bool = False,
+    ) -> Self:
+        """Return the PCA of a fitted `PrivateCovariance`. This costs no budget.
+
+        Parameters
+        ----------
+        fitted : PrivateCovariance
+        n_components, standardize, whiten
+            As in the constructor.
+
+        Returns
+        -------
+        PrivatePCA
+            Fitted, with the `privacy_` of its source.
+        """
+        if not isinstance(fitted, PrivateCovariance):
+            refuse("fitted", "a fitted PrivateCovariance", fitted)
+        source = fit_of(fitted)
+        pca = cls(
+            n_components,
+            eps=source.privacy.eps,
+            delta=source.privacy.delta,
+            standardize=standardize,
+            center=source.values.centred,
+            whiten=whiten,
+            accountant=fitted.accountant,
+        )
+        with np.errstate(all="ignore"):
+            found = principal_components(
+                source.values, source.layout.n, pca._analysis(source.layout)
+            )
+        adopt(
+            pca,
+            Fit(source.layout, found.values, source.privacy, source.shortfalls + found.shortfalls),
+        )
+        return pca
+
+    def _plan(self, layout: Layout) -> Plan:
+        check_width(self, layout)
+        check_solver_parameters(self)
+        settings = self._analysis(layout)
+        covariance = partial(
+            private_covariance,
+            columns=layout.columns,
+            bounds=public_bounds(self.bounds, layout),
+            aim=Aim(settings.rank, settings.standardized),
+        )
+        return Plan(partial(private_pca, covariance=covariance, settings=settings), mimics_pca=True)
+
+    def _analysis(self, layout: Layout) -> Analysis:
+        check_flag("standardize", self.standardize)
+        check_flag("whiten", self.whiten)
+        rank, keep = checked_rank(self.n_components, layout)
+        return Analysis(rank, keep, self.standardize, public_centre(self.center, layout))
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        attributes = super()._attributes(fit)
+        del attributes["scatter_"]
+        if fit.values.scales is not None:
+            attributes["scale_"] = saturate(fit.values.scales, fit.layout.dtype)
+        return attributes

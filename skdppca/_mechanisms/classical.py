@@ -1,0 +1,68 @@
+"""Classical PCA, as post-processing of a private covariance."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skdppca import _covariance, _spectrum
+from skdppca._mechanisms.projection import REMEDY
+from skdppca._records import Covariance, Outcome, Subspace
+from skdppca._rows import Rows
+from skdppca._typing import Array
+from skdppca.privacy import Budget
+
+_CLEAR_OF_NOISE = 3  # deviations; it bears on accuracy only
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The checked settings of a classical PCA."""
+
+    rank: int  # how many directions to find
+    keep: Any  # None for all of them, a share of the variance, or "mle"
+    standardized: bool
+    centre: Array | None  # None for the mean
+
+
+def private_pca(
+    rows: Rows, budget: Budget, *, covariance: Callable[[Rows, Budget], Outcome], settings: Analysis
+) -> Outcome:
+    released = covariance(rows, budget)
+    analysed = principal_components(released.values, rows.n, settings)
+    return Outcome(analysed.values, released.shortfalls + analysed.shortfalls)
+
+
+def principal_components(covariance: Covariance, n: int, settings: Analysis) -> Outcome:
+    deviations, mean, k = covariance.deviations, covariance.mean, settings.rank
+    scales = np.where(deviations > 0, deviations, 1.0) if settings.standardized else None
+    units = 1.0 if scales is None else scales
+    factors = deviations / units * math.sqrt(covariance.bessel)
+    scatter = _covariance.rescaled(covariance.correlation, factors)
+    if settings.standardized:  # The errors of the scales do not reach the correlations.
+        scatter = replace(scatter, scale_errors=None)
+
+    if covariance.root is None:
+        values, _, noise, vectors = _covariance.spectrum(scatter)
+        root = np.sqrt(values)[:, None] * vectors
+    else:
+        root = covariance.root * factors
+    if settings.centre is not None:
+        offset = (mean - settings.centre) / units * math.sqrt(covariance.bessel)
+        scatter = _covariance.with_matrix(scatter, scatter.matrix + np.outer(offset, offset))
+        root, mean = np.vstack([root, offset]), settings.centre
+    if settings.centre is not None or covariance.root is not None:
+        # From the root, as a far centre or a steep spectrum would swamp the small directions.
+        _, singular_values, vectors = np.linalg.svd(np.nan_to_num(root), full_matrices=False)
+        values = singular_values**2
+        unit, size = _spectrum.normalized(scatter)
+        noise = size * np.sqrt(np.diag(_spectrum.pair_variances(unit, vectors, values / size)))
+
+    sums = np.append(values[:k], values[k:].sum()), np.append(noise[:k], math.hypot(*noise[k:]))
+    variances = _spectrum.kept_variances(*sums, k, settings.keep, n, len(mean), monotone=True)
+    components = _spectrum.fix_signs(vectors[: len(variances.values)])
+    clear = values[0] >= _CLEAR_OF_NOISE * noise[0]
+    subspace = Subspace(mean, components, variances, scatter, scales=scales)
+    return Outcome.checked(subspace, {f"The result is mostly noise. {REMEDY}.": clear})

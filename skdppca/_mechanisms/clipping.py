@@ -1,0 +1,95 @@
+"""Choosing a clip by weighing its bias against its noise, from one noisy histogram of norms."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import binary_propagation
+from scipy.special import softmax
+
+from skdppca._rows import Rows
+from skdppca._statistics.moments import half_octaves
+from skdppca._typing import Array
+from skdppca.privacy import Budget
+
+# All of these bear on accuracy only.
+# The half octaves of the histogram: below the guess, up to where the bulk may lie, and in all.
+_BELOW, _BULK_ENDS, _LEVELS = 16, 20, 40
+# In noise deviations, a count is believed in the bulk, on its own, and beside a believed one.
+_CLEAR, _ALONE, _ADJOINING = 3.0, 4.8, 1.5
+# Past the last clear count, the tail starts with a drop and then falls by a ratio a level.
+_STEEPNESS = 2  # the prior's preference for small ratios
+_FALLS, _UNSEEN_LEVELS, _DROPS = np.linspace(0.0, 0.7, 29), 12, np.array([1, 0.5, 0.2])
+_HISTOGRAM_ENOUGH = 2000
+_CANDIDATES = np.exp2(np.arange(4 * _LEVELS) / 8)
+
+
+class Clip(NamedTuple):
+    """A clip, and the estimated share of the sum of the norms that it keeps."""
+
+    level: float
+    kept: float = 1.0
+
+
+class Tradeoff(NamedTuple):
+    """How much a cut-off size harms the result, and what noise is no harm.
+
+    Tails can hide in the histogram's noise, so noise up to `free` times the sampling error is
+    accepted in any case.
+    """
+
+    bias: float
+    free: float
+
+
+def private_clip(
+    name: str,
+    norms: Rows,
+    budget: Budget,
+    guess: float,
+    noise: float,
+    tradeoff: Tradeoff,
+    power: float = 1.0,
+) -> Clip:
+    """The clip with the smallest error in a mean of terms whose sizes are norm**power.
+
+    `guess` is a high norm, and the mean's noise will be `noise` times the clip.
+    """
+    bias, free = tradeoff
+    lowest = guess * 2 ** (-_BELOW / 2)
+    exact = half_octaves(norms, lowest, _LEVELS)
+    budget = budget.part(enough=_HISTOGRAM_ENOUGH / norms.mass)
+    deviation = budget.noise_scale(exact)
+    scores = budget.gaussian(name, exact)[0] / deviation
+    believed = believed_counts(scores, np.where(np.arange(_LEVELS) < _BULK_ENDS, _CLEAR, _ALONE))
+    if not believed.any():
+        return Clip(guess**power)
+    counts = _with_unseen_tail(believed, scores) * deviation
+    # Each level's norms are taken to lie at its quarter points.
+    sizes = (lowest * np.exp2(np.arange(2 * len(counts)) / 4 + 1 / 8)) ** power
+    shares = counts.repeat(2) / (2 * norms.mass)
+    total = sizes @ shares
+    clips = np.maximum(
+        (lowest * _CANDIDATES) ** power, free * total / (noise * math.sqrt(norms.mass))
+    )
+    kept = np.minimum(sizes, clips[:, None]) @ shares
+    # The result is scaled back up by what was cut off, and its noise with it.
+    best = np.hypot(noise * clips * total / kept, bias * (total - kept)).argmin()
+    return Clip(float(clips[best]), float(kept[best] / total))
+
+
+def believed_counts(scores: Array, alone: Array) -> Array:
+    """Noisy counts, in deviations, with 0 for those that the noise explains along the last axis."""
+    along = np.ones((1,) * (scores.ndim - 1) + (3,), dtype=bool)
+    return scores * binary_propagation(scores > alone, along, scores > _ADJOINING)
+
+
+def _with_unseen_tail(believed: Array, scores: Array) -> Array:
+    """Continue past the last clear count with power laws, weighted by how well they fit there."""
+    last = np.flatnonzero(believed > _CLEAR)[-1]
+    falls, steps = np.tile(_FALLS, len(_DROPS)), np.arange(1, _UNSEEN_LEVELS + 1)
+    starts = np.repeat(believed[last] * _DROPS, len(_FALLS))
+    tails = starts[:, None] * falls[:, None] ** steps
+    seen = scores[last + 1 :][:_UNSEEN_LEVELS]
+    misfit = ((tails[:, : len(seen)] - seen) ** 2).sum(axis=1) / 2
+    return np.append(believed[: last + 1], softmax(-misfit - _STEEPNESS * falls) @ tails)

@@ -1,0 +1,107 @@
+"""Second moments in which a person is clipped as a whole, and the counts that size their clips."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from skdppca._rows import Chunk, Rows
+from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
+from skdppca._statistics.signs import Winsorized, squared_norms
+from skdppca._typing import Array
+from skdppca.privacy import Statistic
+
+# Rows are shortened to this before a norm is taken, so that its square cannot overflow.
+_LONGEST_ROW = 1e50
+
+
+def second_moment(rows: Rows, norm: float, label: str | None = None) -> Statistic:
+    """The mean of z z', with each unit's weighted sum of them shrunk to a Frobenius `norm`."""
+    return bounded_mean(rows, UnitOuter(norm), label, unit=norm)
+
+
+def unit_norms(rows: Rows) -> Rows:
+    """A table of the Frobenius norms that `second_moment` compares with its clip."""
+
+    def norms(chunk: Chunk) -> Array:
+        return _frobenius(_shortened(chunk, _LONGEST_ROW), chunk.starts)[:, None] * _LONGEST_ROW**2
+
+    return rows.by_unit(norms, 1)
+
+
+@dataclass(frozen=True)
+class UnitOuter:
+    """A unit's weighted sum of z z', shrunk to at most `norm`, in units of that norm.
+
+    Many rows that point different ways make a far smaller matrix than one row does.
+    Proof: it is positive semi-definite with a Frobenius norm of at most 1 (see `Outer`).
+    """
+
+    norm: float
+
+    def diameter(self, d: int) -> float:
+        return math.sqrt(2)
+
+    def total(self, chunk: Chunk) -> Array:
+        vectors = _shortened(chunk, math.sqrt(self.norm))
+        if chunk.starts is not None and not chunk.is_one_person:
+            excess = np.maximum(_frobenius(vectors, chunk.starts), 1.0)
+            vectors /= np.sqrt(excess).repeat(np.diff(chunk.starts, append=len(vectors)))[:, None]
+        return vectors.T @ vectors
+
+    confined = staticmethod(within_unit_norm)
+
+
+def _shortened(chunk: Chunk, radius: float) -> Array:
+    """Each row times the root of its weight, shortened to `radius`, in units of the radius."""
+    values = chunk.values
+    if (chunk.weights != 1).any():
+        values = values * np.sqrt(chunk.weights)[:, None]
+    vectors, factors = Winsorized(radius).factored(values, np.zeros(values.shape[1]))
+    vectors *= factors[:, None]
+    return vectors
+
+
+def _frobenius(vectors: Array, starts: Array | None) -> Array:
+    """For each unit's rows Z, the norm of Z'Z, which is that of ZZ'."""
+    if starts is None:
+        return squared_norms(vectors)
+    sizes, norms = np.diff(starts, append=len(vectors)), np.empty(len(starts))
+    for size in np.unique(sizes):
+        alike = sizes == size
+        stack = vectors[starts[alike, None] + np.arange(size)]
+        stack = stack.transpose(0, 2, 1) if size > vectors.shape[1] else stack
+        norms[alike] = np.linalg.norm(stack @ stack.transpose(0, 2, 1), axis=(1, 2))
+    return norms
+
+
+def half_octaves(rows: Rows, lowest: float, levels: int) -> Statistic:
+    """For each column, how many entries lie in each half octave from `lowest` up, in size."""
+    return bounded_sum(rows, _SharedLevels(lowest, levels))
+
+
+@dataclass(frozen=True)
+class _SharedLevels:
+    """A row's entries of size `lowest` or more, scaled to a vector of length 1, each at its level.
+
+    The last level takes all that is larger. Few entries of a row are large, so this costs as much
+    as one histogram, not one for each column.
+    Proof: the term is non-negative, with length 0 or 1 (see `Orthant`).
+    """
+
+    lowest: float
+    levels: int
+
+    def diameter(self, d: int) -> float:
+        return math.sqrt(2)
+
+    def total(self, chunk: Chunk) -> Array:
+        (n, d), sizes = chunk.values.shape, np.abs(chunk.values)
+        row, column = np.divmod(np.flatnonzero(~(sizes < self.lowest)), d)
+        level = clip(2 * np.log2(sizes[row, column] / self.lowest), 0, self.levels - 1).astype(int)
+        parts = np.exp2(level / 2)
+        shares = chunk.weights[row] * parts / np.sqrt(np.bincount(row, parts**2, n)[row])
+        cells = np.bincount(column * self.levels + level, shares, d * self.levels)
+        return cells.reshape(d, self.levels).astype(np.float64)
+
+    confined = staticmethod(within_unit_norm)
