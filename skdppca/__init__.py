@@ -3,9 +3,11 @@
 from skdppca import baselines, datasets, metrics, plot
 from skdppca._composition import privacy_spent
 from skdppca._estimators.covariance import PrivateCovariance
+from skdppca._estimators.encoder import PrivateOneHotEncoder
 from skdppca._estimators.gdppca import GDPPCA
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.histogram import PrivateScoreHistogram
+from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
@@ -23,6 +25,8 @@ __all__ = [
     "PrivacyWarning",
     "PrivateCovariance",
     "PrivateGridSearch",
+    "PrivateImputer",
+    "PrivateOneHotEncoder",
     "PrivatePCA",
     "PrivateScoreHistogram",
     "PrivateScree",

@@ -1,7 +1,7 @@
 """Parameter checks. Each failure is a ValueError that names the parameter and what it takes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -101,3 +101,13 @@ def finite_array(name: str, takes: str, value: Any) -> Array:
     if not np.isfinite(array).all():
         refuse(name, takes, value)
     return array
+
+
+def column_places(name: str, keys: Iterable[Any], columns: Sequence[Any]) -> list[int]:
+    """The places of columns that are given by name or, failing that, by position."""
+    places = {
+        key: place for each in (range(len(columns)), columns) for place, key in enumerate(each)
+    }
+    if unknown := [key for key in keys if key not in places]:
+        raise ValueError(f"{name} names columns that X does not have: {listed(unknown)}.")
+    return [places[key] for key in keys]

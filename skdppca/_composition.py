@@ -51,7 +51,7 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
     1.45
     """
     check_between("delta", delta, 0, 1, also=[None], closed=True)
-    reports = list(_reports(fitted))
+    reports = [each for each in _reports(fitted) if each.mu]
     delta = max((each.delta for each in reports), default=0.0) if delta is None else float(delta)
     mu = math.hypot(*(each.mu for each in reports))
     eps = eps_from_mu(mu, delta)

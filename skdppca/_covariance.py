@@ -14,6 +14,7 @@ from skdppca._typing import Array
 # All of these bear on accuracy only.
 # A diagonal entry with less relative noise than this is taken at its word.
 _PRECISE = 0.1
+_LEAST_EIGENVALUE = 1e-8  # of correlations, for their inverse
 # How far a ratio of two releases of one variance may plausibly be from 1.
 _COMMON_RATIO, _LEAST_RATIO, _STRAY_IN_DEVIATIONS = (0.5, 1.5), 0.05, 2
 
@@ -90,6 +91,18 @@ def reconciled(
     return replace(correlation, scale_errors=scale_errors), best * variances * used
 
 
+def of_observed_cells(filled: Covariance, together: Array) -> Covariance:
+    """From the moments with gaps at the mean, given the share of rows that have each two cells."""
+    if (together == 1).all():
+        return filled
+    seen = np.sqrt(np.diag(together))
+    factors = np.outer(seen, seen) / together
+    # The noise grows by the same factors, which are taken to be products here.
+    noisier = rescaled(filled.correlation, np.sqrt(np.median(factors, axis=0)))
+    correlation = with_matrix(noisier, np.clip(filled.correlation.matrix * factors, -1, 1))
+    return replace(filled, deviations=filled.deviations / seen, correlation=correlation, root=None)
+
+
 def spectrum(scatter: Scatter) -> Spectrum:
     """Noise pushes each two eigenvalues apart by about its variance over their gap. Undo that."""
     unit, size = normalized(scatter)
@@ -114,7 +127,7 @@ def matrices(released: Covariance) -> Matrices:
     scatter, deviations = released.correlation, released.deviations
     offset = np.zeros(len(deviations)) if released.centred else released.mean
     noise = np.sqrt(pair_variances(scatter, np.eye(len(offset))))
-    if not scatter.noise:
+    if released.root is not None:
         covariance = scatter.matrix * np.outer(deviations, deviations) + np.outer(offset, offset)
         return Matrices(
             covariance, _unit_diagonal(covariance), pinvh(np.nan_to_num(covariance)), noise
@@ -131,7 +144,11 @@ def matrices(released: Covariance) -> Matrices:
     units = np.where(deviations > 0, deviations, 1.0)
     values, vectors = np.linalg.eigh(correlation + np.diag(deviations == 0))
     floors = np.sqrt(np.diag(pair_variances(scatter, vectors.T)))
-    inverse = (vectors / np.maximum(values, floors + 1e-300)) @ vectors.T / np.outer(units, units)
+    inverse = (
+        (vectors / np.maximum(values, floors + _LEAST_EIGENVALUE))
+        @ vectors.T
+        / np.outer(units, units)
+    )
     pulled = inverse @ offset
     precision = inverse - np.outer(pulled, pulled) / (1 + offset @ pulled)
     return Matrices(covariance, _unit_diagonal(covariance), precision, noise)

@@ -1,13 +1,18 @@
 """The Gaussian model that a released subspace stands for. It maps each row on its own."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from skdppca._gaps import filled
 from skdppca._records import Subspace
 from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array, RowMap
 from skdppca.exceptions import NoVariancesError
+
+_STEEPEST = 1e-13  # the least ratio of two variances that filling gaps can resolve
 
 
 def no_variances(what: str) -> NoVariancesError:
@@ -23,10 +28,29 @@ def floored_variances(subspace: Subspace, what: str) -> tuple[Array, float]:
     return subspace.variances.floored[:-1], subspace.variances.floored[-1]
 
 
-def standardizer(subspace: Subspace) -> RowMap:
-    """From raw rows to the space of the components."""
-    mean, scales = subspace.mean, subspace.scales
-    return (lambda values: values - mean) if scales is None else lambda x: (x - mean) / scales
+def standardizer(subspace: Subspace) -> Callable[[Array], tuple[Array, Any]]:
+    """From raw rows to the space of the components, with gaps filled; see `_gaps.filled`."""
+    mean, scales, components = subspace.mean, subspace.scales, subspace.components
+
+    def standardized(values: Array) -> tuple[Array, Any]:
+        offsets = values - mean if scales is None else (values - mean) / scales
+        if not (gaps := np.isnan(values)).any():
+            return offsets, 0.0
+        variances, rest = floored_variances(subspace, "A row with gaps")
+        least = _STEEPEST * variances.max(initial=rest)
+        plain = 1 / max(rest, least) if len(components) < len(mean) else 0.0
+        extra = 1 / np.maximum(variances, least) - plain
+
+        def blocks(columns: Array) -> Array:
+            parts = components.T[columns]
+            return (parts * extra) @ parts.transpose(0, 2, 1) + plain * np.eye(columns.shape[1])
+
+        # The plain part of the precision adds nothing where a row is 0.
+        return filled(
+            offsets, gaps, lambda rows: (rows @ components.T * extra) @ components, blocks
+        )
+
+    return standardized
 
 
 def log_likelihood(subspace: Subspace, *, of_raw_rows: bool = False) -> RowMap:
@@ -39,12 +63,12 @@ def log_likelihood(subspace: Subspace, *, of_raw_rows: bool = False) -> RowMap:
         constant += 2 * np.log(subspace.scales).sum()
 
     def of_rows(values: Array) -> Array:
-        offsets = standardized(values)
+        offsets, corrections = standardized(values)
         scores = offsets @ components.T
         distances = squared_norms(scores / np.sqrt(variances))
         if k < d:
             distances += squared_norms(offsets - scores @ components) / rest
-        return -(np.fmin(distances, np.inf) + constant) / 2
+        return -(np.fmin(distances, np.inf) + constant + corrections) / 2
 
     return of_rows
 

@@ -27,6 +27,7 @@ class Layout:
     unit: str = "row"
     weighted: bool = False
     flags: tuple[int, ...] = ()  # the columns of boolean dtype
+    labelled: tuple[int, ...] = ()  # those that are read as levels
 
     @property
     def columns(self) -> Sequence[Any]:
@@ -93,6 +94,7 @@ class Subspace:
     statistic: str | None = None
     radius: float | None = None
     scales: Array | None = None  # by which the centred rows are divided
+    levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from skdppca import (
     GDPPCA,
     PrivateCovariance,
     PrivateGridSearch,
+    PrivateImputer,
     PrivatePCA,
     PrivateScoreHistogram,
     PrivateScree,
@@ -50,6 +51,7 @@ TRANSFORMERS = [
     *WEAK,
     PrivatePCA(2, standardize=True),
     PrivateStandardScaler(),
+    PrivateImputer(),
     SEARCH,
 ]
 ESTIMATORS = [*TRANSFORMERS, PrivateCovariance(), PrivateScoreHistogram()]

@@ -15,6 +15,7 @@ LAYERS = [
     *(
         "_spectrum",
         "_covariance",
+        "_gaps",
         "_model",
         "_mechanisms",
         "_estimators",

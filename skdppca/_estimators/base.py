@@ -16,7 +16,7 @@ from skdppca._checks import check_delta, check_eps, check_threads, refuse
 from skdppca._estimators.migration import migrated
 from skdppca._mechanisms.weights import weigh
 from skdppca._records import Fit, Layout, Outcome
-from skdppca._rows import Rows, open_table
+from skdppca._rows import Reading, Rows, open_table
 from skdppca._threads import Threads
 from skdppca._typing import Seed
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
@@ -34,6 +34,7 @@ class Plan:
     prepare: Callable[[Rows, Any], Rows] | None = None  # of the plain rows and y
     pure_mu: float | None = None  # the cost if delta is 0, where that is possible
     guaranteed: bool = True
+    free: bool = False  # whether `release` looks at no row
     accountant: Any = None  # if the estimator has none
     mimics_pca: bool = False  # so that code written for PCA may pass it a seed unawares
 
@@ -50,6 +51,9 @@ class PrivateEstimator(BaseEstimator):
     # With routing on, Pipeline.score fails unless its last step knows of this argument.
     __metadata_request__score: ClassVar = {"sample_weight": None}
 
+    def _reading(self) -> Reading:
+        return Reading()
+
     def _plan(self, layout: Layout) -> Plan:
         """Raise for any parameter that is wrong, or does not suit the table."""
         raise NotImplementedError
@@ -65,7 +69,7 @@ class PrivateEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._reading().gaps
         if tags.transformer_tags is not None:
             tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -109,14 +113,21 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     n_jobs, verbose = getattr(settings, "n_jobs", None), getattr(settings, "verbose", 0)
     check_threads(n_jobs, verbose)
 
-    table = open_table(X, persons, weights, Threads(n_jobs, bool(verbose)))
+    reading = settings._reading()
+    table = open_table(X, persons, weights, Threads(n_jobs, bool(verbose)), reading)
     layout, plan = table.layout, plan_for(estimator, table.layout)
     check_delta(settings.delta, settings.eps, pure_allowed=plan.pure_mu is not None)
     accountant = plan.accountant if settings.accountant is None else settings.accountant
     if not isinstance(accountant, BudgetAccountant | None):
         refuse("accountant", "a BudgetAccountant", accountant, [None])
-    table.check_cells()
-    rows = (plan.prepare(table.rows, y) if plan.prepare else table.rows).arranged(table.units)
+    rows = table.checked_rows(gaps_allowed=reading.gaps)
+    rows = (plan.prepare(rows, y) if plan.prepare else rows).arranged(table.units)
+    if plan.free:
+        # Without persons n counts rows, which a later step by person must keep private.
+        values = plan.release(rows, Budget(0.0, Randomness(None, name))).values
+        nothing = PrivacyReport(0.0, 0.0, 0.0, False, (), (), layout.unit)
+        adopt(estimator, Fit(replace(layout, n=0), values, nothing))
+        return
 
     mu, cost = _cost(name, settings, plan, layout)
     for message in _cautions(name, settings, plan, layout, charged=bool(accountant)):

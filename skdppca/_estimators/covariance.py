@@ -11,10 +11,11 @@ from skdppca import _covariance
 from skdppca._checks import check_flag
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.parameters import check_width, public_bounds
+from skdppca._gaps import filled
 from skdppca._mechanisms.covariance import private_full_covariance
 from skdppca._model import mean_score
 from skdppca._records import Fit, Layout
-from skdppca._rows import map_rows, saturate
+from skdppca._rows import Reading, map_rows, saturate
 from skdppca._typing import Array, Seed
 from skdppca.privacy import BudgetAccountant
 
@@ -23,7 +24,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
     """A differentially private estimate of the mean and the covariance matrix, with no bounds.
 
     It follows scikit-learn's ``EmpiricalCovariance``. `PrivatePCA.from_covariance` gives any number
-    of analyses of one fit, at no further cost.
+    of analyses of one fit, at no further cost. With missing cells, each entry is estimated from the
+    rows that have both of its columns.
 
     Parameters
     ----------
@@ -88,15 +90,18 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
 
     def mahalanobis(self, X: Any) -> Any:
         """Return each row's squared Mahalanobis distance. On sensitive rows it is not private."""
-        return map_rows(self, X, self._distances())
+        distances = self._distances()
+        return map_rows(self, X, lambda values: distances(values)[0], self._reading())
 
     def score(self, X_test: Any, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood. On sensitive rows it is not private."""
         distances, precision = self._distances(), self.get_precision().astype(np.float64)
         constant = len(precision) * math.log(2 * math.pi) - np.linalg.slogdet(precision)[1]
-        return mean_score(
-            map_rows(self, X_test, lambda values: -(distances(values) + constant) / 2)
-        )
+
+        def log_likelihood(values: Array) -> Array:
+            return -(np.add(*distances(values)) + constant) / 2
+
+        return mean_score(map_rows(self, X_test, log_likelihood, self._reading()))
 
     def get_precision(self) -> Array:
         """Return `precision_`."""
@@ -106,13 +111,23 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
     error_norm = EmpiricalCovariance.error_norm
 
     def _distances(self) -> Any:
-        precision, location = self.get_precision(), self.location_
+        """From rows to their squared distances, and the corrections of `_gaps.filled`."""
+        precision, location = self.get_precision().astype(np.float64), self.location_
 
-        def distances(values: Array) -> Array:
-            offsets = values - location
-            return np.fmin(np.abs(np.einsum("ij,ij->i", offsets @ precision, offsets)), np.inf)
+        def blocks(columns: Array) -> Array:
+            return precision[columns[:, :, None], columns[:, None, :]]
+
+        def distances(values: Array) -> tuple[Array, Array]:
+            offsets, corrections = filled(
+                values - location, np.isnan(values), lambda rows: rows @ precision, blocks
+            )
+            squares = np.abs(np.einsum("ij,ij->i", offsets @ precision, offsets))
+            return np.fmin(squares, np.inf), corrections
 
         return distances
+
+    def _reading(self) -> Reading:
+        return Reading(gaps=True, text="refuse")
 
     def _plan(self, layout: Layout) -> Plan:
         check_width(self, layout)

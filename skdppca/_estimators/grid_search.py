@@ -16,6 +16,7 @@ from skdppca._estimators.projection import Projection
 from skdppca._mechanisms.selection import private_choice
 from skdppca._model import no_variances
 from skdppca._records import Fit, Layout
+from skdppca._rows import Reading, with_index
 from skdppca._typing import Seed
 from skdppca.privacy import BudgetAccountant, eps_from_mu
 
@@ -97,6 +98,11 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
         self.accountant = accountant
         self.random_state = random_state
 
+    def _reading(self) -> Reading:
+        # Candidates with other levels would have likelihoods that cannot be compared.
+        own = self.estimator._reading() if is_ours(self.estimator) else Reading()
+        return Reading(own.gaps, "parse" if own.text == "parse" else "refuse")
+
     def _plan(self, layout: Layout) -> Plan:
         check_between("holdout", self.holdout, 0, 1)
         check_between("search_share", self.search_share, 1e-6, 1 - 1e-6)
@@ -156,7 +162,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
 
     def transform(self, X: Any) -> Any:
         """Call the best estimator's `transform`."""
-        return self._best().transform(X)
+        return with_index(self, X, self._best().transform(X))
 
     def inverse_transform(self, X: Any) -> Any:
         """Call the best estimator's `inverse_transform`."""

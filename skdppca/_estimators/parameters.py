@@ -14,17 +14,19 @@ from skdppca._checks import (
     check_flag,
     check_integer,
     check_option,
+    column_places,
     finite_array,
     is_integer,
     is_number,
-    listed,
     refuse,
 )
 from skdppca._estimators.base import Plan
+from skdppca._mechanisms.levels import MOST_ENCODED_COLUMNS
 from skdppca._mechanisms.projection import DirectionMethod, Projector, Shares, private_projection
 from skdppca._mechanisms.scree.settings import METHODS, Scree
 from skdppca._model import no_variances
 from skdppca._records import Layout
+from skdppca._rows import Levels, as_level, encoded_width
 from skdppca._typing import Array
 
 MOST_COLUMNS = 10_000
@@ -97,7 +99,7 @@ def public_bounds(bounds: Any, layout: Layout) -> Array:
     )
     places: Any = slice(None)
     if isinstance(bounds, Mapping):
-        places = column_places("bounds", bounds, layout)
+        places = column_places("bounds", bounds, layout.columns)
         pairs = finite_array("bounds", takes, list(bounds.values()) or np.empty((0, 2)))
         ends = list(pairs.T) if pairs.ndim == 2 else []
     elif isinstance(bounds, Iterable) and not isinstance(bounds, str):
@@ -113,14 +115,28 @@ def public_bounds(bounds: Any, layout: Layout) -> Array:
     return known
 
 
-def column_places(name: str, keys: Iterable[Any], layout: Layout) -> list[int]:
-    """The places of columns that are given by name or by position."""
-    places = {
-        column: place for place, column in [*enumerate(range(layout.d)), *enumerate(layout.columns)]
-    }
-    if unknown := [key for key in keys if key not in places]:
-        raise ValueError(f"{name} names columns that X does not have: {listed(unknown)}.")
-    return [places[key] for key in keys]
+def one_for_each_column(name: str, value: Any, layout: Layout) -> Array:
+    takes = f"None, one finite number or {layout.d}"
+    numbers = finite_array(name, takes, _by_name(name, value, layout))
+    if numbers.shape not in [(), (layout.d,)]:
+        refuse(name, takes, value)
+    return np.broadcast_to(numbers, layout.d).copy()
+
+
+def public_levels(lists: Mapping[int, Any], layout: Layout) -> Levels:
+    """Check each column's list of levels, and the width of the table that they make."""
+    levels = {}
+    for place, given in lists.items():
+        ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
+        levels[place] = tuple(map(as_level, given)) if ordered else ()
+        if not 0 < len(levels[place]) == len(set(levels[place])):
+            refuse("categories", "for each column a list of distinct levels", given)
+    if (width := encoded_width(layout.d, levels)) > MOST_ENCODED_COLUMNS:
+        raise ValueError(
+            f"Encoding would give at least {width:,} columns, and the limit is "
+            f"{MOST_ENCODED_COLUMNS:,}."
+        )
+    return levels
 
 
 def _by_name(name: str, value: Any, layout: Layout) -> Any:
@@ -130,7 +146,7 @@ def _by_name(name: str, value: Any, layout: Layout) -> Any:
     keys = list(value.keys())
     if layout.names is None and set(keys) != set(range(layout.d)):
         return value  # An array has no names to match.
-    places = column_places(name, keys, layout)
+    places = column_places(name, keys, layout.columns)
     if sorted(places) != list(range(layout.d)):
         raise ValueError(f"{name} must have one entry for each of X's {layout.d} columns.")
     return [value[keys[index]] for index in np.argsort(places)]

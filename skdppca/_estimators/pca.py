@@ -1,27 +1,32 @@
 """Classical PCA, a little noisier."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from skdppca._checks import check_flag, refuse
+from skdppca._checks import check_flag, column_places, refuse
 from skdppca._estimators.base import FitsPersons, Plan, adopt, fit_of
 from skdppca._estimators.covariance import PrivateCovariance
 from skdppca._estimators.parameters import (
     check_solver_parameters,
     check_width,
     checked_rank,
+    is_private,
     public_bounds,
     public_centre,
+    public_levels,
 )
 from skdppca._estimators.projection import ErrorEstimates, Projection
-from skdppca._mechanisms.classical import Analysis, principal_components, private_pca
-from skdppca._mechanisms.covariance import Aim, private_covariance
+from skdppca._mechanisms.classical import Analysis, Inputs, principal_components, private_pca
+from skdppca._mechanisms.levels import MOST_ENCODED_COLUMNS, MOST_FOUND_LEVELS
 from skdppca._records import Fit, Layout
-from skdppca._rows import saturate
+from skdppca._rows import Levels, Reading, encoded_names, encoded_width, saturate
 from skdppca._typing import Seed
 from skdppca.privacy import BudgetAccountant
+
+_FOR_CATEGORIES = "Pass standardize=True to analyse categories with the numbers, or drop them."
 
 
 class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
@@ -30,6 +35,10 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     It takes a raw table, with no bounds, scaler or budget split, and its error goes to zero as
     the budget grows. Like ``PCA``, it follows outliers that are many enough to show through the
     noise; `GDPPCA` does not. The first argument is `n_components`, while that of `GDPPCA` is `eps`.
+
+    Cells may be missing: each moment is then estimated from the rows that have both of its columns,
+    and `transform` fills a row's gaps with their conditional means. With `standardize`, a frame may
+    have text, categorical or enum columns, and the result is factor analysis of mixed data.
 
     Parameters
     ----------
@@ -50,6 +59,10 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     bounds : (low, high), dict or None, default=None
         Public bounds, to which `fit` clips: each one number or one for each column, or a dict from
         some columns to ``(low, high)``. Tight ones save budget. Boolean columns need none.
+    categories : dict or None, default=None
+        From some columns to their public levels, with None for a missing cell. It also marks
+        integer codes as categories. The levels of other text columns are found privately, as by
+        `PrivateOneHotEncoder`.
     whiten : bool, default=False
         Whether `transform` scales the scores to unit variance.
     n_jobs : int or None, default=None
@@ -74,7 +87,10 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     mean_ : ndarray of shape (n_features,)
         The centre, in the table's own units.
     scale_ : ndarray of shape (n_features,)
-        Each column's standard deviation. Only with `standardize`.
+        Each column's standard deviation. Only with `standardize`. For a level, it is the root of
+        the level's share.
+    encoded_feature_names_ : ndarray of str
+        The columns of `components_`, `mean_` and `scale_`: the numeric ones, then the levels.
     privacy_ : PrivacyReport
         The guarantee, and each release.
     noise_variance_, n_components_, n_samples_, n_features_in_, feature_names_in_
@@ -98,6 +114,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         standardize: bool = False,
         center: Any = True,
         bounds: Any = None,
+        categories: Mapping[Any, Any] | None = None,
         whiten: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -116,6 +133,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         self.standardize = standardize
         self.center = center
         self.bounds = bounds
+        self.categories = categories
         self.whiten = whiten
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -172,22 +190,41 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         )
         return pca
 
+    def _reading(self) -> Reading:
+        declared = tuple(self.categories) if isinstance(self.categories, Mapping) else ()
+        if self.standardize is True or self.standardize is np.True_:
+            return Reading(gaps=True, text="levels", declared=declared)
+        return Reading(gaps=True, text="refuse", advice=_FOR_CATEGORIES)
+
     def _plan(self, layout: Layout) -> Plan:
         check_width(self, layout)
         check_solver_parameters(self)
-        settings = self._analysis(layout)
-        covariance = partial(
-            private_covariance,
-            columns=layout.columns,
-            bounds=public_bounds(self.bounds, layout),
-            aim=Aim(settings.rank, settings.standardized),
+        levels = self._public_levels(layout)
+        # How many columns encoding gives is not known before the release.
+        found = len(layout.labelled) - len(levels)
+        widest = min(
+            encoded_width(layout.d, levels) + found * MOST_FOUND_LEVELS, MOST_ENCODED_COLUMNS
         )
-        return Plan(partial(private_pca, covariance=covariance, settings=settings), mimics_pca=True)
+        if layout.labelled and not is_private(self.center):
+            refuse("center", "True for a table with categories", self.center)
+        settings = self._analysis(layout, min(layout.n, widest))
+        inputs = Inputs(layout.columns, public_bounds(self.bounds, layout), layout.labelled, levels)
+        return Plan(partial(private_pca, inputs=inputs, settings=settings), mimics_pca=True)
 
-    def _analysis(self, layout: Layout) -> Analysis:
+    def _public_levels(self, layout: Layout) -> Levels:
+        if not isinstance(self.categories, Mapping | None):
+            refuse("categories", "a dict from columns to lists of levels", self.categories, [None])
+        if not self.categories:
+            return {}
+        if not layout.labelled:
+            raise ValueError(f"categories is given, but X is read as numbers. {_FOR_CATEGORIES}")
+        places = column_places("categories", self.categories, layout.columns)
+        return public_levels(dict(zip(places, self.categories.values(), strict=True)), layout)
+
+    def _analysis(self, layout: Layout, most_components: int | None = None) -> Analysis:
         check_flag("standardize", self.standardize)
         check_flag("whiten", self.whiten)
-        rank, keep = checked_rank(self.n_components, layout)
+        rank, keep = checked_rank(self.n_components, layout, most_components)
         return Analysis(rank, keep, self.standardize, public_centre(self.center, layout))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
@@ -195,4 +232,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         del attributes["scatter_"]
         if fit.values.scales is not None:
             attributes["scale_"] = saturate(fit.values.scales, fit.layout.dtype)
-        return attributes
+        names = fit.layout.names or [f"x{place}" for place in range(fit.layout.d)]
+        return attributes | {
+            "encoded_feature_names_": encoded_names(names, fit.values.levels or {})
+        }

@@ -10,8 +10,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from skdppca import _model, _spectrum
 from skdppca._estimators.base import PrivateEstimator, fit_of
 from skdppca._records import Fit, Subspace
-from skdppca._rows import map_rows, saturate
-from skdppca._typing import Array
+from skdppca._rows import Reading, map_rows, saturate, with_index
+from skdppca._typing import Array, RowMap
 
 _NEED_VARIANCES = frozenset(
     {
@@ -47,7 +47,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         subspace = self._subspace()
         standardized = _model.standardizer(subspace)
         basis = subspace.components.T / self._whitening(subspace)
-        return map_rows(self, X, lambda values: standardized(values) @ basis)
+        return with_index(self, X, self._map(X, lambda values: standardized(values)[0] @ basis))
 
     def inverse_transform(self, X: Any) -> Any:
         """Map scores back to the original columns.
@@ -63,7 +63,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         subspace = self._subspace()
         mean, basis = subspace.mean, subspace.components * self._whitening(subspace)[:, None]
         basis = basis if subspace.scales is None else basis * subspace.scales
-        return map_rows(self, X, lambda scores: scores @ basis + mean, width=len(basis))
+        return map_rows(self, X, lambda scores: scores @ basis + mean, Reading(), width=len(basis))
 
     def score_samples(self, X: Any) -> Any:
         """Return each row's Gaussian log-likelihood. On sensitive rows it is not private.
@@ -76,7 +76,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         -------
         log_likelihood : array of shape (n_samples,)
         """
-        return map_rows(self, X, _model.log_likelihood(self._subspace()))
+        return self._map(X, _model.log_likelihood(self._subspace()))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean of `score_samples`. On sensitive rows it is not private."""
@@ -107,6 +107,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         if subspace.scatter:
             others["scatter_"] = subspace.scatter.matrix
         return {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()} | others
+
+    def _map(self, X: Any, function: RowMap) -> Any:
+        return map_rows(self, X, function, self._reading(), levels=fit_of(self).values.levels)
 
     def _subspace(self) -> Subspace:
         """The record, with the user's changes to the attributes, such as a flipped component."""

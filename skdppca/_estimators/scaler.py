@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,8 +12,8 @@ from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.parameters import public_bounds
 from skdppca._mechanisms.columns import private_moments
 from skdppca._records import Fit, Layout
-from skdppca._rows import map_rows
-from skdppca._typing import Seed
+from skdppca._rows import Reading, map_rows, with_index
+from skdppca._typing import RowMap, Seed
 from skdppca.privacy import BudgetAccountant
 
 
@@ -23,7 +22,8 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
 
     It replaces ``StandardScaler``, whose exact means would undo the privacy of a pipeline. A
     `UtilityWarning` names any column whose scale could not be found within the budget; without
-    bounds, that includes constant columns, which are left in their own units.
+    bounds, that includes constant columns, which are left in their own units. Missing cells are
+    ignored in `fit` and kept in `transform`.
 
     Parameters
     ----------
@@ -37,6 +37,8 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         Whether to scale.
     bounds : (low, high), dict or None, default=None
         As in `PrivatePCA`.
+    copy : bool, default=True
+        Accepted as in scikit-learn's StandardScaler, and without effect. X is never changed.
     accountant : BudgetAccountant or None, default=None
         Charged for each fit.
     random_state : int, RandomState, Generator or None, default=None
@@ -62,6 +64,8 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
     array([1., 1.])
     """
 
+    copy = True  # that of a scaler from a pickle that was made without it
+
     def __init__(
         self,
         eps: float = 1.0,
@@ -70,6 +74,7 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         with_mean: bool = True,
         with_std: bool = True,
         bounds: Any = None,
+        copy: bool = True,
         accountant: BudgetAccountant | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -78,22 +83,28 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         self.with_mean = with_mean
         self.with_std = with_std
         self.bounds = bounds
+        self.copy = copy
         self.accountant = accountant
         self.random_state = random_state
 
-    def transform(self, X: Any) -> Any:
-        """Centre and scale each row. The output for sensitive rows is not private."""
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
+        """Centre and scale each row, keeping its gaps. On sensitive rows this is not private."""
         shift, scale = self._affine()
-        keep_sparse = sparse.issparse(X) and not self.with_mean
-        return map_rows(self, X, lambda values: (values - shift) / scale, keep_sparse=keep_sparse)
+        return with_index(self, X, self._map(X, lambda values: (values - shift) / scale))
 
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Undo `transform`."""
         shift, scale = self._affine()
-        keep_sparse = sparse.issparse(X) and not self.with_mean
+        return self._map(X, lambda values: values * scale + shift, self.n_features_in_)
+
+    def _map(self, X: Any, function: RowMap, width: int | None = None) -> Any:
+        reading, sparse = self._reading(), not self.with_mean
         return map_rows(
-            self, X, lambda values: values * scale + shift, self.n_features_in_, keep_sparse
+            self, X, function, reading, width=width, cell_by_cell=True, keep_sparse=sparse
         )
+
+    def _reading(self) -> Reading:
+        return Reading(gaps=True)
 
     def _affine(self) -> tuple[Any, Any]:
         check_is_fitted(self)
@@ -102,6 +113,7 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
     def _plan(self, layout: Layout) -> Plan:
         check_flag("with_mean", self.with_mean)
         check_flag("with_std", self.with_std)
+        check_flag("copy", self.copy)
         release = partial(
             private_moments,
             columns=layout.columns,

@@ -68,7 +68,8 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
     gap = spread * float(np.linalg.norm((mean - start) / spread))
     weight = min(1 / (1 + (mean_error / error) ** 2), _CORE_FOLLOWS * error / gap if gap else 1.0)
-    blur = min(_BLUR_IN_ERRORS * min(error, mean_error), _MOST_BLUR * spread)
+    doubt = math.hypot(min(error, mean_error), 2 * spread / math.sqrt(rows.mass))
+    blur = min(_BLUR_IN_ERRORS * doubt, _MOST_BLUR * spread)
     return Centre(mean, start + weight * (mean - start), max(spread, gap), found, blur)
 
 

@@ -1,20 +1,24 @@
 """Classical PCA, as post-processing of a private covariance."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from skdppca import _covariance, _spectrum
+from skdppca._mechanisms.covariance import Aim, private_covariance
+from skdppca._mechanisms.levels import private_levels
 from skdppca._mechanisms.projection import REMEDY
 from skdppca._records import Covariance, Outcome, Subspace
-from skdppca._rows import Rows
+from skdppca._rows import Levels, Rows, encoded_names
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
-_CLEAR_OF_NOISE = 3  # deviations; it bears on accuracy only
+# These bear on accuracy only.
+_LEVELS_SHARE = 0.18
+_CLEAR_OF_NOISE = 3  # deviations
 
 
 @dataclass(frozen=True)
@@ -25,19 +29,51 @@ class Analysis:
     keep: Any  # None for all of them, a share of the variance, or "mle"
     standardized: bool
     centre: Array | None  # None for the mean
+    indicators: int = 0  # how many of the last columns are levels, each scaled by its share
 
 
-def private_pca(
-    rows: Rows, budget: Budget, *, covariance: Callable[[Rows, Budget], Outcome], settings: Analysis
-) -> Outcome:
-    released = covariance(rows, budget)
+@dataclass(frozen=True)
+class Inputs:
+    """What is public of the table's columns."""
+
+    columns: Sequence[Any]
+    bounds: Array
+    labelled: Sequence[int]
+    public_levels: Levels
+
+
+def private_pca(rows: Rows, budget: Budget, *, inputs: Inputs, settings: Analysis) -> Outcome:
+    """With columns of levels, this is factor analysis of mixed data (Pagès 2004)."""
+    columns, bounds, levels = inputs.columns, inputs.bounds, Outcome(None)
+    if inputs.labelled:
+        unknown = [place for place in inputs.labelled if place not in inputs.public_levels]
+        levels = private_levels(
+            rows,
+            budget.part(_LEVELS_SHARE),
+            columns=columns,
+            unknown=unknown,
+            public=inputs.public_levels,
+        )
+        rows, columns = rows.encoded(levels.values), encoded_names(columns, levels.values).tolist()
+        bounds = np.delete(bounds, inputs.labelled, axis=1)
+        settings = replace(
+            settings, rank=min(settings.rank, rows.d), indicators=rows.d - bounds.shape[1]
+        )
+    aim, categories = Aim(settings.rank, settings.standardized), len(inputs.labelled)
+    released = private_covariance(
+        rows, budget, columns=columns, bounds=bounds, aim=aim, categories=categories
+    )
     analysed = principal_components(released.values, rows.n, settings)
-    return Outcome(analysed.values, released.shortfalls + analysed.shortfalls)
+    subspace = replace(analysed.values, levels=levels.values)
+    return Outcome(subspace, levels.shortfalls + released.shortfalls + analysed.shortfalls)
 
 
 def principal_components(covariance: Covariance, n: int, settings: Analysis) -> Outcome:
     deviations, mean, k = covariance.deviations, covariance.mean, settings.rank
-    scales = np.where(deviations > 0, deviations, 1.0) if settings.standardized else None
+    scales = None
+    if settings.standardized:
+        is_level = np.arange(len(mean))[::-1] < settings.indicators
+        scales = np.where(deviations > 0, np.where(is_level, np.sqrt(mean), deviations), 1.0)
     units = 1.0 if scales is None else scales
     factors = deviations / units * math.sqrt(covariance.bessel)
     scatter = _covariance.rescaled(covariance.correlation, factors)

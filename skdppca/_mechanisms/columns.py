@@ -16,10 +16,12 @@ from skdppca._checks import listed
 from skdppca._mechanisms.centre import move_centre
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
 from skdppca._mechanisms.frame import Frame, private_frame, with_peaks
+from skdppca._mechanisms.gaps import private_seen
 from skdppca._records import Moments, Outcome
 from skdppca._rows import Rows
 from skdppca._statistics.bounds import clip
 from skdppca._statistics.exact import exact_mean, plain_mean
+from skdppca._statistics.levels import level_shares
 from skdppca._statistics.means import mean_in_orthant
 from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array
@@ -43,6 +45,7 @@ class Columns:
     frame: Frame
     constants: Array  # the place before the mean was released, which is exact if nothing varies
     long_tails: Array
+    seen: Array  # the share of observed cells; the frame's deviations count the others as 0
     errors: Array | None = None  # relative, in the variances, once they are released
 
     @property
@@ -87,7 +90,7 @@ def private_moments(
     if budget.exact:
         means = budget.gaussian("means", exact_mean(rows, "means"))
         if with_variances:
-            squares = rows.map(lambda values: (values - means) ** 2, rows.d)
+            squares = rows.map_cells(lambda values: (values - means) ** 2)
             variances = without_rounding(budget.gaussian("variances", plain_mean(squares)), means)
         return Outcome(Moments(means, variances, found))
 
@@ -95,10 +98,33 @@ def private_moments(
     known = private_means(rows, sample, bounds, budget, _MEAN_SHARE if with_variances else 1.0)
     if with_variances:
         known = private_scales(rows, sample, known, budget)
-        variances = np.where(known.frame.usable, known.frame.deviation**2, 1.0)
+        variances = np.where(known.frame.usable, known.frame.deviation**2 / known.seen, 1.0)
     return Outcome.checked(
         Moments(known.means, variances, known.frame.found), known.checks(columns)
     )
+
+
+def indicator_columns(rows: Rows, categories: int, budget: Budget) -> Columns:
+    """Of the indicators of some categories' levels, whose shares say all there is to know."""
+    exact = level_shares(rows, categories)
+    noise, d = budget.noise_scale(exact), rows.d
+    floor = min(noise, 0.5)
+    shares = np.clip(budget.gaussian("level shares", exact), floor / 2, 1 - floor / 2)
+    variances, sure = shares * (1 - shares), np.ones(d, dtype=bool)
+    # The shares of a level that hardly anyone, or nearly everyone, has would only magnify noise.
+    clear = variances > _SURE / 2 * noise
+    frame = Frame(
+        shares, np.sqrt(variances), np.maximum(shares, 1 - shares), np.ones(d), sure, sure, clear
+    )
+    errors = np.hypot(noise / variances, rows.weighing.error)
+    return Columns(frame, shares, ~sure, np.ones(d), errors)
+
+
+def joined(first: Any, second: Any) -> Any:
+    """Two records of some columns each, as one record of them all."""
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    return type(first)(*map(joined, vars(first).values(), vars(second).values()))
 
 
 def without_rounding(variances: Array, means: Array) -> Array:
@@ -110,7 +136,7 @@ def within_bounds(rows: Rows, bounds: Array) -> Rows:
     if np.isnan(bounds).all():
         return rows
     low, high = np.where(np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
-    return rows.map(lambda values: clip(values, low, high), rows.d)
+    return rows.map_cells(lambda values: clip(values, low, high))
 
 
 def column_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
@@ -121,15 +147,16 @@ def column_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
 
 def private_means(rows: Rows, sample: Rows, bounds: Array, budget: Budget, share: float) -> Columns:
     """A frame, and then the means as its place, for `share` of what the frame leaves."""
-    frame = private_frame(sample, bounds, budget.part(_FRAME_SHARE))
+    seen = private_seen(sample, budget)
+    frame = private_frame(sample, bounds, seen, budget.part(_FRAME_SHARE))
     frame, long_tails = with_peaks(frame, sample, budget.part(_PEAKS_SHARE))
     d, units, budget = rows.d, frame.units(_room(rows.d)), budget.part(share)
     squares = frame.scaled(sample, units).map(lambda z: squared_norms(z)[:, None], 1)
     noise, part = 2 * math.sqrt(d) / (rows.mass * budget.mu), budget.part(_MEAN_CLIP_SHARE)
     radius = private_clip("means clip", squares, part, d + 2, noise, _TRADEOFF, power=0.5).level
     step = move_centre("means", frame.scaled(rows, units), np.zeros(d), radius, budget)
-    place = np.fmax(np.fmin(frame.place + step * units, bounds[1]), bounds[0])
-    known = Columns(replace(frame, place=place), frame.place, long_tails)
+    place = np.fmax(np.fmin(frame.place + step / seen * units, bounds[1]), bounds[0])
+    known = Columns(replace(frame, place=place), frame.place, long_tails, seen)
     # This is the noise of one entry, and only a column that varies can move its mean.
     return known.resolved(frame.placed & (np.abs(step) > _SURE * radius * noise / math.sqrt(d)))
 

@@ -4,6 +4,7 @@ The first round shows the large directions. The second shrinks them to a common 
 does (Biswas et al. 2020), so that they no longer set the clip and the noise for all the others.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,11 +17,14 @@ from skdppca._covariance import Round
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
 from skdppca._mechanisms.columns import (
     column_sample,
+    indicator_columns,
+    joined,
     private_means,
     private_scales,
     within_bounds,
     without_rounding,
 )
+from skdppca._mechanisms.gaps import private_seen, private_seen_together
 from skdppca._mechanisms.projection import REMEDY
 from skdppca._records import Covariance, Outcome, Scatter
 from skdppca._rows import Rows
@@ -32,6 +36,7 @@ from skdppca.privacy import Budget
 
 # All of these bear on accuracy only.
 _MEAN_SHARE, _SCALES_SHARE, _FIRST_ROUND_SHARE = 0.08, 0.1, 0.23
+_LEVELS_SHARE = 0.06
 _FIRST_CLIP_SHARE, _SECOND_CLIP_SHARE = 0.08, 0.03
 # Clipping shrinks all entries nearly alike, which correlations do not notice and variances do.
 _STANDARDIZED, _RAW = Tradeoff(bias=0.2, free=0.4), Tradeoff(bias=0.7, free=2.0)
@@ -54,14 +59,30 @@ class Aim:
 
 
 def private_covariance(
-    rows: Rows, budget: Budget, *, columns: Sequence[Any], bounds: Array, aim: Aim
+    rows: Rows,
+    budget: Budget,
+    *,
+    columns: Sequence[Any],
+    bounds: Array,
+    aim: Aim,
+    categories: int = 0,
 ) -> Outcome:
-    rows, d = within_bounds(rows, bounds), rows.d
+    """`bounds` are those of the numeric columns. The indicators of `categories` follow them."""
+    d, numeric = rows.d, np.arange(rows.d) < bounds.shape[1]
+    rows = within_bounds(rows, np.hstack([bounds, np.full((2, d - bounds.shape[1]), np.nan)]))
     if budget.exact:
         return Outcome(_exact_covariance(rows, budget))
-    sample = column_sample(rows, budget)
-    known = private_means(rows, sample, bounds, budget, _MEAN_SHARE)
-    known = private_scales(rows, sample, known, budget.part(_SCALES_SHARE))
+    parts = []
+    if numeric.any():
+        table = rows.columns(numeric)
+        sample = column_sample(table, budget)
+        known = private_means(table, sample, bounds, budget, _MEAN_SHARE)
+        parts.append(private_scales(table, sample, known, budget.part(_SCALES_SHARE)))
+    if categories:
+        parts.append(
+            indicator_columns(rows.columns(~numeric), categories, budget.part(_LEVELS_SHARE))
+        )
+    known = functools.reduce(joined, parts)
     frame = known.frame
 
     # A column with a long tail is shrunk until its tail is as long as an ordinary row.
@@ -76,6 +97,7 @@ def private_covariance(
         _STANDARDIZED if aim.standardized else _RAW,
     )
 
+    together = private_seen_together(table, sample, known.seen, budget)
     sizes = variances * to_aim**2
     weights = np.clip((sizes / aim.last_wanted(sizes)) ** 0.25, _LEAST_COLUMN_WEIGHT, 1.0)
     part = budget.part(_FIRST_ROUND_SHARE)
@@ -92,7 +114,9 @@ def private_covariance(
     correlation, variances = _covariance.reconciled(moments, variances, known.errors, doubt)
     deviations = np.sqrt(variances) * units
     covariance = Covariance(known.means, deviations, correlation, rows.bessel, second.kept)
-    return Outcome.checked(covariance, known.checks(columns))
+    return Outcome.checked(
+        _covariance.of_observed_cells(covariance, together), known.checks(columns)
+    )
 
 
 def private_full_covariance(
@@ -115,7 +139,11 @@ def _exact_covariance(rows: Rows, budget: Budget) -> Covariance:
     root = budget.gaussian("covariance", moment_root(rows, mean))
     deviations = np.sqrt(without_rounding((root**2).sum(axis=0), mean))
     root = np.divide(root, deviations, out=np.zeros_like(root), where=deviations > 0)
-    return Covariance(mean, deviations, Scatter(root.T @ root, 0.0, rows.d), rows.bessel, root=root)
+    correlation = Scatter(root.T @ root, 0.0, rows.d)
+    together = private_seen_together(rows, rows, private_seen(rows, budget), budget)
+    return _covariance.of_observed_cells(
+        Covariance(mean, deviations, correlation, rows.bessel, root=root), together
+    )
 
 
 def _round(

@@ -29,6 +29,7 @@ _AROUND_SHARED: Prior = {
     **{-OCTAVES: 0, -44: 0.004, -14: 0.04, -5: 0.15, -1.2: 0.28},
     **{1.2: 0.72, 5: 0.85, 14: 0.96, 44: 0.996, OCTAVES: 1},
 }
+_NEAR = 0.7  # gaps
 _SPARSE = 0.3  # a share of nonzero gaps
 # In gaps: the limit of a column whose place is in doubt, which must not decide the others' clip.
 _DOUBTFUL_LIMIT, _NO_LIMIT = 4.0, 1e100
@@ -37,7 +38,7 @@ _LOWEST_PEAK, _PEAK_LEVELS, _NEAR_LEVELS, _FAR_RIVALS, _FALSE_PEAK = 8**0.5, 100
 # The limit is then a reach for each time that the sample holds this many deviations of the noise.
 _LIMIT_ENOUGH, _LEAST_LIMIT = 35, 2
 # Counts that fall less than eightfold in three levels hold ever more of the variance.
-_LONG_RUN, _SLOW_FALL, _FAINT = 7, 0.17, 5
+_LONG_RUN, _SLOW_FALL, _NO_FALL, _FAINT = 7, 0.17, 0.55, 5
 
 
 @dataclass(frozen=True)
@@ -63,24 +64,27 @@ class Frame:
 
     def scaled(self, rows: Rows, units: Array) -> Rows:
         place, limit = self.place, self.limit / units
-        return rows.map(lambda values: clip((values - place) / units, -limit, limit), rows.d)
+        return rows.map_cells(lambda values: clip((values - place) / units, -limit, limit))
 
 
-def private_frame(sample: Rows, bounds: Array, budget: Budget) -> Frame:
-    """`bounds` has the public lows and highs as its rows, with NaN where there are none."""
+def private_frame(sample: Rows, bounds: Array, seen: Array, budget: Budget) -> Frame:
+    """`bounds` has the public lows and highs as its rows, with NaN where there are none.
+
+    `seen` is each column's share of observed cells. A missing cell counts as at its column's place.
+    """
     known = ~np.isnan(bounds[0])
     if not known.any():
-        return _searched_frame(sample, np.ones(sample.d), budget)
+        return _searched_frame(sample, np.ones(sample.d), seen, budget)
     middle = np.where(known, bounds[0] / 2 + bounds[1] / 2, 0.0)
     width = np.where(known, bounds[1] - bounds[0], 1.0)
-    centred = sample.map(lambda values: values - middle, sample.d)
+    centred = sample.map_cells(lambda values: values - middle)
     cost = _BOUNDED_COST * known.sum()
     part = budget.part(min(cost / (cost + (~known).sum()), _MOST_BOUNDED_SHARE))
-    bounded = _bounded_frame(centred.columns(known), width[known], part)
+    bounded = _bounded_frame(centred.columns(known), width[known], seen[known], part)
     frame = Frame(*(np.zeros(sample.d, each.dtype) for each in vars(bounded).values()))
     frame = _updated(frame, known, bounded)
     if (loose := ~frame.found).any():
-        searched = _searched_frame(centred.columns(loose), width[loose], budget)
+        searched = _searched_frame(centred.columns(loose), width[loose], seen[loose], budget)
         # Where the search fails too, the bounds are still better than nothing.
         better = searched.found | ~known[loose]
         chosen = Frame(*(each[better] for each in vars(searched).values()))
@@ -112,7 +116,11 @@ def _fades_slowly(scores: Array) -> bool:
     run = scores[: np.flatnonzero(scores).max(initial=0) + 1][-_LONG_RUN:]
     if len(run) < _LONG_RUN or not run.all():
         return False
-    return bool(run[-1] < _FAINT and run[-3:].sum() > _SLOW_FALL * run[-6:-3].sum())
+    return bool(
+        run[-1] < _FAINT
+        and run[0] > run[3]
+        and _SLOW_FALL < run[-3:].sum() / run[-6:-3].sum() < _NO_FALL
+    )
 
 
 def _updated(frame: Frame, columns: Array, part: Frame) -> Frame:
@@ -122,18 +130,18 @@ def _updated(frame: Frame, columns: Array, part: Frame) -> Frame:
     return Frame(**arrays)
 
 
-def _bounded_frame(centred: Rows, width: Array, budget: Budget) -> Frame:
+def _bounded_frame(centred: Rows, width: Array, seen: Array, budget: Budget) -> Frame:
     """A column is not `found` if its bounds are so loose that its variance is lost in the noise."""
-    d, unit = centred.d, centred.map(lambda values: values / width, centred.d)
+    d, unit = centred.d, centred.map_cells(lambda values: values / width)
     budget = budget.part(enough=_BOUNDED_ENOUGH * math.sqrt(d) / unit.mass)
     means, part = mean_in_box(unit, -0.5, 0.5), budget.part(_BOUNDED_MEAN_SHARE)
     mean_noise = part.noise_scale(means)
-    offsets = np.clip(part.gaussian("rough means", means), -0.5, 0.5)
-    squares = mean_in_box(unit.map(lambda values: (values - offsets) ** 2, d), 0.0, 0.25)
+    offsets = np.clip(part.gaussian("rough means", means) / seen, -0.5, 0.5)
+    squares = mean_in_box(unit.map_cells(lambda values: (values - offsets) ** 2), 0.0, 0.25)
     noise, noisy = budget.noise_scale(squares), budget.gaussian("rough variances", squares)
     variance, far_end = np.clip(noisy, min(noise, 0.25), 0.25), np.abs(offsets) + 0.5
     # The largest variance that the mean allows needs all values at the ends, as in a flag.
-    at_the_ends = (1 - far_end) * far_end < _SPREAD_TO_THE_ENDS * variance
+    at_the_ends = (1 - far_end) * far_end * seen < _SPREAD_TO_THE_ENDS * variance
     reach = np.where(at_the_ends, far_end, np.sqrt(variance))
     found = noisy > _CLEAR * noise + mean_noise**2
     sure = np.ones(d, dtype=bool)
@@ -142,7 +150,7 @@ def _bounded_frame(centred: Rows, width: Array, budget: Budget) -> Frame:
     )
 
 
-def _searched_frame(sample: Rows, rare_gaps: Array, budget: Budget) -> Frame:
+def _searched_frame(sample: Rows, rare_gaps: Array, seen: Array, budget: Budget) -> Frame:
     d = sample.d
     gaps = sample.paired(lambda first, second: np.abs(first - second), d)
     shared = None
@@ -155,21 +163,28 @@ def _searched_frame(sample: Rows, rare_gaps: Array, budget: Budget) -> Frame:
 
     # A column with too few gaps to show is constant, or rarely nonzero and then most often a flag.
     # Bins of width 0 look for its exact value.
-    rare = ~scales.found & (scales.most_nonzero < _SPARSE)
+    rare = ~scales.found & (scales.most_nonzero < _SPARSE * seen**2)
     gap = np.where(rare, rare_gaps, scales.lengths)
-    part = budget.part(_BINS_SHARE, enough=_BINS_ENOUGH * math.sqrt(d) / sample.mass)
+    part = budget.part(_BINS_SHARE, enough=_BINS_ENOUGH * math.sqrt(d) / (sample.mass * seen.min()))
     modes, placed = column_modes(sample, BIN_WIDTH * gap * ~rare, part)
     # With many ties, as in a flag, the variance is half of the share of gaps that are not zero.
     share = np.where(scales.found, scales.nonzero_shares, scales.most_nonzero)
-    deviation = gap * np.sqrt(share * (1 + share**2) / 2)
+    share = np.minimum(share / seen**2, 1.0)
+    deviation = gap * np.sqrt(seen * share * (1 + share**2) / 2)
     limit = gap * np.where(placed & ~rare, _NO_LIMIT, _DOUBTFUL_LIMIT)
     usable = scales.found | (~rare & bool(shared))
     frame = Frame(modes, deviation, gap, limit, placed, scales.found, usable)
 
     part = budget.part(_STEP_SHARE, enough=_STEP_ENOUGH * math.sqrt(d) / sample.mass)
     scaled, radius = frame.scaled(sample, gap), _STEP_RADIUS * math.sqrt(d)
-    offsets = move_centre("rough means", scaled, np.zeros(d), radius, part) * ~(rare & placed)
-    return replace(frame, place=modes + offsets * gap, placed=placed | (np.abs(offsets) < 1))
+    # A short step shows a column near the origin, unless noise made it short.
+    telling = 2 * radius / (sample.mass * part.mu) < _NEAR / 2
+    offsets = (
+        move_centre("rough means", scaled, np.zeros(d), radius, part) / seen * ~(rare & placed)
+    )
+    return replace(
+        frame, place=modes + offsets * gap, placed=placed | (telling & (np.abs(offsets) < _NEAR))
+    )
 
 
 def _geometric_mean(gaps: Array) -> Array:

@@ -3,14 +3,23 @@
 from skdppca._rows._base import Rows, Weighing
 from skdppca._rows._chunks import Chunk, pair_spans, pairings, rows_per_chunk, spans
 from skdppca._rows._labels import is_null, read_labels
+from skdppca._rows._levels import Level, Levels, as_level, by_name, encoded_names, encoded_width
 from skdppca._rows._numbers import saturate
-from skdppca._rows._read import Table, map_rows, open_table
+from skdppca._rows._read import open_table
+from skdppca._rows._source import Reading
+from skdppca._rows._transform import map_rows, with_index
 
 __all__ = [
     "Chunk",
+    "Level",
+    "Levels",
+    "Reading",
     "Rows",
-    "Table",
     "Weighing",
+    "as_level",
+    "by_name",
+    "encoded_names",
+    "encoded_width",
     "is_null",
     "map_rows",
     "open_table",
@@ -20,4 +29,5 @@ __all__ = [
     "rows_per_chunk",
     "saturate",
     "spans",
+    "with_index",
 ]

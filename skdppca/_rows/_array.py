@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from skdppca._rows._base import PairTerm, Rows, Term
-from skdppca._rows._chunks import Chunk, pair_spans, pairings, rows_per_chunk, spans
+from skdppca._rows._chunks import Chunk, Step, pair_spans, pairings, rows_per_chunk, spans
+from skdppca._rows._levels import Vocabularies
 from skdppca._rows._units import Units
 from skdppca._threads import Threads
 from skdppca._typing import Array
@@ -25,9 +26,17 @@ class ArrayRows(Rows):
     threads: Threads = field(default_factory=Threads)
 
     @classmethod
-    def of(cls, table: Any, threads: Threads | None = None) -> Self:
+    def of(
+        cls, table: Any, threads: Threads | None = None, vocabularies: Vocabularies | None = None
+    ) -> Self:
         n, d = table.shape
-        return cls(units=Units(table, n), d=d, threads=threads or Threads())
+        return cls(
+            units=Units(table, n),
+            d=d,
+            threads=threads or Threads(),
+            vocabularies=vocabularies or {},
+            widest=d,
+        )
 
     @property
     def n(self) -> int:
@@ -45,7 +54,7 @@ class ArrayRows(Rows):
 
     @property
     def _chunk_rows(self) -> int:
-        return rows_per_chunk(self.units.table.shape[1])
+        return rows_per_chunk(max(self.widest, self.d))
 
     def _chunks(self, spans: list[tuple[int, int]]) -> Iterator[Chunk]:
         runs = (run for span in spans for run in self.units.runs(*span, self._chunk_rows))
@@ -86,11 +95,14 @@ class ArrayRows(Rows):
 
     def _cached(self) -> Self:
         """The same one-row units, with the steps applied once and for all."""
-        table, weights = np.empty((self.n, self.d)), np.empty(self.n)
-        for first, last in self.spans():
-            table[first:last], weights[first:last], *_ = self.chunk(first, last)
+        chunks, d = list(self), self.d
+        table, weights = (np.concatenate([chunk[part] for chunk in chunks]) for part in (0, 1))
+        steps: tuple[Step, ...] = ()
+        if chunks[0].observed is not None:
+            table = np.hstack([table, np.concatenate([chunk.observed for chunk in chunks])])
+            steps = (lambda c: Chunk(c.values[:, :d], c.weights, None, c.values[:, d:] > 0),)
         units = Units.of(table, self.n, None, None if self.plain else weights)
-        return replace(self, units=units, steps=())
+        return replace(self, units=units, steps=steps, widest=d)
 
     def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
         sides = np.split(rng.permutation(self.n), np.cumsum(sizes, dtype=int))

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._rows._chunks import Chunk, Step, first_two_present, run_medians
+from skdppca._rows._chunks import Chunk, Step, first_two_present, mark_gaps, masked, run_medians
+from skdppca._rows._levels import Levels, Vocabularies, encoded_width, one_hot
 from skdppca._rows._units import Units
 from skdppca._typing import Array, RowMap
 
@@ -36,7 +37,7 @@ class Rows(ABC):
 
     Terms get chunks, which they must not change, and run with floating-point warnings off, since
     such a warning would tell of a row. Sampling, shuffling and splitting move whole units, and
-    never look at values or weights. Every attribute is public or released.
+    never look at values or weights. Every attribute but `vocabularies` is public or released.
     """
 
     d: int
@@ -44,6 +45,8 @@ class Rows(ABC):
     weighing: Weighing = field(default_factory=Weighing)
     steps: tuple[Step, ...] = ()
     block_size: int = 2  # chunks hold whole blocks of this many units
+    widest: int = 0  # the most columns after any step
+    vocabularies: Vocabularies = field(default_factory=dict, repr=False)
 
     @property
     @abstractmethod
@@ -94,12 +97,54 @@ class Rows(ABC):
         return size / (size - 1) if size > 1 else 1.0
 
     def map(self, function: RowMap, d: int) -> Self:
-        """The table of `d` columns in which each row is `function` of this table's row alone."""
+        """The table of `d` columns in which each row is `function` of this table's row alone.
+
+        `function` sees a missing cell as 0, and the result has none.
+        """
         return self._then(lambda c: Chunk(function(c.values), c.weights, c.starts), d=d)
+
+    def map_cells(self, function: RowMap) -> Self:
+        """As `map`, for a function of each cell alone. Missing cells stay missing."""
+        return self._then(lambda c: masked(c, function(c.values), c.observed))
 
     def columns(self, chosen: Array) -> Self:
         """The columns at which the mask `chosen` is true."""
-        return self.map(lambda values: values[:, chosen], int(chosen.sum()))
+
+        def select(chunk: Chunk) -> Chunk:
+            observed = None if chunk.observed is None else chunk.observed[:, chosen]
+            return chunk._replace(values=chunk.values[:, chosen], observed=observed)
+
+        return self if chosen.all() else self._then(select, d=int(chosen.sum()))
+
+    def with_gaps(self) -> Self:
+        """Read NaN as a missing cell."""
+        return self._then(mark_gaps)
+
+    def with_nan(self) -> Self:
+        """The reverse of `with_gaps`."""
+        return self._then(
+            lambda c: (
+                c
+                if c.observed is None
+                else Chunk(np.where(c.observed, c.values, np.nan), c.weights, c.starts)
+            )
+        )
+
+    def gaps(self) -> Self:
+        """The table with 1 for a missing cell and 0 for any other."""
+
+        def indicators(chunk: Chunk) -> Chunk:
+            values = (
+                np.zeros(chunk.values.shape) if chunk.observed is None else 1.0 - chunk.observed
+            )
+            return Chunk(values, chunk.weights, chunk.starts)
+
+        return self._then(indicators)
+
+    def encoded(self, levels: Levels) -> Self:
+        """The numeric columns, and then indicators of these public or released levels."""
+        step = one_hot(self.d, self.vocabularies, levels)
+        return self._then(step, d=encoded_width(self.d, levels), vocabularies={})
 
     def by_unit(self, function: Callable[[Chunk], Array], d: int) -> Self:
         """The table in which each unit is one row, of weight 1: `function` of that unit alone."""
@@ -140,14 +185,18 @@ class Rows(ABC):
         """The table of `function` of disjoint pairs, from a shuffled table of one-row units.
 
         Each run of slots gives one row, from its first two present rows. So replacing a unit
-        changes one row here, and the pairs thin out only in proportion to the presence.
+        changes one row here, and the pairs thin out only in proportion to the presence. If the
+        table has gaps, `function` must work cell by cell, and gives 0 where either is missing.
         """
         presence = self.weighing.presence
         size = max(min(round(_PRESENT_IN_A_RUN / presence), _LONGEST_RUN, self.n), 2)
 
         def pair(chunk: Chunk) -> Chunk:
             first, second = first_two_present(chunk, size)
-            return Chunk(function(second.values, first.values), first.weights * second.weights)
+            values = function(second.values, first.values)
+            if first.observed is not None:
+                values = np.where(first.observed & second.observed, values, 0.0)
+            return Chunk(values, first.weights * second.weights)
 
         fewer_than_two = (1 - presence) ** (size - 1) * (1 + (size - 1) * presence)
         pairs = max(self.n // size, 1) * max(1 - fewer_than_two, presence**2)
@@ -159,4 +208,5 @@ class Rows(ABC):
         return self._then(step, block_size=self.block_size * size)
 
     def _then(self, step: Step, **changes: Any) -> Self:
-        return replace(self, steps=(*self.steps, step), **changes)
+        widest = max(self.widest, changes.get("d", 0))
+        return replace(self, steps=(*self.steps, step), widest=widest, **changes)

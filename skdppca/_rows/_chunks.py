@@ -28,6 +28,16 @@ class Chunk(NamedTuple):
 Step = Callable[[Chunk], Chunk]
 
 
+def mark_gaps(chunk: Chunk) -> Chunk:
+    return masked(chunk, chunk.values, ~np.isnan(chunk.values))
+
+
+def masked(chunk: Chunk, values: Array, observed: Array | None) -> Chunk:
+    """The chunk's units with these cells, of which the missing ones become 0."""
+    values = values if observed is None else np.where(observed, values, 0.0)
+    return Chunk(values, chunk.weights, chunk.starts, observed)
+
+
 def first_two_present(chunk: Chunk, size: int) -> tuple[Chunk, Chunk]:
     """From each run of `size` one-row units, the first two with any weight, or absent rows."""
     assert chunk.starts is None

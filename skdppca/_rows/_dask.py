@@ -13,11 +13,14 @@ from itertools import combinations, pairwise, product
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from skdppca._extras import needs_extra
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._base import PairTerm, Rows, Term
 from skdppca._rows._chunks import pair_spans
+from skdppca._rows._levels import Level, Vocabularies, merged_places
+from skdppca._rows._source import Cells, Reading, open_source
 from skdppca._rows._units import Units
 from skdppca._threads import Threads
 from skdppca._typing import Array
@@ -39,16 +42,25 @@ _TERMS_ADDED_AT_ONCE = 8
 @dataclass(frozen=True, kw_only=True)
 class DaskRows(Rows):
     parts: list[Part]
-    width: int  # before any step
     verbose: bool = False
 
     @classmethod
-    def of(cls, X: Any, to_numbers: Any, d: int, verbose: bool) -> Self:
-        units, sizes = _partitions(X, functools.partial(_plain_units, to_numbers))
-        if any(map(math.isnan, sizes)):
-            sizes = dask.compute(*map(delayed(operator.attrgetter("n")), units))
-        parts = [Part(each, int(n)) for each, n in zip(units, sizes, strict=True)]
-        return cls(parts=[], d=d, width=d, verbose=verbose)._on(parts)
+    def of(cls, X: Any, reading: Reading, d: int, verbose: bool) -> Self:
+        cells, sizes = _partitions(X, functools.partial(_read_cells, reading))
+        vocabularies: dict[int, dict[Level, int]] = {place: {} for place in reading.declared}
+        recodings: list[dict[int, Array]] = [{}] * len(cells)
+        if reading.declared or any(map(math.isnan, sizes)):
+            sizes, local = zip(*dask.compute(*map(delayed(_summary), cells)), strict=True)
+            recodings = [
+                {place: merged_places(own[place], vocabularies[place]) for place in own}
+                for own in local
+            ]
+        parts = [
+            Part(delayed(_recoded)(each, delayed(recoding, traverse=False)), int(n))
+            for each, recoding, n in zip(cells, recodings, sizes, strict=True)
+        ]
+        listed = {place: list(vocabulary) for place, vocabulary in vocabularies.items()}
+        return cls(parts=[], d=d, widest=d, verbose=verbose, vocabularies=listed)._on(parts)
 
     @property
     def n(self) -> int:
@@ -60,7 +72,12 @@ class DaskRows(Rows):
     def _on_worker(self, job: Any) -> Any:
         """A delayed function that applies `job` to the ArrayRows of some parts' units."""
         reader = functools.partial(
-            ArrayRows, d=self.d, steps=self.steps, block_size=self.block_size, threads=Threads(1)
+            ArrayRows,
+            d=self.d,
+            widest=self.widest,
+            steps=self.steps,
+            block_size=self.block_size,
+            threads=Threads(1),
         )
         # One node holds the job, so that the graph does not repeat its arrays for every part.
         shared = delayed([job, reader], traverse=False)
@@ -91,7 +108,7 @@ class DaskRows(Rows):
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
         # Partition lengths can depend on the values, as with read_csv, so they must not shape the
         # result: how its units fall into pairs and blocks shows in the report.
-        fitting = min(self.n // 8, _MOST_VALUES_IN_A_PART // self.width)
+        fitting = min(self.n // 8, _MOST_VALUES_IN_A_PART // self.widest)
         size = max(_FEWEST_UNITS, 4 * block_size, fitting)
         return self._on(shuffle(self.parts, size, rng), block_size=block_size)
 
@@ -118,7 +135,7 @@ class DaskRows(Rows):
                 self.parts, np.split(column, bounds(self.parts)[1:-1]), strict=True
             )
         ]
-        return self._on(parts, d=self.d + 1, width=self.d + 1, steps=())
+        return self._on(parts, d=self.d + 1, widest=self.d + 1, steps=())
 
     def arranged(self, units: Units) -> Self:
         if units.log_weights is None:
@@ -135,9 +152,9 @@ class DaskRows(Rows):
         return self._on(list(map(rebuilt, self.parts)))
 
 
-def map_lazily(X: Any, function: Any, row_shape: tuple[int, ...], dtype: Any) -> Any:
-    """The Dask array of `function` of each of X's partitions."""
-    meta = np.empty((0, *row_shape), dtype)
+def map_lazily(X: Any, function: Any, meta: Any) -> Any:
+    """The Dask array of `function` of each of X's partitions. `meta` is its result for no rows."""
+    row_shape = meta.shape[1:]
     blocks = [
         da.from_delayed(table, (n, *row_shape), meta=meta)
         for table, n in zip(*_partitions(X, function), strict=True)
@@ -156,9 +173,21 @@ def _partitions(X: Any, function: Any) -> tuple[list[Any], Any]:
     return [delayed(function)(table) for table in tables], sizes
 
 
-def _plain_units(to_numbers: Any, partition: Any) -> Units:
-    table = to_numbers(partition)
-    return Units(table, len(table))
+def _read_cells(reading: Reading, partition: Any) -> Cells:
+    table, vocabularies = open_source(partition, reading).cells()
+    return Cells(table.toarray() if sparse.issparse(table) else table, vocabularies)
+
+
+def _summary(cells: Cells) -> tuple[int, Vocabularies]:
+    return cells.table.shape[0], cells.vocabularies
+
+
+def _recoded(cells: Cells, recoding: dict[int, Array]) -> Units:
+    """The partition, with its levels as places in the whole table's vocabularies."""
+    table = cells.table.copy() if recoding else cells.table
+    for column, places in recoding.items():
+        table[:, column] = places[table[:, column].astype(int)]
+    return Units(table, table.shape[0])
 
 
 def _with_column(column: Array, rows: ArrayRows) -> Units:

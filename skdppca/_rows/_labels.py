@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from decimal import Decimal
+from fractions import Fraction
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -23,15 +25,21 @@ class Labels(NamedTuple):
     distinct: Array
 
 
-def read_labels(name: str, column: Any, n_rows: int) -> Labels:
-    """Read labels of any type. None passes through float64, where large integers collide."""
+def read_labels(name: str, column: Any, n_rows: int, spelled: Any = None) -> Labels:
+    """Read labels of any type. None passes through float64, where large integers collide.
+
+    Objects other than text are first replaced by `spelled` of each, if it is given.
+    """
     try:
         # Arrow's is many times faster. That of pandas 2 for Python strings stops at a NUL.
         if _is_arrow_text(column) and np.shape(column) == (n_rows,):
             codes, uniques = column.factorize()
             places, distinct = _factorized(*_read_column(name, uniques, len(uniques)))
             return Labels(np.append(places, -1)[codes], distinct)
-        return _factorized(*_read_column(name, column, n_rows))
+        values, null = _read_column(name, column, n_rows)
+        if spelled and values.dtype == object:
+            values = _objects([each if type(each) is str else spelled(each) for each in values])
+        return _factorized(values, null)
     except TypeError as error:
         raise ValueError(f"{name} must hold numbers, text or other labels: {error}") from error
 
@@ -73,7 +81,7 @@ def plain_label(label: Any) -> Any:
     label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     if isinstance(label, Number) and abs(label) < math.inf and label == int(label.real):  # type: ignore
         return int(label.real)  # type: ignore[attr-defined]
-    return label
+    return float(label) if isinstance(label, Decimal | Fraction) else label
 
 
 def read_weights(weights: Any, n_rows: int) -> Array:
@@ -147,7 +155,8 @@ def _computed(name: str, column: Any) -> Any:
 
 
 def _is_arrow_text(column: Any) -> bool:
-    return getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow"
+    dtype = getattr(column, "dtype", None)
+    return getattr(dtype, "storage", None) == "pyarrow" and getattr(dtype, "type", None) is str
 
 
 def _as_array(column: Any) -> Array:
@@ -172,5 +181,7 @@ def _objects(entries: Any) -> Array:
 def is_null(label: Any) -> bool:
     try:
         return label is None or bool(label != label)
+    except ValueError:  # an array
+        return False
     except TypeError:  # pandas' NA is neither equal nor unequal to itself.
         return True

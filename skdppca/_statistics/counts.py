@@ -23,7 +23,8 @@ _LEVELS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
 
 @dataclass(frozen=True)
 class Bins:
-    """For each column, a 1 in the bin of range(GRID_BINS) that `to_bins` names. Bin -1 is nowhere.
+    """For each column, a 1 in the bin of range(GRID_BINS) that `to_bins` names. Bin -1 is nowhere,
+    and so is a missing cell.
 
     Proof: a unit's part of each of the d histograms is non-negative with a sum of at most 1, so
     two are at most sqrt(2) apart (see `Orthant`).
@@ -37,6 +38,8 @@ class Bins:
     def total(self, chunk: Chunk) -> sparse.csr_array:
         bins, weights = self.to_bins(chunk.values), chunk.weights
         assert bins.shape == chunk.values.shape
+        if chunk.observed is not None:
+            bins = np.where(chunk.observed, bins, -1)
         if not weights.all():
             bins, weights = bins[weights > 0], weights[weights > 0]
         return _count(bins, weights)

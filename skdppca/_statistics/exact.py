@@ -10,26 +10,24 @@ from skdppca._typing import Array
 from skdppca.privacy import Statistic
 
 
-def _present(chunk: Chunk) -> tuple[Array, Array]:
-    """The values and weights of the rows that count: 0 times an overflow would be NaN."""
-    if chunk.weights.all():
-        return chunk.values, chunk.weights
-    return chunk.values[chunk.weights > 0], chunk.weights[chunk.weights > 0]
-
-
 def plain_mean(rows: Rows, label: str | None = None) -> Statistic:
-    def sums(chunk: Chunk) -> Array:
-        values, weights = _present(chunk)
-        return np.append(weights @ values, weights.sum())
+    """Each column's weighted mean over its observed cells."""
 
-    totals = rows.sum(sums, label)
-    return Statistic(totals[:-1] / (totals[-1] or 1.0), math.inf)
+    def sums(chunk: Chunk) -> Array:
+        values, weights, observed = chunk.values, chunk.weights, chunk.observed
+        if not weights.all():  # 0 times an overflow would be NaN.
+            values = np.where(weights[:, None] > 0, values, 0.0)
+        totals = np.full(values.shape[1], weights.sum()) if observed is None else weights @ observed
+        return np.stack([weights @ values, totals])
+
+    total, weight = rows.sum(sums, label)
+    return Statistic(total / np.where(weight > 0, weight, 1.0), math.inf)
 
 
 def exact_mean(rows: Rows, label: str) -> Statistic:
     rough = plain_mean(rows, label).value
     # A second pass recovers the digits lost when the mean dwarfs the spread.
-    correction = plain_mean(rows.map(lambda values: values - rough, rows.d)).value
+    correction = plain_mean(rows.map_cells(lambda values: values - rough)).value
     return Statistic(rough + np.nan_to_num(correction), math.inf)
 
 
@@ -61,7 +59,8 @@ def moment_root(rows: Rows, centre: Array) -> Statistic:
     """R with R'R the second moment about `centre`. R'R would lose the small directions' digits."""
 
     def triangle(chunk: Chunk) -> _Triangle:
-        offsets = np.where(chunk.weights[:, None] > 0, chunk.values - centre, 0.0)
+        offsets = np.where(chunk.weights[:, None] > 0, chunk.values, 0.0)
         return _Triangle.of(offsets * np.sqrt(chunk.weights)[:, None])
 
-    return Statistic(rows.sum(triangle, "directions").factor / math.sqrt(rows.mass), math.inf)
+    offsets = rows.map_cells(lambda values: values - centre)
+    return Statistic(offsets.sum(triangle, "directions").factor / math.sqrt(rows.mass), math.inf)

@@ -20,4 +20,4 @@ def score_advantages(rows: Rows, scorers: Sequence[RowMap], bound: float) -> Sta
         scores = np.column_stack([scorer(values) for scorer in scorers])
         return np.nan_to_num(scores - np.median(scores, axis=1, keepdims=True))
 
-    return bounded_sum(rows.map(advantages, len(scorers)), Box(-bound, bound))
+    return bounded_sum(rows.with_nan().map(advantages, len(scorers)), Box(-bound, bound))

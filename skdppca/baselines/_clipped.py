@@ -16,6 +16,8 @@ from skdppca._typing import Seed
 from skdppca.baselines._base import Baseline
 from skdppca.privacy import BudgetAccountant, mu_from_pure
 
+_MOST_WORK = 1e11  # Each of the exponential mechanism's draws decomposes a matrix.
+
 
 class _Clipped(Baseline):
     """The parameters of the three."""
@@ -122,7 +124,8 @@ class ExponentialPCA(_Clipped):
     delta : float, default=1e-6
         It may be 0 if `center` and `row_norm` are public and ``scree=None``.
     n_components : int or None, default=None
-        Each component takes a part of the budget, so ask for few.
+        Each component takes a part of the budget, so ask for few. Times the cube of the number of
+        columns, it may be about 1e11 at most.
     row_norm : float or "auto", default="auto"
         Centred rows are shortened to this norm. ``"auto"`` is 0.8 times a private median.
 
@@ -151,4 +154,9 @@ class ExponentialPCA(_Clipped):
             )
             refuse("delta", takes, self.delta)
         k = max(checked_rank(self.n_components, layout)[0], 1)
+        if sum((layout.d - done) ** 3 for done in range(k)) > _MOST_WORK:
+            raise ValueError(
+                f"n_components={k} with {layout.d:,} columns is past the limit of ExponentialPCA, "
+                f"which is about n_components * n_features**3 = {_MOST_WORK:g}. Ask for fewer."
+            )
         return replace(plan, pure_mu=math.sqrt(k) * mu_from_pure(self.eps / k))

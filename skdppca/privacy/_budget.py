@@ -14,7 +14,7 @@ from skdppca.privacy._report import Release
 from skdppca.privacy._samplers.bingham import draw_bingham
 from skdppca.privacy._samplers.gaussian import add_noise, add_symmetric_noise, round_direction
 from skdppca.privacy._samplers.randomness import Randomness
-from skdppca.privacy._samplers.selection import draw_first_above, draw_fullest_bins
+from skdppca.privacy._samplers.selection import draw_first_above, draw_frequent, draw_fullest_bins
 
 # Bears on the guarantee: this share of mu squared absorbs the rounding of all later subtractions.
 _MARGIN = 1e-11
@@ -124,6 +124,17 @@ class Budget:
         """
         scale = self._spend(name, "gaussian, fullest bin", statistic, self.noise_scale(statistic))
         return draw_fullest_bins(statistic.value, scale, self.randomness)
+
+    def frequent_levels(self, name: str, statistic: Statistic) -> list[dict[Any, float]]:
+        """Release the levels whose noisy counts stand far above 1, with those counts.
+
+        The value is a list of dicts of counts. A level that only one neighbour has must have a
+        count of 1, and the sensitivity is that of the others.
+        Proof: such a level passes with a chance below 2e-28, which adds that much to delta for
+        each dict. On the others, this is the Gaussian mechanism and post-processing.
+        """
+        scale = self._spend(name, "gaussian, threshold", statistic, self.noise_scale(statistic))
+        return [draw_frequent(counts, scale, self.randomness) for counts in statistic.value]
 
     def first_above(self, name: str, statistic: Statistic, target: float) -> int:
         """Release the position of the first count to pass a noisy target, or their number.

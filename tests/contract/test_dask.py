@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from skdppca import GDPPCA, BudgetAccountant, PrivateScree, PrivateStandardScaler
 from skdppca._mechanisms import directions
-from skdppca._rows import _dask, _dask_parts
+from skdppca._rows import Reading, _dask, _dask_parts
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.helpers import SEARCH, VARIANCES, assert_same_fit, configured, each
@@ -116,7 +116,7 @@ def test_noiseless_fits_match_those_in_memory(estimator, X):
 def test_the_shuffle_is_a_uniform_permutation(monkeypatch):
     monkeypatch.setattr(_dask, "_FEWEST_UNITS", 1)
     monkeypatch.setattr(_dask_parts, "_FAN", 2)
-    rows = _dask.DaskRows.of(da.arange(12.0, chunks=2)[:, None], np.asarray, 1, False)
+    rows = _dask.DaskRows.of(da.arange(12.0, chunks=2)[:, None], Reading(), 1, False)
     places = np.zeros((12, 12))
     for seed in range(100):
         parts = rows.shuffled(np.random.default_rng(seed)).parts
@@ -128,7 +128,7 @@ def test_the_shuffle_is_a_uniform_permutation(monkeypatch):
 
 def test_partition_lengths_do_not_shape_the_shuffle():
     def pile_sizes(chunks):
-        rows = _dask.DaskRows.of(da.zeros((10_000, 1), chunks=(chunks, 1)), np.asarray, 1, False)
+        rows = _dask.DaskRows.of(da.zeros((10_000, 1), chunks=(chunks, 1)), Reading(), 1, False)
         shuffles = (rows.shuffled(np.random.default_rng(seed)) for seed in range(100))
         return np.array([[part.n for part in shuffled.parts] for shuffled in shuffles])
 

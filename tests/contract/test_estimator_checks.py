@@ -5,11 +5,13 @@ from pathlib import Path
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skdppca
-from skdppca import GDPPCA, PrivateScoreHistogram
+from skdppca import GDPPCA, PrivateImputer, PrivateOneHotEncoder, PrivateScoreHistogram
 from skdppca.baselines import GeodesicDescentPCA
 from tests.helpers import ESTIMATORS, SPIKED
 
 OTHER_SETTINGS = [
+    PrivateOneHotEncoder(),
+    PrivateImputer(fill_value=0),
     PrivateScoreHistogram(method="sparse"),
     SPIKED,
     GeodesicDescentPCA(n_components=1),

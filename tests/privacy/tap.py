@@ -7,7 +7,14 @@ from unittest import mock
 
 from skdppca.privacy import Budget, Statistic
 
-MECHANISMS = ["gaussian", "symmetric_gaussian", "fullest_bins", "first_above", "bingham"]
+MECHANISMS = [
+    "gaussian",
+    "symmetric_gaussian",
+    "fullest_bins",
+    "first_above",
+    "frequent_levels",
+    "bingham",
+]
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skdppca import GDPPCA, PrivateGridSearch, PrivateScree
-from skdppca._rows import open_table
+from skdppca._rows import Reading, open_table
 from skdppca._threads import Threads
 from tests.helpers import configured
 from tests.privacy.tap import tapped
@@ -70,7 +70,9 @@ def test_each_row_is_on_one_side_on_dask(name):
 @pytest.mark.parametrize("by_person", [False, True])
 def test_a_split_is_a_partition_of_whole_persons(wrap, by_person):
     persons = np.arange(900) % 400 if by_person else np.arange(900)
-    table = open_table(wrap(persons[:, None]), persons if by_person else None, None, Threads())
+    table = open_table(
+        wrap(persons[:, None]), persons if by_person else None, None, Threads(), Reading()
+    )
     rows = table.rows.arranged(table.units)
     sides = rows.split([123], np.random.default_rng(0))
     first, second = (side.sum(lambda chunk: list(chunk.values[:, 0])) for side in sides)

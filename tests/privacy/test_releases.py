@@ -60,7 +60,17 @@ def assert_neighbours(run, replayed):
     assert_same_fit(run.fitted, replayed.fitted)
     assert (run.fitted.privacy_, run.messages) == (replayed.fitted.privacy_, replayed.messages)
     for call, twin in zip(run.calls, replayed.calls, strict=True):
-        change = call.value - twin.value
+        if call.mechanism == "frequent_levels":
+            pairs = list(zip(call.value, twin.value, strict=True))
+            change = np.array([a.get(key, 0) - b.get(key, 0) for a, b in pairs for key in a | b])
+            lone = [
+                [a[key] for key in a if key not in b]
+                for pair in pairs
+                for a, b in (pair, pair[::-1])
+            ]
+            assert all(counts in ([], [1]) for counts in lone)
+        else:
+            change = call.value - twin.value
         moved = math.hypot(*np.ravel(change.data if sparse.issparse(change) else change))
         if call.mechanism == "first_above":
             assert change.min() * change.max() >= 0

@@ -1,15 +1,18 @@
-"""Noisy choices among counts: the fullest bin, and the first count above a target."""
+"""Noisy choices among counts: the fullest bin, the first above a target, the frequent levels."""
 
 import math
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from skdppca._typing import Array
+from skdppca.privacy._samplers.gaussian import add_noise
 from skdppca.privacy._samplers.randomness import Randomness
 
+# Bears on the guarantee: noise passes this many deviations with a chance below 2e-28.
+_LEVEL_THRESHOLD = 11
 # These bear on accuracy only.
 _FALSE_ALARM = 1e-3  # the chance that noise alone makes a bin of one tier look full
 _TIER_STARTS = (0, 2**3, 2**14, 2**34)
@@ -61,3 +64,13 @@ def draw_first_above(counts: Array, target: float, scale: float, randomness: Ran
         if passed.any():
             return start + int(passed.argmax())
     return len(counts)
+
+
+def draw_frequent(
+    counts: dict[Any, float], scale: float, randomness: Randomness
+) -> dict[Any, float]:
+    """The keys that pass, with their noisy counts."""
+    noisy = add_noise(np.fromiter(counts.values(), np.float64, len(counts)), scale, randomness)
+    threshold = 1 + _LEVEL_THRESHOLD * scale if scale else 0.0
+    passed = noisy > threshold
+    return dict(zip(compress(counts, passed), noisy[passed].tolist(), strict=True))

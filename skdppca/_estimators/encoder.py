@@ -1,0 +1,108 @@
+"""A private OneHotEncoder."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from skdppca._checks import is_one_of, refuse
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._estimators.parameters import public_levels
+from skdppca._mechanisms.levels import private_levels
+from skdppca._records import Fit, Layout
+from skdppca._rows import Reading, encoded_names, map_rows, with_index
+from skdppca._typing import Array, Seed
+from skdppca.privacy import BudgetAccountant
+
+
+class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
+    """One-hot encode categories, naming only the levels that many people have.
+
+    The levels of scikit-learn's ``OneHotEncoder`` can name one person. Here, all the rare ones of a
+    column share an "infrequent" column, which always exists. A missing cell is a level of its own.
+    At most 1,000 levels a column are found, and the output has at most 10,000 columns.
+
+    Parameters
+    ----------
+    eps : float, default=1.0
+        The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    categories : "auto" or list of lists, default="auto"
+        Each column's public levels, with None for a missing cell. If given, the fit spends nothing.
+        Do not read them from the data, nor from a categorical dtype that was.
+    accountant, random_state
+        As in `GDPPCA`.
+
+    Attributes
+    ----------
+    categories_ : list of ndarray
+        Each column's named levels, as Python numbers and text, with None for a missing cell.
+    privacy_ : PrivacyReport
+        The guarantee, and each release.
+    n_features_in_, feature_names_in_
+        As in scikit-learn's OneHotEncoder.
+
+    Examples
+    --------
+    >>> from skdppca import PrivateOneHotEncoder
+    >>> encoder = PrivateOneHotEncoder().fit([["no"]] * 900 + [["yes"]] * 600 + [["maybe"]])
+    >>> list(encoder.get_feature_names_out())
+    ['x0_no', 'x0_yes', 'x0_infrequent']
+    """
+
+    def __init__(
+        self,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        *,
+        categories: Any = "auto",
+        accountant: BudgetAccountant | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.eps = eps
+        self.delta = delta
+        self.categories = categories
+        self.accountant = accountant
+        self.random_state = random_state
+
+    def transform(self, X: Any) -> Any:
+        """Encode each row, as a dense array. The output for sensitive rows is not private."""
+        levels = fit_of(self).values
+        return with_index(self, X, map_rows(self, X, np.asarray, self._reading(), levels=levels))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return ``column_level`` for each output column."""
+        levels = fit_of(self).values
+        return encoded_names(
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features), levels
+        )
+
+    def _reading(self) -> Reading:
+        return Reading(gaps=True, text="all")
+
+    def _plan(self, layout: Layout) -> Plan:
+        lists, automatic = {}, is_one_of(self.categories, ["auto"])
+        if not automatic:
+            if not (
+                isinstance(self.categories, list | tuple | np.ndarray)
+                and len(self.categories) == layout.d
+            ):
+                refuse("categories", f"{layout.d} lists of levels", self.categories, ["auto"])
+            lists = dict(enumerate(self.categories))
+        public, unknown = public_levels(lists, layout), layout.labelled if automatic else ()
+        release = partial(private_levels, columns=layout.columns, unknown=unknown, public=public)
+        return Plan(release, free=not automatic)
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        return {
+            "categories_": [np.fromiter(each, object, len(each)) for each in fit.values.values()]
+        }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
