@@ -11,6 +11,7 @@ from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
+from skdppca._planning import utility_curve
 from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning
 from skdppca.privacy import BudgetAccountant, PrivacyReport, Release, split_budget
 
@@ -39,4 +40,5 @@ __all__ = [
     "plot",
     "privacy_spent",
     "split_budget",
+    "utility_curve",
 ]

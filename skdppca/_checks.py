@@ -110,4 +110,7 @@ def column_places(name: str, keys: Iterable[Any], columns: Sequence[Any]) -> lis
     }
     if unknown := [key for key in keys if key not in places]:
         raise ValueError(f"{name} names columns that X does not have: {listed(unknown)}.")
-    return [places[key] for key in keys]
+    chosen = [places[key] for key in keys]
+    if len(set(chosen)) < len(chosen):
+        raise ValueError(f"{name} names a column twice.")
+    return chosen

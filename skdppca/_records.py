@@ -28,11 +28,12 @@ class Layout:
     weighted: bool = False
     flags: tuple[int, ...] = ()  # the columns of boolean dtype
     labelled: tuple[int, ...] = ()  # those that are read as levels
+    keys: tuple[Any, ...] | None = None  # a frame's column labels, if they are not `names`
 
     @property
     def columns(self) -> Sequence[Any]:
-        """How a message names each column."""
-        return self.names or range(self.d)
+        """How parameters and messages name each column."""
+        return self.names or self.keys or range(self.d)
 
 
 class Outcome(NamedTuple):
@@ -95,6 +96,8 @@ class Subspace:
     radius: float | None = None
     scales: Array | None = None  # by which the centred rows are divided
     levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
+    places: Array | None = None  # the components' among the scatter's eigenvectors, if reordered
+    bias: Any = 0.0  # how far each variance may be off beyond its noise, as far as releases show
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,8 @@ class Histogram:
     noise: float
     edges: Array
     groups: tuple[Any, ...] | None
+    sizes: Array | None = None
+    cleaned: Array | None = None  # the counts without what is only noise, adding up to the sizes
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from skdppca._records import Scatter, Variances
 from skdppca._threads import BLAS
 from skdppca._typing import Array
 
+_UNEVEN_TAIL = 2.7  # times the range of its lower half
+_CLEAR_INVERSION = 2  # deviations
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -79,22 +81,13 @@ def normalized(scatter: Scatter) -> tuple[Scatter, float]:
     return replace(scatter, matrix=scatter.matrix / size, gain=scatter.gain / size**0.5), size
 
 
-def expected_sin_theta(scatter: Scatter, k: int) -> float:
-    """To first order, noise e between two eigenvectors turns one toward the other by e / gap."""
-    scatter, d = normalized(scatter)[0], len(scatter.matrix)
-    if not (0 < k < d and scatter.noise):
-        return 0.0
-    values, vectors = top_eigenpairs(scatter.matrix, d)
-    noise, gaps = (
-        pair_variances(scatter, vectors, values)[:k, k:] ** 0.5,
-        values[:k, None] - values[k:],
-    )
-    deviations = noise / np.maximum(gaps, 1e-9 * noise + 1e-300)
-    # A fixed seed, as this simulation hides nothing and should not vary between calls.
-    rng = np.random.Generator(np.random.PCG64(0))
-    draws = rng.standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
-    tangents = np.linalg.norm(draws * deviations, 2, axis=(1, 2))
-    return float(np.mean(tangents / np.hypot(1, tangents)))
+def order_by_variance(values: Array, noise: Array) -> Array:
+    """Move each direction ahead of those whose variances it passes by more than noise explains."""
+    order: list[int] = []
+    for new in range(len(values)):
+        clear = values[new] - values[order] > _CLEAR_INVERSION * np.hypot(noise[new], noise[order])
+        order.insert(int(clear.argmax()) if clear.any() else new, new)
+    return np.array(order, dtype=int)
 
 
 def kept_variances(
@@ -133,7 +126,7 @@ def model_variances(values: Array, noise: Array) -> Array:
     floored, largest = np.maximum(values, noise), float(values.max(initial=0.0))
     least = max(largest * _EPSILON**2, 1e-300) if largest else 1.0
     if noise.any():  # A direction with no noise either is that of a column whose scale was lost.
-        floored[floored == 0] = floored[floored > 0].min()
+        floored[floored == 0] = floored.min(where=floored > 0, initial=np.inf)
     return np.maximum(floored, least if largest or not noise.any() else 1e-300)
 
 
@@ -146,7 +139,10 @@ def rank_above_noise(variances: Array, noise: Array, n: int) -> int:
     d = len(variances)
     tail_means = np.cumsum(variances[::-1])[::-1] / np.arange(d, 0, -1)
     reach = tail_means * (1 + math.sqrt(d / n)) ** 2 + math.sqrt(2 * math.log(d) + 2) * noise
-    return int(np.argmax(variances <= reach))
+    # Columns have unequal variances of their own, so a real tail slopes. Its lower half shows how.
+    middles = variances[(np.arange(d) + d) // 2]
+    uneven = middles + _UNEVEN_TAIL * (middles - variances[-1])
+    return int(np.argmax(variances <= np.maximum(reach, uneven)))
 
 
 def minka_rank(variances: Array, n: int) -> int:

@@ -16,13 +16,16 @@ LAYERS = [
         "_spectrum",
         "_covariance",
         "_gaps",
+        "_errors",
+        "_rotation",
+        "_cells",
         "_model",
         "_mechanisms",
         "_estimators",
         "baselines",
         "_composition",
     ),
-    *("datasets", "metrics", "plot", "__init__"),
+    *("datasets", "metrics", "_planning", "plot", "__init__"),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdppca import GDPPCA, PrivateScoreHistogram, PrivateScree, PrivateStandardScaler
+from skdppca._estimators.histogram import drawn_counts
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 from tests.helpers import SEARCH, configured
 
@@ -60,10 +61,12 @@ def test_loadings_show_names_as_typed_and_the_whole_cost(scaler, caption, X):
     assert drawn_texts(display, display.ax_.get_yticklabels()) == AWKWARD
     np.testing.assert_array_equal(display.image_.get_array(), pipeline[0][1].components_.T)
     assert display.ax_.get_title("right") == caption
+    low, high = pipeline[0][1].component_intervals()
+    assert display.ax_.texts[0].get_text().endswith(f" ±{(high - low)[0, 0] / 2:.2f}")
     assert len(display.plot(max_features=2).ax_.get_yticklabels()) == 2
 
 
-@pytest.mark.parametrize("kind", ["heatmap", "points"])
+@pytest.mark.parametrize("kind", ["heatmap", "points", "ellipses"])
 def test_scores_by_group(kind, X):
     histogram = PrivateScoreHistogram(groups=AWKWARD).fit(X, np.resize(AWKWARD, len(X)))
     display = ScoreDisplay.from_estimator(histogram, kind=kind, show_privacy=False)
@@ -71,9 +74,13 @@ def test_scores_by_group(kind, X):
     assert not display.ax_.get_title("right")
     if kind == "points":
         assert sum(len(each.get_offsets()) for each in display.ax_.collections) == 2000
+    if kind == "ellipses":
+        np.testing.assert_allclose(
+            [each.center for each in display.ax_.patches], histogram.group_means_
+        )
     one = display.plot(group=AWKWARD[0])
     one.figure_.canvas.draw()
-    np.testing.assert_array_equal(one.ax_.collections[0].get_array(), histogram.counts_[0].T)
+    np.testing.assert_array_equal(one.ax_.collections[0].get_array(), drawn_counts(histogram)[0].T)
 
 
 def test_groups_past_the_palette_share_one_grey(X):

@@ -34,7 +34,7 @@ class Plan:
     prepare: Callable[[Rows, Any], Rows] | None = None  # of the plain rows and y
     pure_mu: float | None = None  # the cost if delta is 0, where that is possible
     guaranteed: bool = True
-    free: bool = False  # whether `release` looks at no row
+    least_rows: float = 0.0  # times 1 / mu: with fewer, no table gives a useful result
     accountant: Any = None  # if the estimator has none
     mimics_pca: bool = False  # so that code written for PCA may pass it a seed unawares
 
@@ -47,6 +47,7 @@ class PrivateEstimator(BaseEstimator):
     delta: float
     random_state: Seed
     _fit: Fit
+    _spends = True
 
     # With routing on, Pipeline.score fails unless its last step knows of this argument.
     __metadata_request__score: ClassVar = {"sample_weight": None}
@@ -60,6 +61,9 @@ class PrivateEstimator(BaseEstimator):
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         raise NotImplementedError
+
+    def _doubts(self, fit: Fit) -> tuple[str, ...]:
+        return ()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrated(state))
@@ -82,7 +86,7 @@ class FitsPersons:
     __metadata_request__fit: ClassVar = {"persons": True}
 
     def fit(self, X: Any, y: Any = None, *, persons: Any = None, weights: Any = None) -> Self:
-        """Fit on X, spending ``(eps, delta)``. A fit that raises leaves the estimator as it was.
+        """Fit on X, spending ``(eps, delta)``. Bad input leaves the estimator as it was.
 
         Parameters
         ----------
@@ -122,7 +126,7 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
         refuse("accountant", "a BudgetAccountant", accountant, [None])
     rows = table.checked_rows(gaps_allowed=reading.gaps)
     rows = (plan.prepare(rows, y) if plan.prepare else rows).arranged(table.units)
-    if plan.free:
+    if not settings._spends:
         # Without persons n counts rows, which a later step by person must keep private.
         values = plan.release(rows, Budget(0.0, Randomness(None, name))).values
         nothing = PrivacyReport(0.0, 0.0, 0.0, False, (), (), layout.unit)
@@ -132,6 +136,15 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     mu, cost = _cost(name, settings, plan, layout)
     for message in _cautions(name, settings, plan, layout, charged=bool(accountant)):
         warnings.warn(message, PrivacyWarning, stacklevel=3)
+    if layout.n * mu < plan.least_rows:
+        needed = plan.least_rows / mu
+        warnings.warn(
+            f"With {layout.n:,} rows (people), {layout.d:,} columns and eps={settings.eps:g}, the "
+            f"result will be mostly noise. Use well over {needed:,.0f} rows, fewer columns or "
+            "a larger eps. Nothing has been spent yet.",
+            UtilityWarning,
+            stacklevel=3,
+        )
     if accountant:
         accountant._charge(name, cost)
 
@@ -139,11 +152,11 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     with np.errstate(all="ignore"):  # A floating-point warning would tell of a row.
         weighed = weigh(rows, layout, budget)
         outcome = plan.release(weighed.values, budget)
-    shortfalls = weighed.shortfalls + outcome.shortfalls
-    for message in shortfalls:
-        warnings.warn(message, UtilityWarning, stacklevel=3)
     privacy = replace(cost, releases=budget.releases)
-    adopt(estimator, Fit(layout, outcome.values, privacy, shortfalls))
+    # What was paid for is kept, even if warnings are errors.
+    adopt(estimator, Fit(layout, outcome.values, privacy, weighed.shortfalls + outcome.shortfalls))
+    for message in fit_of(estimator).shortfalls:
+        warnings.warn(message, UtilityWarning, stacklevel=3)
 
 
 def plan_for(estimator: PrivateEstimator, layout: Layout) -> Plan:
@@ -154,6 +167,7 @@ def adopt(estimator: PrivateEstimator, fit: Fit) -> None:
     """Replace whatever the estimator had fitted, in one step."""
     with np.errstate(all="ignore"):
         attributes = estimator._attributes(fit)
+        fit = replace(fit, shortfalls=fit.shortfalls + estimator._doubts(fit))
     attributes |= {"_fit": fit, "privacy_": fit.privacy, "n_features_in_": fit.layout.d}
     if fit.layout.names is not None:
         attributes["feature_names_in_"] = np.array(fit.layout.names, dtype=object)

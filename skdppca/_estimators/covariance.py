@@ -10,7 +10,7 @@ from sklearn.covariance import EmpiricalCovariance
 from skdppca import _covariance
 from skdppca._checks import check_flag
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
-from skdppca._estimators.parameters import check_width, public_bounds
+from skdppca._estimators.parameters import check_width, least_rows, public_bounds
 from skdppca._gaps import filled
 from skdppca._mechanisms.covariance import private_full_covariance
 from skdppca._model import mean_score
@@ -138,7 +138,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
             bounds=public_bounds(self.bounds, layout),
             centred=not self.assume_centered,
         )
-        return Plan(release)
+        return Plan(release, least_rows=least_rows(layout.d))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         matrices = _covariance.matrices(fit.values)

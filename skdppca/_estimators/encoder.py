@@ -80,11 +80,15 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
             OneToOneFeatureMixin.get_feature_names_out(self, input_features), levels
         )
 
+    @property
+    def _spends(self) -> bool:  # type: ignore[override]
+        return is_one_of(self.categories, ["auto"])
+
     def _reading(self) -> Reading:
         return Reading(gaps=True, text="all")
 
     def _plan(self, layout: Layout) -> Plan:
-        lists, automatic = {}, is_one_of(self.categories, ["auto"])
+        lists, automatic = {}, self._spends
         if not automatic:
             if not (
                 isinstance(self.categories, list | tuple | np.ndarray)
@@ -94,7 +98,7 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
             lists = dict(enumerate(self.categories))
         public, unknown = public_levels(lists, layout), layout.labelled if automatic else ()
         release = partial(private_levels, columns=layout.columns, unknown=unknown, public=public)
-        return Plan(release, free=not automatic)
+        return Plan(release)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         return {

@@ -59,7 +59,9 @@ class GDPPCA(FitsPersons, ErrorEstimates, Projection):
         the variances span orders of magnitude, as in unscaled tables. It needs the default `g`
         and `statistic`.
     center : bool or array-like of shape (n_features,), default=True
-        A private centre, the origin, or a public centre.
+        A private centre, the origin, or a public centre. Kendall's directions need no centre, so
+        False gives the centred directions with variances about the origin. For uncentred PCA, use
+        ``PrivatePCA(center=False)``.
     scree : {"adaptive", "clipped", "huber", "pmwm"} or None, default="adaptive"
         How the variances are released; see `PrivateScree`. None releases none.
     whiten : bool, default=False
@@ -80,7 +82,8 @@ class GDPPCA(FitsPersons, ErrorEstimates, Projection):
     Attributes
     ----------
     components_ : ndarray of shape (n_components_, n_features)
-        Orthonormal directions, each with its largest entry positive.
+        Orthonormal directions, each with its largest entry positive. They are in the order of
+        `scatter_`'s eigenvalues, except where the variances clearly have another.
     explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
         As in scikit-learn's PCA.
     explained_variance_std_ : ndarray of shape (n_components_,)

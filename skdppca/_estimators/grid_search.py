@@ -121,7 +121,8 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
                 refuse("estimator", _TAKES, self.estimator)
             if getattr(candidate, "scree", True) is None:
                 raise no_variances("PrivateGridSearch")
-            candidates.append(plan_for(candidate, layout).release)
+            plan = plan_for(candidate, layout)
+            candidates.append(plan.release)
         release = partial(
             private_choice,
             candidates=candidates,
@@ -129,7 +130,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
             search_share=self.search_share,
             score_bound=self.score_bound,
         )
-        return Plan(release, accountant=self.estimator.accountant)
+        return Plan(release, accountant=self.estimator.accountant, least_rows=plan.least_rows)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         choice, report = fit.values, fit.privacy
@@ -139,6 +140,9 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
         best = self._candidate(params, eps or report.eps)
         adopt(best, Fit(fit.layout, choice.refit.values, own, choice.refit.shortfalls))
         return {"best_index_": choice.index, "best_params_": params, "best_estimator_": best}
+
+    def _doubts(self, fit: Fit) -> tuple[str, ...]:
+        return self.estimator._doubts(replace(fit, values=fit.values.refit.values))
 
     def _grid(self) -> list[dict[str, Any]]:
         try:
@@ -192,3 +196,17 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     def subspace_error(self) -> float:
         """Call the best estimator's `subspace_error`."""
         return self._best().subspace_error()
+
+    @available_if(_best_has("component_errors"))
+    def component_errors(self) -> Any:
+        """Call the best estimator's `component_errors`."""
+        return self._best().component_errors()
+
+    @available_if(_best_has("component_intervals"))
+    def component_intervals(self, level: float = 0.95) -> Any:
+        """Call the best estimator's `component_intervals`."""
+        return self._best().component_intervals(level)
+
+    def scaled_loadings(self, rotation: str | None = None) -> Any:
+        """Call the best estimator's `scaled_loadings`."""
+        return self._best().scaled_loadings(rotation)

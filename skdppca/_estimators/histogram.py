@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skdppca import _cells
 from skdppca._checks import check_integer, check_option, finite_array, is_integer, is_one_of, refuse
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._mechanisms.histogram import private_histogram
@@ -55,6 +56,10 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     x_edges_, y_edges_ : ndarray of shape (bins + 1,)
     groups_ : list or None
         The labels along the first axis of `counts_`.
+    group_sizes_ : ndarray of shape (n_groups,)
+        With `groups`, each one's noisy size, in the frame or not.
+    group_means_, group_covariances_ : ndarray of shape (n_groups, 2) and (n_groups, 2, 2)
+        With `groups`, the moments of each one's points in the frame, from its cells.
     privacy_ : PrivacyReport
         The guarantee, and each release.
 
@@ -93,6 +98,8 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     def sample(self, n: int = 1, *, return_groups: bool = False, random_state: Seed = None) -> Any:
         """Draw synthetic points from the released counts. This costs no budget.
 
+        Cells that hold only noise get no points, and each group gets its released share.
+
         Parameters
         ----------
         n : int, default=1
@@ -107,11 +114,10 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         labels : ndarray of shape (n,)
             Only if `return_groups`.
         """
-        fit_of(self)
+        counts = drawn_counts(self)
         check_integer("n", n, 0)
         seed = self.random_state if random_state is None else random_state
         rng = Randomness(seed, "sample").shuffler()
-        counts = self.counts_.reshape(-1, *self.counts_.shape[-2:])
         chances = counts.ravel() / counts.sum() if counts.any() else None
         group, *cells = np.unravel_index(rng.choice(counts.size, n, p=chances), counts.shape)
         axes = zip((self.x_edges_, self.y_edges_), cells, strict=True)
@@ -143,7 +149,16 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         histogram = fit.values
-        return {
+        by_group = {}
+        if histogram.groups:
+            each = [_cells.moments(cells, histogram.edges) for cells in histogram.cleaned]
+            means, covariances = map(np.array, zip(*each, strict=True))
+            by_group = {
+                "group_sizes_": histogram.sizes,
+                "group_means_": means,
+                "group_covariances_": np.nan_to_num(covariances),
+            }
+        return by_group | {
             "groups_": histogram.groups and list(histogram.groups),
             "counts_": histogram.counts if histogram.groups else histogram.counts[0],
             "counts_std_": histogram.noise,
@@ -170,6 +185,12 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         if frame.shape != (2, 2) or np.abs(frame).max() > 1e300 or (np.diff(frame) <= 0).any():
             refuse("frame", takes, self.frame)
         return frame
+
+
+def drawn_counts(fitted: PrivateScoreHistogram) -> Array:
+    """The counts by group, x and y, for pictures. A fit of an earlier release has only its own."""
+    histogram = fit_of(fitted).values
+    return histogram.counts if histogram.cleaned is None else histogram.cleaned
 
 
 def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: Any) -> Rows:

@@ -10,7 +10,7 @@ from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.parameters import one_for_each_column, public_bounds
 from skdppca._mechanisms.columns import private_moments
 from skdppca._records import Fit, Layout, Moments, Outcome
-from skdppca._rows import Reading, map_rows, with_index
+from skdppca._rows import Reading, map_rows, saturate, with_index
 from skdppca._typing import Array, Seed
 from skdppca.privacy import BudgetAccountant
 
@@ -76,6 +76,10 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
 
         return with_index(self, X, map_rows(self, X, filled, self._reading(), keep_sparse=True))
 
+    @property
+    def _spends(self) -> bool:  # type: ignore[override]
+        return self.fill_value is None
+
     def _reading(self) -> Reading:
         return Reading(gaps=True, text="refuse")
 
@@ -83,7 +87,7 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
         if self.fill_value is not None:
             fills = one_for_each_column("fill_value", self.fill_value, layout)
             moments = Moments(fills, None, np.ones(layout.d, dtype=bool))
-            return Plan(lambda rows, budget: Outcome(moments), free=True)
+            return Plan(lambda rows, budget: Outcome(moments))
         release = partial(
             private_moments,
             columns=layout.columns,
@@ -94,4 +98,4 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
         return Plan(release)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        return {"statistics_": fit.values.means}
+        return {"statistics_": saturate(fit.values.means, np.float64)}

@@ -47,7 +47,13 @@ def projection_plan(
     if scree is None and (estimator.whiten or keep):
         raise no_variances("whiten=True" if estimator.whiten else f"n_components={keep!r}")
     settings = Projector(method, rank, keep, public_centre(estimator.center, layout), scree, shares)
-    return Plan(partial(private_projection, settings=settings))
+    width = layout.d if most_components is None else 1  # Given directions get no noise.
+    return Plan(partial(private_projection, settings=settings), least_rows=least_rows(width))
+
+
+def least_rows(d: int) -> float:
+    """Over mu, the rows at which a matrix's noise is a quarter of all the variance there is."""
+    return 19 * math.sqrt(d)
 
 
 def check_width(estimator: Any, layout: Layout) -> None:
@@ -144,7 +150,7 @@ def _by_name(name: str, value: Any, layout: Layout) -> Any:
     if not hasattr(value, "keys"):
         return value
     keys = list(value.keys())
-    if layout.names is None and set(keys) != set(range(layout.d)):
+    if not (layout.names or layout.keys) and set(keys) != set(range(layout.d)):
         return value  # An array has no names to match.
     places = column_places(name, keys, layout.columns)
     if sorted(places) != list(range(layout.d)):

@@ -14,6 +14,7 @@ from skdppca._estimators.parameters import (
     check_width,
     checked_rank,
     is_private,
+    least_rows,
     public_bounds,
     public_centre,
     public_levels,
@@ -209,7 +210,11 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
             refuse("center", "True for a table with categories", self.center)
         settings = self._analysis(layout, min(layout.n, widest))
         inputs = Inputs(layout.columns, public_bounds(self.bounds, layout), layout.labelled, levels)
-        return Plan(partial(private_pca, inputs=inputs, settings=settings), mimics_pca=True)
+        return Plan(
+            partial(private_pca, inputs=inputs, settings=settings),
+            mimics_pca=True,
+            least_rows=least_rows(layout.d),
+        )
 
     def _public_levels(self, layout: Layout) -> Levels:
         if not isinstance(self.categories, Mapping | None):

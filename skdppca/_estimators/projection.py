@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from skdppca import _model, _spectrum
+from skdppca import _errors, _model
+from skdppca._checks import check_between, check_option
 from skdppca._estimators.base import PrivateEstimator, fit_of
 from skdppca._records import Fit, Subspace
+from skdppca._rotation import varimax
 from skdppca._rows import Reading, map_rows, saturate, with_index
 from skdppca._typing import Array, RowMap
 
@@ -92,6 +94,25 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         matrix = _model.power_of_covariance(self._subspace(), "get_precision", -1)
         return saturate(matrix, self.components_.dtype)
 
+    def scaled_loadings(self, rotation: str | None = None) -> Array:
+        """Return the components times the roots of their variances. This costs no budget.
+
+        For a standardized table, these are the columns' correlations with the components.
+
+        Parameters
+        ----------
+        rotation : {"varimax"} or None, default=None
+            "varimax" rotates them so that each has few large entries, without Kaiser's
+            normalization, and puts them in falling order of their sums of squares.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_components_)
+        """
+        check_option("rotation", rotation, [None, "varimax"])
+        loadings = self._subspace().components.T * np.sqrt(self.explained_variance_)
+        return saturate(varimax(loadings) if rotation else loadings, self.components_.dtype)
+
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         subspace, n = fit.values, fit.layout.n
         arrays = {"components_": subspace.components, "mean_": subspace.mean}
@@ -113,8 +134,10 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
     def _subspace(self) -> Subspace:
         """The record, with the user's changes to the attributes, such as a flipped component."""
-        subspace, components = fit_of(self).values, self.components_.astype(np.float64)
-        return replace(subspace, mean=self.mean_, components=components)
+        subspace = replace(fit_of(self).values, mean=self.mean_)
+        if np.array_equal(self.components_, subspace.components.astype(self.components_.dtype)):
+            return subspace  # In float32 they would not be orthonormal enough to fill gaps.
+        return replace(subspace, components=self.components_.astype(np.float64))
 
     def _whitening(self, subspace: Subspace) -> Array:
         if not self.whiten:
@@ -149,7 +172,46 @@ class ErrorEstimates:
             The expected sine of the largest angle between the span of `components_` and the span
             that the same method would find without noise in the released matrix.
         """
-        subspace = fit_of(self).values
-        if subspace.scatter is None:  # The directions were public.
-            return 0.0
-        return _spectrum.expected_sin_theta(subspace.scatter, len(subspace.components))
+        with np.errstate(all="ignore"):
+            return _errors.subspace_error(self._subspace())
+
+    def component_errors(self: Any) -> Array:
+        """Estimate how far the privacy noise turned each component. This costs no budget.
+
+        It leaves out sampling error and the bias from clipping.
+
+        Returns
+        -------
+        ndarray of shape (n_components_,)
+            The expected sine of each angle. It is large for components that are nearly tied.
+        """
+        with np.errstate(all="ignore"):
+            return _errors.component_errors(self._subspace())
+
+    def component_intervals(self: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """Return an interval for each entry of `components_`. This costs no budget.
+
+        Each covers what the same method would find without noise, with the sign of `components_`.
+        They leave out sampling error and the bias from clipping.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            About how often an interval should cover.
+
+        Returns
+        -------
+        low, high : ndarray of shape (n_components_, n_features)
+        """
+        check_between("level", level, 0, 1)
+        with np.errstate(all="ignore"):
+            return _errors.component_intervals(self._subspace(), level)
+
+    def _doubts(self, fit: Fit) -> tuple[str, ...]:
+        return _errors.doubts(fit)
+
+
+def analysed_rows(fitted: Projection, X: Any) -> Array:
+    """X in the space of the components: encoded, centred, scaled and filled."""
+    standardized = _model.standardizer(fitted._subspace())
+    return fitted._map(X, lambda values: standardized(values)[0]).astype(np.float64)

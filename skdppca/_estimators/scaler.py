@@ -12,7 +12,7 @@ from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.parameters import public_bounds
 from skdppca._mechanisms.columns import private_moments
 from skdppca._records import Fit, Layout
-from skdppca._rows import Reading, map_rows, with_index
+from skdppca._rows import Reading, map_rows, saturate, with_index
 from skdppca._typing import RowMap, Seed
 from skdppca.privacy import BudgetAccountant
 
@@ -124,10 +124,13 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         return Plan(release)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        variances = fit.values.variances
+        means, variances = (
+            x if x is None else saturate(x, np.float64)
+            for x in (fit.values.means, fit.values.variances)
+        )
         return {
             "n_samples_seen_": fit.layout.n,
-            "mean_": fit.values.means,
+            "mean_": means,
             "var_": variances,
             "scale_": None if variances is None else np.where(variances > 0, variances**0.5, 1.0),
         }

@@ -56,13 +56,14 @@ class Centre:
     spread: float | None = None
     found: bool = True
     blur: float = 0.0
+    error: float = 0.0  # the length of the noise in the mean
 
 
-def private_centre(rows: Rows, budget: Budget) -> Centre:
+def private_centre(rows: Rows, budget: Budget, sample: Rows | None = None) -> Centre:
     if budget.exact:
         mean = budget.gaussian("centre", exact_mean(rows, "centre"))
         return Centre(mean, mean)
-    sample = search_sample(rows, budget)
+    sample = sample or search_sample(rows, budget)
     start, spread, error, found = _approach(sample, budget)
     mean, mean_error = _refined_mean(rows, sample, start, spread, budget)
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
@@ -70,7 +71,7 @@ def private_centre(rows: Rows, budget: Budget) -> Centre:
     weight = min(1 / (1 + (mean_error / error) ** 2), _CORE_FOLLOWS * error / gap if gap else 1.0)
     doubt = math.hypot(min(error, mean_error), 2 * spread / math.sqrt(rows.mass))
     blur = min(_BLUR_IN_ERRORS * doubt, _MOST_BLUR * spread)
-    return Centre(mean, start + weight * (mean - start), max(spread, gap), found, blur)
+    return Centre(mean, start + weight * (mean - start), max(spread, gap), found, blur, mean_error)
 
 
 def _refined_mean(

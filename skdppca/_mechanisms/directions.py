@@ -74,7 +74,7 @@ def classical_directions(
 def given_directions(
     rows: Rows, centre: Centre, k: int, budget: Budget, *, components: Array
 ) -> Directions:
-    return Directions(components[:k])
+    return Directions(components[:k], given=True)
 
 
 def spatial_sign_scatter(rows: Rows, sign: Sign, centre: Array, budget: Budget) -> Scatter:

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skdppca import _spectrum
-from skdppca._mechanisms.centre import Centre, private_centre
+from skdppca._mechanisms.centre import Centre
+from skdppca._mechanisms.mean import private_mean
 from skdppca._mechanisms.scree.dispatch import private_variances
 from skdppca._mechanisms.scree.settings import Scree
 from skdppca._records import Outcome, Scatter, Subspace
@@ -32,6 +35,7 @@ class Directions:
     scatter: Scatter | None = None
     statistic: str | None = None
     radius: float | None = None
+    given: bool = False  # by the user, whose order stays
 
 
 DirectionMethod = Callable[[Rows, Centre, int, Budget], Directions]
@@ -78,31 +82,54 @@ def private_projection(rows: Rows, budget: Budget, *, settings: Projector) -> Ou
     scree, shares = settings.scree, settings.shares.at(rows.mass, budget.mu)
     later = shares.directions + (shares.scree if scree else 0.0)
     if settings.centre is None:
-        centre = private_centre(rows, budget.part(shares.center / (shares.center + later)))
+        part = budget.part(shares.center / (shares.center + later))
+        centre, right_in_each_column = private_mean(rows, part)
     else:
-        centre = Centre(settings.centre, settings.centre)
+        centre, right_in_each_column = Centre(settings.centre, settings.centre), True
 
     found = settings.method(rows, centre, settings.rank, budget.part(shares.directions / later))
-    components, variances = found.components, None
+    components, variances, places = found.components, None, None
     scale_found, mostly_noise = found.scale_found, found.mostly_noise
     if scree:
         means, spread_found = private_variances(
             rows, centre, components, found.shares, scree, budget
         )
+        places = np.arange(len(means.values))
+        if (
+            scree.monotone and not found.given
+        ):  # Robust directions need not be in order of variance.
+            k = len(components)
+            places[:k] = _spectrum.order_by_variance(means.values[:k], means.noise[:k])
         variances = _spectrum.kept_variances(
-            *means, settings.rank, settings.keep, rows.n, rows.d, monotone=scree.monotone
+            means.values[places],
+            means.noise[places],
+            settings.rank,
+            settings.keep,
+            rows.n,
+            rows.d,
+            monotone=scree.monotone,
         )
-        components = components[: len(variances.values)]
+        places = places[: len(variances.values)]
+        components = components[places]
         scale_found &= spread_found
         hidden = (means.values < _CLEAR_OF_NOISE * means.noise).all()
         mostly_noise |= bool(hidden) and not budget.exact
 
     subspace = Subspace(
-        centre.mean, components, variances, found.scatter, found.statistic, found.radius
+        centre.mean,
+        components,
+        variances,
+        found.scatter,
+        found.statistic,
+        found.radius,
+        places=places,
+        bias=centre.error**2 / rows.d,
     )
     passed = {
         "The private search for the centre did not settle, so mean_ and the variances may be "
         f"far off. {REMEDY}, or pass a public center.": centre.found,
+        "Some columns are in far smaller units than the others, and their entries of mean_ may be "
+        "mostly noise. Put PrivateStandardScaler first, or use PrivatePCA.": right_in_each_column,
         f"The private search for the scale of the rows failed. {REMEDY}.": scale_found,
         f"The result is mostly noise. {REMEDY}.": not mostly_noise,
     }

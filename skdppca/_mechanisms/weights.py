@@ -45,10 +45,10 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     if not layout.weighted:
         log_cap = _log_cap_on_rows(rows, budget)
         # With a cap of one row, every person has weight 1.
-        return Outcome(rows if log_cap <= 0 else with_total(rows.capped(log_cap), 1.0, budget))
+        return Outcome(rows if log_cap <= 0 else _with_total(rows.capped(log_cap), 1.0, budget))
 
     log_cap, members, found = _log_cap_on_weights(rows, budget)
-    capped = with_total(rows.capped(log_cap), members, budget)
+    capped = _with_total(rows.capped(log_cap), members, budget)
     passed = {
         "The private search for the scale of the weights failed, so all positive weights count "
         "alike. Use more rows with a weight above 0, or a larger eps.": found,
@@ -58,13 +58,13 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
         ),
     }
     if found and (lower := _octaves_to_trim(capped, budget)):
-        capped = with_total(capped.capped(-lower), members, budget)
+        capped = _with_total(capped.capped(-lower), members, budget)
     return Outcome.checked(capped, passed)
 
 
-def with_total(rows: Rows, members: float, budget: Budget, share: float = _TOTAL_SHARE) -> Rows:
+def _with_total(rows: Rows, members: float, budget: Budget) -> Rows:
     """Release the sum of the weights. About a share `members` of the units have any."""
-    total, part = total_weight(rows), budget.part(share)
+    total, part = total_weight(rows), budget.part(_TOTAL_SHARE)
     noise = part.noise_scale(total)
     mass = min(max(float(part.gaussian("total weight", total)[0]), noise, 1.0), rows.n)
     presence = mass / rows.n

@@ -116,13 +116,12 @@ def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
         column = column[:, 0]
     if isinstance(column, nw.Series):
-        null, present = column.is_null().to_numpy(), column.drop_nulls()
-        dtype = present.dtype
+        dtype = column.dtype
         exact = dtype in _EXACT_IN_NUMPY and getattr(dtype, "time_zone", None) is None
-        if exact or _has_numpy_dtype(present.to_native()):
-            values = present.to_numpy()
+        if exact or _has_numpy_dtype(column.to_native()):
+            null, values = column.is_null().to_numpy(), column.drop_nulls().to_numpy()
         else:
-            values = _objects(present.to_list())
+            null, values = np.zeros(len(column), dtype=bool), _objects(column.to_list())
     else:
         values = _as_array(column)
         if values.shape[1:] == (1,):

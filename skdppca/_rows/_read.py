@@ -55,7 +55,8 @@ def open_table(X: Any, persons: Any, weights: Any, threads: Threads, reading: Re
     layout = Layout(
         n=units.n,
         d=rows.d,
-        names=_column_names(shell, source),
+        names=(names := _column_names(shell, source)),
+        keys=None if names or list(source.names) == [*range(rows.d)] else tuple(source.names),
         dtype=source.dtype,
         sparse=sparse.issparse(table),
         lazy=lazy,

@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     text: str = "parse"
     declared: tuple[Any, ...] = ()
     by_position: bool = False  # whether numbers in `declared` are positions, whatever the names
-    advice: str = "Drop them, or encode them with PrivateOneHotEncoder."
+    advice: str = "Give numbers a numeric dtype, and encode text with PrivateOneHotEncoder."
 
 
 class Cells(NamedTuple):
@@ -68,7 +68,7 @@ class Source:
         if isinstance(table, nw.DataFrame):
             if table.implementation.is_pandas_like():
                 table = table.to_native()
-            elif text:
+            elif text or table.implementation.is_pyarrow():
                 table = table.to_numpy()
             else:
                 kind = nw.Float32 if self.dtype == np.float32 else nw.Float64
@@ -104,7 +104,7 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
     labelled |= {place for place, kind in enumerate(kinds) if kind in as_levels}
     refused = {"date": "hold dates or times. Convert them to numbers."}
     if reading.text == "refuse":
-        refused["text"] = f"hold text or categories. {reading.advice}"
+        refused["text"] = f"hold text, categories or objects. {reading.advice}"
     for kind, cause in refused.items():
         if found := [
             names[at] for at, each in enumerate(kinds) if each == kind and at not in labelled

@@ -34,8 +34,8 @@ def map_rows(
     """
     shell = shell_of(X)
     if reading.text != "all":
-        text = "parse" if reading.text == "parse" else "refuse"
-        reading = reading._replace(text=text, declared=tuple(levels or ()), by_position=True)
+        # What was a number in `fit` is one now, though a lone None may have made it an object.
+        reading = reading._replace(text="parse", declared=tuple(levels or ()), by_position=True)
     if width is None and hasattr(shell, "columns"):
         _check_columns(estimator, shell, open_source(shell, Reading(text="all")))
     source = open_source(shell, reading, int(shell is X), int(width is None))
@@ -88,7 +88,9 @@ def with_index(estimator: BaseEstimator, X: Any, output: Any) -> Any:
     probe = _OutputProbe()
     probe.__dict__ = dict(vars(estimator))
     frame = probe.transform(None)
-    return type(frame)(output.compute(), X.index.compute()) if hasattr(frame, "iloc") else output
+    if hasattr(frame, "iloc"):
+        return type(frame)(output.compute(), X.index.compute())
+    return output if isinstance(frame, np.ndarray) else output.compute()
 
 
 class _OutputProbe(TransformerMixin, BaseEstimator):

@@ -3,5 +3,6 @@
 from skdppca.plot._loadings import LoadingsDisplay
 from skdppca.plot._scores import ScoreDisplay
 from skdppca.plot._scree import ScreeDisplay
+from skdppca.plot._utility import UtilityCurveDisplay
 
-__all__ = ["LoadingsDisplay", "ScoreDisplay", "ScreeDisplay"]
+__all__ = ["LoadingsDisplay", "ScoreDisplay", "ScreeDisplay", "UtilityCurveDisplay"]

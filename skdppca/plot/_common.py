@@ -2,6 +2,7 @@
 
 import decimal
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from skdppca.privacy import PrivacyReport
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "os^Dv*"
+_UNNAMED = r"|_nolegend_|_container\d+"  # matplotlib's labels for what has none
 
 # Users' text is shown as typed: a dollar sign starts no mathematics.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -69,3 +71,32 @@ def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], **options
     legend = ax.legend(handles, ["-"] * len(handles), frameon=False, **options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=str(label), **AS_TYPED)
+
+
+def labelled_line(
+    ax: Any, x: Any, y: Any, bars: Any, name: Any, options: dict[str, Any]
+) -> tuple[Any, Any]:
+    """Draw one more of our curves, and list it beside the other artists. Return it and its name."""
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.container import ErrorbarContainer
+    from matplotlib.lines import Line2D
+
+    options = normalize_kwargs(options, Line2D)
+    name = options.pop("label", name)
+    earlier = [each for each in ax.containers if isinstance(each, ErrorbarContainer)]
+    defaults = {} if "fmt" in options else style(len(earlier))
+    curve = ax.errorbar(x, y, bars, **{**defaults, "markersize": 5, "capsize": 3, **options})
+    if name is not None:
+        curve.set_label(name)
+    if name is not None or ax.get_legend():
+        # Curves are listed even if their names start with an underscore.
+        curves = [
+            each for each in [*earlier, curve] if not re.fullmatch(_UNNAMED, each.get_label() or "")
+        ]
+        others = [
+            each
+            for each in ax.get_legend_handles_labels()[0]
+            if not isinstance(each, ErrorbarContainer)
+        ]
+        add_legend(ax, others + curves, [each.get_label() for each in others + curves])
+    return curve.lines[0], name

@@ -20,6 +20,8 @@ class LoadingsDisplay:
     ----------
     components : ndarray of shape (n_components, n_features)
     feature_names : sequence of str, optional
+    intervals : (low, high), optional
+        Arrays like `components`. Each cell then shows half of its interval's width.
     privacy : PrivacyReport, optional
         The guarantee for the caption.
 
@@ -33,10 +35,12 @@ class LoadingsDisplay:
         components: Array,
         feature_names: Sequence[Any] | None = None,
         *,
+        intervals: tuple[Array, Array] | None = None,
         privacy: PrivacyReport | None = None,
     ) -> None:
         self.components = components
         self.feature_names = feature_names
+        self.intervals = intervals
         self.privacy = privacy
 
     @classmethod
@@ -61,9 +65,10 @@ class LoadingsDisplay:
                     feature_names = earlier.get_feature_names_out(feature_names)
         if feature_names is not None and len(feature_names) != step.components_.shape[1]:
             raise ValueError(f"feature_names must hold {step.components_.shape[1]} names.")
-        return cls(step.components_, feature_names, privacy=privacy_spent(chain)).plot(
-            ax, **options
-        )
+        intervals = step.component_intervals() if hasattr(step, "component_intervals") else None
+        return cls(
+            step.components_, feature_names, intervals=intervals, privacy=privacy_spent(chain)
+        ).plot(ax, **options)
 
     def plot(
         self,
@@ -71,6 +76,7 @@ class LoadingsDisplay:
         *,
         max_components: int = 8,
         max_features: int = 30,
+        show_intervals: bool = True,
         show_privacy: bool = True,
     ) -> Self:
         """Draw the loadings.
@@ -80,8 +86,8 @@ class LoadingsDisplay:
         ax : matplotlib Axes, optional
         max_components, max_features : int, default=8 and 30
             How many leading components to show, and how many of the features that weigh most.
-        show_privacy : bool, default=True
-            Whether to write the (eps, delta) spent.
+        show_intervals, show_privacy : bool, default=True
+            Whether to write the 95% intervals, and the (eps, delta) spent.
 
         Returns
         -------
@@ -96,14 +102,18 @@ class LoadingsDisplay:
         shown = np.sort(np.argsort(-(loadings**2).sum(axis=1))[:max_features])
         names = [f"x{i}" for i in range(d)] if self.feature_names is None else [*self.feature_names]
         labels = [str(names[i]) for i in shown]
-        width = 2.2 + 0.09 * max(map(len, labels)) + 0.6 * k
+        widths = np.zeros((d, k))
+        if show_intervals and self.intervals is not None:
+            widths = (self.intervals[1] - self.intervals[0])[:k].T
+        width = 2.2 + 0.09 * max(map(len, labels)) + (1.0 if widths.any() else 0.6) * k
         ax = axes_or_new(ax, (width, max(1.2 + 0.27 * len(shown), 2.6)))
 
         limit = np.abs(loadings).max()
         image = ax.imshow(loadings[shown], cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
         for (row, column), value in np.ndenumerate(loadings[shown]):
             ink = "white" if abs(value) > 0.65 * limit else "black"
-            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=ink, size="small")
+            text = f"{value:z.2f}" + f" ±{widths[shown[row], column] / 2:.2f}" * bool(widths.any())
+            ax.text(column, row, text, ha="center", va="center", color=ink, size="small")
         ax.set_xticks(range(k), [f"PC{i + 1}" for i in range(k)])
         ax.set_yticks(range(len(shown)), labels, **AS_TYPED)
         if len(shown) < d:

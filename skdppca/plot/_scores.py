@@ -4,9 +4,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from skdppca import _cells
 from skdppca._checks import check_option, refuse
 from skdppca._composition import privacy_spent
-from skdppca._estimators.histogram import PrivateScoreHistogram
+from skdppca._estimators.histogram import PrivateScoreHistogram, drawn_counts
 from skdppca._typing import Array
 from skdppca.plot._common import (
     AS_TYPED,
@@ -19,6 +20,8 @@ from skdppca.plot._common import (
 )
 from skdppca.privacy import PrivacyReport
 
+_ELLIPSE_LEVEL = -2 * np.log(0.05)  # the squared radius that holds 95% of a Gaussian
+
 
 class _Series(NamedTuple):
     label: Any
@@ -27,7 +30,7 @@ class _Series(NamedTuple):
 
 
 class ScoreDisplay:
-    """A private histogram of scores, as a heat map or as synthetic points.
+    """A private histogram of scores, as a heat map, synthetic points or ellipses.
 
     Parameters
     ----------
@@ -66,8 +69,9 @@ class ScoreDisplay:
         Parameters
         ----------
         ax : matplotlib Axes, optional
-        kind : {"heatmap", "points"}, default="heatmap"
-            With groups, a cell of the heat map has the colour of its largest group.
+        kind : {"heatmap", "points", "ellipses"}, default="heatmap"
+            With groups, a cell of the heat map has the colour of its largest group. An ellipse
+            would hold 95% of a Gaussian group. None of them shows cells that hold only noise.
         group : label, optional
             Draw only this group. Otherwise the seven largest get colours, and the rest are grey.
         n_points : int, default=2000
@@ -79,7 +83,7 @@ class ScoreDisplay:
         -------
         self
         """
-        check_option("kind", kind, ["heatmap", "points"])
+        check_option("kind", kind, ["heatmap", "points", "ellipses"])
         histogram, groups = self.histogram, self.histogram.groups_ or []
         if group is not None and group not in groups:
             refuse("group", f"one of {groups}", group, [None])
@@ -89,6 +93,8 @@ class ScoreDisplay:
 
         if kind == "points":
             self._draw_points(ax, series, n_points)
+        elif kind == "ellipses":
+            self._draw_ellipses(ax, series)
         elif by_group:
             self._draw_largest_series(ax, series)
         else:
@@ -116,7 +122,7 @@ class ScoreDisplay:
         groups = self.histogram.groups_ or [None]
         if only is not None:
             return [_Series(only, [groups.index(only)], style(0))]
-        totals = self.histogram.counts_.reshape(len(groups), -1).sum(axis=1)
+        totals = drawn_counts(self.histogram).sum(axis=(1, 2))
         named = sorted(np.argsort(-totals, kind="stable")[: len(COLOURS)])
         series = [_Series(groups[i], [i], style(rank)) for rank, i in enumerate(named)]
         if others := [i for i in range(len(groups)) if i not in named]:
@@ -124,8 +130,31 @@ class ScoreDisplay:
         return series
 
     def _counts(self, series: _Series) -> Array:
-        counts = self.histogram.counts_
-        return counts.reshape(-1, *counts.shape[-2:])[series.members].sum(axis=0)
+        return drawn_counts(self.histogram)[series.members].sum(axis=0)
+
+    def _draw_ellipses(self, ax: Any, series: list[_Series]) -> None:
+        from matplotlib.patches import Ellipse
+
+        edges = np.array([self.histogram.x_edges_, self.histogram.y_edges_])
+        for each in series:
+            for cells in drawn_counts(self.histogram)[each.members]:
+                if cells.any():
+                    mean, covariance = _cells.moments(cells, edges)
+                    values, vectors = np.linalg.eigh(covariance)
+                    angle = np.degrees(np.arctan2(vectors[1, 0], vectors[0, 0]))
+                    width, height = 2 * np.sqrt(_ELLIPSE_LEVEL * values)
+                    colour = each.style["color"]
+                    ax.add_patch(
+                        Ellipse(
+                            tuple(mean),
+                            width,
+                            height,
+                            angle=angle,
+                            facecolor=(colour, 0.15),
+                            edgecolor=colour,
+                        )
+                    )
+                    ax.scatter(*mean, **each.style)
 
     def _draw_points(self, ax: Any, series: list[_Series], n_points: int) -> None:
         points, labels = self.histogram.sample(n_points, return_groups=True)

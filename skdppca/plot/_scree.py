@@ -1,6 +1,5 @@
 """The scree plot."""
 
-import re
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +7,9 @@ import numpy as np
 from skdppca._checks import check_option
 from skdppca._composition import privacy_spent
 from skdppca._typing import Array
-from skdppca.plot._common import add_caption, add_legend, axes_or_new, find_step, style
+from skdppca.plot._common import add_caption, axes_or_new, find_step, labelled_line
 from skdppca.privacy import PrivacyReport
 
-_UNNAMED = r"|_nolegend_|_container\d+"
 _LABELS = {
     "variance": "Variance",
     "ratio": "Share of the variance",
@@ -93,33 +91,14 @@ class ScreeDisplay:
         check_option("kind", kind, list(_LABELS))
         name, ax = self.name if name is None else name, axes_or_new(ax)
         values, noise = self._curve(kind)
-        from matplotlib.cbook import normalize_kwargs
-        from matplotlib.lines import Line2D
-
-        options = normalize_kwargs(line_options, Line2D)
-        name = options.pop("label", name)
-        earlier = [each for each in ax.containers if each.__class__.__name__ == "ErrorbarContainer"]
-        defaults = {} if "fmt" in options else style(len(earlier))
-        options = {**defaults, "markersize": 5, "capsize": 3, **options}
-        positions = np.arange(1, len(values) + 1)
-        curve = ax.errorbar(positions, values, 2 * noise if show_noise else None, **options)
-        if name is not None:
-            curve.set_label(name)
+        positions, bars = np.arange(1, len(values) + 1), 2 * noise if show_noise else None
+        line, name = labelled_line(ax, positions, values, bars, name, line_options)
         ax.set(xlabel="Component", ylabel=_LABELS[kind])
         ax.update_datalim([(1, 0)])
         ax.autoscale_view()
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-        # Ours are listed even if their names start with an underscore, which hides other artists.
-        ours = [each for each in [*earlier, curve] if not re.fullmatch(_UNNAMED, each.get_label())]
-        others = [
-            each
-            for each in ax.get_legend_handles_labels()[0]
-            if not any(each is our for our in ours)
-        ]
-        if name is not None or ax.get_legend():
-            add_legend(ax, [*others, *ours], [each.get_label() for each in [*others, *ours]])
         add_caption(ax, self.privacy if show_privacy else None, name)
-        self.ax_, self.figure_, self.line_ = ax, ax.figure, curve.lines[0]
+        self.ax_, self.figure_, self.line_ = ax, ax.figure, line
         return self
 
     def _curve(self, kind: str) -> tuple[Array, Array]:

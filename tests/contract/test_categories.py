@@ -225,3 +225,23 @@ def test_in_a_column_transformer(frame):
     columns = make_column_transformer((ENCODER, ["job", "zip"]), (PrivateStandardScaler(), ["age"]))
     report = privacy_spent(make_pipeline(columns, GDPPCA()).fit(frame))
     assert report.eps == pytest.approx(1.82, abs=0.02)
+
+
+def test_columns_named_by_integers(frame):
+    table = frame[["home", "age", "zip"]].assign(zip=frame["zip"].astype(int))
+
+    def fit(table, home, age, code):
+        categories = {home: ["flat", "house"], code: [2139, 10001]}
+        return configured(MIXED, categories=categories, bounds={age: (0, 99)}).fit(table)
+
+    assert_same_fit(fit(table, *table), fit(table.set_axis([1, 2, 0], axis=1), 1, 2, 0))
+
+
+def test_one_record_with_a_gap_and_odd_arrow_columns(frame):
+    pca, record = configured(MIXED).fit(frame), frame.iloc[0].to_dict() | {"age": None}
+    expected = pca.transform(frame[:1].assign(age=np.nan))
+    np.testing.assert_allclose(pca.transform(pd.DataFrame([record])), expected)
+    job = pa.array(frame.job.tolist(), from_pandas=True).dictionary_encode(null_encoding="encode")
+    np.testing.assert_allclose(
+        pca.transform(pa.table(frame).set_column(0, "job", job)), pca.transform(frame)
+    )

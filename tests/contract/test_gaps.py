@@ -153,3 +153,13 @@ def test_a_public_fill_spends_nothing_and_counts_no_rows(X, recwarn):
         X, gdppca__persons=range(len(X))
     )
     assert (privacy_spent(pipeline).eps, privacy_spent(pipeline).unit) == (1, "person")
+
+
+def test_gaps_after_a_fit_in_float32(X):
+    X = X @ np.tri(4) * [1e3, 1, 30, 1e-3]
+    rows = X[:99] * [1, np.nan, 1, 1]
+    scores = [
+        PrivatePCA(3, eps=math.inf, whiten=True).fit(X.astype(kind)).transform(rows)
+        for kind in "fd"
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-3)

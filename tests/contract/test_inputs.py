@@ -260,10 +260,8 @@ def test_seeds_repeat_and_no_seed_does_not(estimator, make_seed, X):
 @each(ESTIMATORS)
 def test_a_fit_that_raises_changes_nothing(estimator, X):
     estimator = configured(estimator)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", UtilityWarning)
-        with pytest.raises(UtilityWarning):
-            estimator.fit(X[:5])
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.fit(np.full((9, 2), np.inf))
     with pytest.raises(NotFittedError):
         check_is_fitted(estimator)
     estimator.fit(pd.DataFrame(X[:, :3], columns=list("abc"))).fit(X)

@@ -56,7 +56,7 @@ def test_counts_are_exact_counts_plus_the_reported_noise():
     exact = exact_counts(fitted.fit(X, y), X, y)
     np.testing.assert_array_equal(fitted.counts_, exact)
     fitted.set_params(eps=1).fit(X, y)
-    assert fitted.counts_std_ == pytest.approx(math.sqrt(2) / fitted.privacy_.mu)
+    assert fitted.counts_std_ == pytest.approx(math.sqrt(2) / fitted.privacy_.releases[-1].mu)
     assert has_unit_scale((fitted.counts_ - exact) / fitted.counts_std_)
 
 
@@ -101,11 +101,48 @@ def test_labels_that_match_nothing_draw_a_warning(method, clusters):
         fitted.fit(*clusters)
 
 
-def test_synthetic_points_follow_the_counts(clusters):
-    fitted = PrivateScoreHistogram(groups=GROUPS, random_state=0).fit(*clusters)
-    points, labels = fitted.sample(200_000, return_groups=True)
-    drawn = exact_counts(fitted, points, labels) / 200_000
-    np.testing.assert_allclose(drawn, fitted.counts_ / fitted.counts_.sum(), atol=0.002)
+@pytest.mark.parametrize("method", ["add", "sparse"])
+def test_synthetic_groups_have_their_own_size_and_spread(method):
+    rng, sizes, errors = np.random.default_rng(0), np.array([1200, 2000, 3000, 4000, 5000]), []
+    centres, labels = (
+        np.array([[0, 6], [-6, 0], [6, 0], [0, -5], [0, 0]]),
+        np.repeat(range(5), sizes),
+    )
+    X = rng.normal(centres[labels])
+    for seed in range(9):
+        fitted = PrivateScoreHistogram(0.45, method=method, groups=range(5), random_state=seed)
+        points, drawn = fitted.fit(X, labels).sample(50_000, return_groups=True)
+        np.testing.assert_allclose(
+            np.bincount(drawn.astype(int)) / 50_000,
+            fitted.group_sizes_ / fitted.group_sizes_.sum(),
+            atol=0.01,
+        )
+        errors.append(
+            [
+                np.abs(fitted.group_sizes_ / sizes - 1).max() / 0.12,
+                np.abs(points[drawn == 0].std(axis=0) - 1).max() / 0.3,
+                np.abs(fitted.group_means_ - centres).max() / 0.25,
+                np.abs(fitted.group_covariances_ - np.eye(2)).max() / 0.5,
+            ]
+        )
+    assert (np.median(errors, axis=0) < 1).all()
+
+
+def test_a_thin_wide_group_stays_wide():
+    X = np.random.default_rng(0).uniform(-1, 1, (2500, 2))
+    fitted = PrivateScoreHistogram(0.45, groups=[0], frame=[(-1, 1)] * 2, random_state=0)
+    np.testing.assert_allclose(
+        fitted.fit(X, [0] * 2500).sample(9000).std(axis=0), 3**-0.5, rtol=0.25
+    )
+
+
+def test_the_frame_of_a_small_share_of_the_rows():
+    X, y = np.random.default_rng(0).normal(size=(400_000, 2)), np.arange(400_000) < 2000
+    X[y] += 500
+    fitted = PrivateScoreHistogram(2, groups=[True], random_state=0)
+    for table in X, da.from_array(X, (150_000, 2)):
+        assert np.abs(fitted.fit(table, y).x_edges_ - 500).max() < 10
+        assert fitted.group_sizes_ == pytest.approx([2000], rel=0.05)
 
 
 def test_last_step_of_a_pipeline(X):

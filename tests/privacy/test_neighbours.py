@@ -10,7 +10,7 @@ from skdppca._mechanisms.scree.squares import squared_scores
 from skdppca._rows import Weighing
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._units import Units
-from skdppca._statistics import counts, means, moments, rivals, scatter, votes
+from skdppca._statistics import counts, levels, means, moments, rivals, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 
 SIGNS = {
@@ -53,6 +53,7 @@ STATISTICS = {
         f"spatial {name}": (lambda rows, sign=sign: scatter.spatial_sign(rows, sign, ZERO), *FAR)
         for name, sign in SIGNS.items()
     },
+    "level shares": (lambda rows: levels.level_shares(rows, 1), *FAR),
     "second moment": (lambda rows: moments.second_moment(rows, 5.0), *FAR),
     "overflowed moment": (lambda rows: moments.second_moment(rows.map(overflow, 3), 5.0), *FAR),
     "overflowed offset": (
