@@ -20,12 +20,11 @@ _COMMON_RATIO, _LEAST_RATIO, _STRAY_IN_DEVIATIONS = (0.5, 1.5), 0.05, 2
 
 
 class Round(NamedTuple):
-    """A released second moment of z @ transform, its diagonal's noise, and its clip's share."""
+    """A released second moment of z @ transform, and the noise on its diagonal."""
 
     transform: Array
     matrix: Array
     noise: float
-    kept: float
 
 
 class Spectrum(NamedTuple):

@@ -56,7 +56,10 @@ def turns(subspace: Subspace) -> Turns:
     # An eigenvalue stands this far above the truth, and the variance along its vector as far below.
     pushes = np.where(gaps > 0, noise * gaps / (np.maximum(gaps**2, noise) + 1e-300), 0).sum(axis=1)
     losses = pushes / np.maximum(values[places] - pushes, pushes + 1e-300)
-    return Turns(tangents, vectors, np.zeros(k), losses, places)
+    if subspace.basis is None or subspace.strays is None:
+        return Turns(tangents, vectors, np.zeros(k), losses, places)
+    strays = subspace.strays
+    return Turns(tangents, vectors @ subspace.basis, strays, losses + strays / (1 + strays), places)
 
 
 def component_errors(subspace: Subspace) -> Array:
@@ -100,6 +103,8 @@ def subspace_error(subspace: Subspace) -> float:
     rng = np.random.Generator(np.random.PCG64(0))
     draws = rng.standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
     tangents = np.linalg.norm(draws * deviations, 2, axis=(1, 2))
+    if subspace.strays is not None:
+        tangents = np.hypot(tangents, subspace.strays.max() ** 0.5)
     return float(np.mean(tangents / np.hypot(1, tangents)))
 
 

@@ -98,6 +98,8 @@ class Subspace:
     levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
     places: Array | None = None  # the components' among the scatter's eigenvectors, if reordered
     bias: Any = 0.0  # how far each variance may be off beyond its noise, as far as releases show
+    basis: Array | None = None  # the rows on whose scores the scatter is, if not on the columns
+    strays: Array | None = None  # each component's squared tangent out of their span
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,20 @@ from skdppca._checks import (
     refuse,
 )
 from skdppca._estimators.base import Plan
+from skdppca._mechanisms import low_rank
 from skdppca._mechanisms.levels import MOST_ENCODED_COLUMNS
-from skdppca._mechanisms.projection import DirectionMethod, Projector, Shares, private_projection
+from skdppca._mechanisms.projection import (
+    MOST_COLUMNS_FOR_A_MATRIX,
+    DirectionMethod,
+    Projector,
+    Shares,
+    private_projection,
+)
 from skdppca._mechanisms.scree.settings import METHODS, Scree
 from skdppca._model import no_variances
 from skdppca._records import Layout
 from skdppca._rows import Levels, as_level, encoded_width
 from skdppca._typing import Array
-
-MOST_COLUMNS = 10_000
 
 
 def projection_plan(
@@ -57,10 +62,12 @@ def least_rows(d: int) -> float:
 
 
 def check_width(estimator: Any, layout: Layout) -> None:
-    if layout.d > MOST_COLUMNS:
+    if layout.d > MOST_COLUMNS_FOR_A_MATRIX:
         raise ValueError(
             f"X has {layout.d:,} columns, and {type(estimator).__name__} takes at most "
-            f"{MOST_COLUMNS:,}: it works on a matrix of columns by columns."
+            f"{MOST_COLUMNS_FOR_A_MATRIX:,}: it works on a matrix of columns by columns. "
+            f"PrivatePCA takes {low_rank.MOST_COLUMNS:,} with an integer n_components, if the two "
+            f"multiply to a little under {low_rank.MOST_ENTRIES:,}."
         )
 
 

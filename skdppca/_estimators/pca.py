@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._checks import check_flag, column_places, refuse
+from skdppca._checks import check_flag, column_places, is_integer, refuse
 from skdppca._estimators.base import FitsPersons, Plan, adopt, fit_of
 from skdppca._estimators.covariance import PrivateCovariance
 from skdppca._estimators.parameters import (
@@ -20,6 +20,7 @@ from skdppca._estimators.parameters import (
     public_levels,
 )
 from skdppca._estimators.projection import ErrorEstimates, Projection
+from skdppca._mechanisms import low_rank
 from skdppca._mechanisms.classical import Analysis, Inputs, principal_components, private_pca
 from skdppca._mechanisms.levels import MOST_ENCODED_COLUMNS, MOST_FOUND_LEVELS
 from skdppca._records import Fit, Layout
@@ -46,7 +47,8 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     n_components : int, float, "mle" or None, default=None
         A count, the share of the variance to keep, or ``"mle"`` to keep the components that stand
         clear of the noise. None keeps ``min(n_samples, n_features)``. A small count is the most
-        accurate, as the budget is aimed at those directions.
+        accurate, as the budget is aimed at those directions. Past 10,000 columns, and up to
+        1,000,000, it must be such a count.
     eps : float, default=1.0
         The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
     delta : float, default=1e-6
@@ -198,7 +200,9 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         return Reading(gaps=True, text="refuse", advice=_FOR_CATEGORIES)
 
     def _plan(self, layout: Layout) -> Plan:
-        check_width(self, layout)
+        k: Any = self.n_components
+        if layout.labelled or not (is_integer(k) and low_rank.is_possible(layout.d, k)):
+            check_width(self, layout)
         check_solver_parameters(self)
         levels = self._public_levels(layout)
         # How many columns encoding gives is not known before the release.

@@ -49,7 +49,13 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         subspace = self._subspace()
         standardized = _model.standardizer(subspace)
         basis = subspace.components.T / self._whitening(subspace)
-        return with_index(self, X, self._map(X, lambda values: standardized(values)[0] @ basis))
+        matrix = basis if subspace.scales is None else basis / subspace.scales[:, None]
+        scores = self._map(
+            X,
+            lambda values: standardized(values)[0] @ basis,
+            lambda rows: rows @ matrix - subspace.mean @ matrix,
+        )
+        return with_index(self, X, scores)
 
     def inverse_transform(self, X: Any) -> Any:
         """Map scores back to the original columns.
@@ -129,8 +135,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
             others["scatter_"] = subspace.scatter.matrix
         return {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()} | others
 
-    def _map(self, X: Any, function: RowMap) -> Any:
-        return map_rows(self, X, function, self._reading(), levels=fit_of(self).values.levels)
+    def _map(self, X: Any, function: RowMap, of_sparse: RowMap | None = None) -> Any:
+        levels = fit_of(self).values.levels
+        return map_rows(self, X, function, self._reading(), levels=levels, of_sparse=of_sparse)
 
     def _subspace(self) -> Subspace:
         """The record, with the user's changes to the attributes, such as a flipped component."""

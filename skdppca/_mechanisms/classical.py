@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skdppca import _covariance, _spectrum
+from skdppca._mechanisms import low_rank
 from skdppca._mechanisms.covariance import Aim, private_covariance
 from skdppca._mechanisms.levels import private_levels
 from skdppca._mechanisms.projection import REMEDY
@@ -45,6 +46,17 @@ class Inputs:
 def private_pca(rows: Rows, budget: Budget, *, inputs: Inputs, settings: Analysis) -> Outcome:
     """With columns of levels, this is factor analysis of mixed data (Pagès 2004)."""
     columns, bounds, levels = inputs.columns, inputs.bounds, Outcome(None)
+    k, narrow = settings.rank, settings.keep is None and not inputs.labelled
+    if narrow and low_rank.is_better(rows.n, rows.d, k, budget.mu):
+        return low_rank.low_rank_pca(
+            rows,
+            budget,
+            k=k,
+            centre=settings.centre,
+            standardize=settings.standardized,
+            bounds=bounds,
+            columns=columns,
+        )
     if inputs.labelled:
         unknown = [place for place in inputs.labelled if place not in inputs.public_levels]
         levels = private_levels(

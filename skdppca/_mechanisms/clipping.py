@@ -8,6 +8,7 @@ from scipy.ndimage import binary_propagation
 from scipy.special import softmax
 
 from skdppca._rows import Rows
+from skdppca._statistics.exact import largest_value
 from skdppca._statistics.moments import half_octaves
 from skdppca._typing import Array
 from skdppca.privacy import Budget
@@ -20,6 +21,7 @@ _CLEAR, _ALONE, _ADJOINING = 3.0, 4.8, 1.5
 # Past the last clear count, the tail starts with a drop and then falls by a ratio a level.
 _STEEPNESS = 2  # the prior's preference for small ratios
 _FALLS, _UNSEEN_LEVELS, _DROPS = np.linspace(0.0, 0.7, 29), 12, np.array([1, 0.5, 0.2])
+_EXACT_ROOM = 1e6  # over the sample's largest, so that the non-private mode clips nothing
 _HISTOGRAM_ENOUGH = 2000
 _CANDIDATES = np.exp2(np.arange(4 * _LEVELS) / 8)
 
@@ -48,13 +50,18 @@ def private_clip(
     budget: Budget,
     guess: float,
     noise: float,
+    mass: float,
     tradeoff: Tradeoff,
     power: float = 1.0,
 ) -> Clip:
     """The clip with the smallest error in a mean of terms whose sizes are norm**power.
 
-    `guess` is a high norm, and the mean's noise will be `noise` times the clip.
+    `guess` is a high norm. The mean is over this `mass`, with a noise of `noise` times the clip.
     """
+    if budget.exact:
+        return Clip(
+            float(budget.gaussian(name, largest_value(norms))) ** power * _EXACT_ROOM or 1.0
+        )
     bias, free = tradeoff
     lowest = guess * 2 ** (-_BELOW / 2)
     exact = half_octaves(norms, lowest, _LEVELS)
@@ -69,9 +76,7 @@ def private_clip(
     sizes = (lowest * np.exp2(np.arange(2 * len(counts)) / 4 + 1 / 8)) ** power
     shares = counts.repeat(2) / (2 * norms.mass)
     total = sizes @ shares
-    clips = np.maximum(
-        (lowest * _CANDIDATES) ** power, free * total / (noise * math.sqrt(norms.mass))
-    )
+    clips = np.maximum((lowest * _CANDIDATES) ** power, free * total / (noise * math.sqrt(mass)))
     kept = np.minimum(sizes, clips[:, None]) @ shares
     # The result is scaled back up by what was cut off, and its noise with it.
     best = np.hypot(noise * clips * total / kept, bias * (total - kept)).argmin()

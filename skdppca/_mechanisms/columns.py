@@ -31,7 +31,7 @@ from skdppca.privacy import Budget
 _FRAME_SHARE, _PEAKS_SHARE, _MEAN_SHARE = 0.6, 0.08, 0.25
 _MEAN_CLIP_SHARE, _CLIP_SHARE = 0.12, 0.07
 _TRADEOFF = Tradeoff(bias=0.7, free=1.0)
-_SAMPLE_VALUES, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH = 2**20, 20_000, 600
+_SAMPLE_VALUES, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH = 2**20, 12_000, 300
 # An ordinary row's vector of squares is at most about _ROOM + _ROOM_GROWTH sqrt(d) long.
 _ROOM, _ROOM_GROWTH = 6, 2
 _GUESS_ERROR, _SURE = 0.7, 4
@@ -153,7 +153,9 @@ def private_means(rows: Rows, sample: Rows, bounds: Array, budget: Budget, share
     d, units, budget = rows.d, frame.units(_room(rows.d)), budget.part(share)
     squares = frame.scaled(sample, units).map(lambda z: squared_norms(z)[:, None], 1)
     noise, part = 2 * math.sqrt(d) / (rows.mass * budget.mu), budget.part(_MEAN_CLIP_SHARE)
-    radius = private_clip("means clip", squares, part, d + 2, noise, _TRADEOFF, power=0.5).level
+    radius = private_clip(
+        "means clip", squares, part, d + 2, noise, rows.mass, _TRADEOFF, power=0.5
+    ).level
     step = move_centre("means", frame.scaled(rows, units), np.zeros(d), radius, budget)
     place = np.fmax(np.fmin(frame.place + step / seen * units, bounds[1]), bounds[0])
     known = Columns(replace(frame, place=place), frame.place, long_tails, seen)
@@ -166,7 +168,7 @@ def private_scales(rows: Rows, sample: Rows, known: Columns, budget: Budget) -> 
     d, units = rows.d, frame.units(_room(rows.d))
     norms = frame.scaled(sample, units).map(lambda z: np.sqrt(squared_norms(z * z))[:, None], 1)
     noise, part = math.sqrt(2 * d) / (rows.mass * budget.mu), budget.part(_CLIP_SHARE)
-    level = private_clip("variances clip", norms, part, _room(d), noise, _TRADEOFF).level
+    level = private_clip("variances clip", norms, part, _room(d), noise, rows.mass, _TRADEOFF).level
     squares = mean_in_orthant(frame.scaled(rows, units).map(np.square, d), math.inf, level)
     noise, noisy = budget.noise_scale(squares), budget.gaussian("variances", squares)
 

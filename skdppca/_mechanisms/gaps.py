@@ -41,7 +41,7 @@ def private_seen_together(rows: Rows, sample: Rows, seen: Array, budget: Budget)
         if not budget.exact:
             norms, part = unit_norms(sample.gaps().columns(partial)), budget.part(_CLIP_SHARE)
             noise = count / (rows.mass * budget.mu)
-            clip = private_clip("gaps clip", norms, part, count / 2, noise, _TRADEOFF)
+            clip = private_clip("gaps clip", norms, part, count / 2, noise, rows.mass, _TRADEOFF)
             level = min(clip.level, level)
         moment = second_moment(rows.gaps().columns(partial), level)
         noise = budget.noise_scale(moment) / math.sqrt(2)

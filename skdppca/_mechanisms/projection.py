@@ -17,6 +17,7 @@ from skdppca._rows import Rows
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
+MOST_COLUMNS_FOR_A_MATRIX = 10_000
 REMEDY = "Use more rows, fewer columns or a larger eps"
 
 # These bear on accuracy only.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from skdppca._rows._base import PairTerm, Rows, Term
 from skdppca._rows._chunks import Chunk, Step, pair_spans, pairings, rows_per_chunk, spans
@@ -15,7 +16,7 @@ from skdppca._rows._units import Units
 from skdppca._threads import Threads
 from skdppca._typing import Array
 
-_CHUNKS_PER_TASK = 8
+_CHUNKS_PER_TASK, _SPARSE_CHUNK_ROWS = 8, 8192
 _LARGEST_QUICK_BLOCK = 256
 _MOST_CACHED_VALUES = 2**22
 
@@ -43,7 +44,7 @@ class ArrayRows(Rows):
         return self.units.n
 
     def chunk(self, first: int, last: int) -> Chunk:
-        chunk = self.units.chunk(first, last)
+        chunk = self.units.chunk(first, last, self.dense)
         for step in self.steps:
             chunk = step(chunk)
         return chunk
@@ -53,7 +54,13 @@ class ArrayRows(Rows):
         return spans(self.n, max(self._chunk_rows // self.block_size, 1) * self.block_size)
 
     @property
+    def _stays_sparse(self) -> bool:
+        return not self.dense and sparse.issparse(self.units.table)
+
+    @property
     def _chunk_rows(self) -> int:
+        if self._stays_sparse:
+            return _SPARSE_CHUNK_ROWS
         return rows_per_chunk(max(self.widest, self.d))
 
     def _chunks(self, spans: list[tuple[int, int]]) -> Iterator[Chunk]:
@@ -69,7 +76,8 @@ class ArrayRows(Rows):
 
         spans = self.spans()
         # Large blocks make slow chunks, and Ctrl-C has to wait for the tasks that are running.
-        step = _CHUNKS_PER_TASK if self.block_size <= _LARGEST_QUICK_BLOCK else 1
+        quick = self.block_size <= _LARGEST_QUICK_BLOCK and not self._stays_sparse
+        step = _CHUNKS_PER_TASK if quick else 1
         groups = [spans[start : start + step] for start in range(0, len(spans), step)]
         return self.threads.sum(task, groups, label)
 
@@ -91,10 +99,13 @@ class ArrayRows(Rows):
         if whole and not self.plain:
             return chosen
         drawn = chosen.one_row_each(rng, thinned=True)
-        return drawn if drawn.n * drawn.d > _MOST_CACHED_VALUES else drawn._cached()
+        if self._stays_sparse and not self.steps:
+            return replace(drawn, units=drawn.units.with_own_rows())
+        return drawn.cached()
 
-    def _cached(self) -> Self:
-        """The same one-row units, with the steps applied once and for all."""
+    def cached(self) -> Self:
+        if self.units.starts is not None or self.n * self.d > _MOST_CACHED_VALUES:
+            return self
         chunks, d = list(self), self.d
         table, weights = (np.concatenate([chunk[part] for chunk in chunks]) for part in (0, 1))
         steps: tuple[Step, ...] = ()

@@ -45,6 +45,7 @@ class Rows(ABC):
     weighing: Weighing = field(default_factory=Weighing)
     steps: tuple[Step, ...] = ()
     block_size: int = 2  # chunks hold whole blocks of this many units
+    dense: bool = True  # whether a sparse table's chunks are made dense before any step
     widest: int = 0  # the most columns after any step
     vocabularies: Vocabularies = field(default_factory=dict, repr=False)
 
@@ -107,6 +108,20 @@ class Rows(ABC):
         """As `map`, for a function of each cell alone. Missing cells stay missing."""
         return self._then(lambda c: masked(c, function(c.values), c.observed))
 
+    def standardized(self, centre: Array, factors: Array, constant: float) -> Self:
+        """(x - centre) * factors with 0 in the gaps, and a last column that is `constant`."""
+
+        def step(chunk: Chunk) -> Chunk:
+            values = np.empty((len(chunk.values), len(centre) + 1))
+            np.subtract(chunk.values, centre, out=values[:, :-1])
+            values[:, -1] = constant
+            values *= np.append(factors, 1.0)
+            if chunk.observed is not None:
+                values[:, :-1][~chunk.observed] = 0.0
+            return Chunk(values, chunk.weights, chunk.starts)
+
+        return self._then(step, d=self.d + 1)
+
     def columns(self, chosen: Array) -> Self:
         """The columns at which the mask `chosen` is true."""
 
@@ -119,6 +134,15 @@ class Rows(ABC):
     def with_gaps(self) -> Self:
         """Read NaN as a missing cell."""
         return self._then(mark_gaps)
+
+    def as_stored(self) -> Self:
+        """A table that has had no step but `with_gaps`, with NaN in its gaps, sparse if it is."""
+        assert self.steps in [(), (mark_gaps,)]
+        return replace(self, steps=(), dense=False)
+
+    def cached(self) -> Self:
+        """The same table, for repeated passes; where that is cheap, with its steps done."""
+        return self
 
     def with_nan(self) -> Self:
         """The reverse of `with_gaps`."""

@@ -13,7 +13,6 @@ from itertools import combinations, pairwise, product
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from skdppca._extras import needs_extra
 from skdppca._rows._array import ArrayRows
@@ -75,6 +74,7 @@ class DaskRows(Rows):
             ArrayRows,
             d=self.d,
             widest=self.widest,
+            dense=self.dense,
             steps=self.steps,
             block_size=self.block_size,
             threads=Threads(1),
@@ -174,8 +174,7 @@ def _partitions(X: Any, function: Any) -> tuple[list[Any], Any]:
 
 
 def _read_cells(reading: Reading, partition: Any) -> Cells:
-    table, vocabularies = open_source(partition, reading).cells()
-    return Cells(table.toarray() if sparse.issparse(table) else table, vocabularies)
+    return open_source(partition, reading).cells()
 
 
 def _summary(cells: Cells) -> tuple[int, Vocabularies]:

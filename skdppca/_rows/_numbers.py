@@ -5,6 +5,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from skdppca._checks import listed
@@ -37,11 +38,14 @@ def to_numbers(
         raise NonNumericError(f"X must hold only numbers, with no text{where}: {error}") from error
 
 
-def count_non_finite(values: Array) -> Array:
+def count_non_finite(values: Any) -> Array:
     """The NaNs and the infinities in each column."""
-    flat = values.reshape(-1)
+    flat = values.data if sparse.issparse(values) else values.reshape(-1)
     if np.isfinite(flat @ flat):
         return np.zeros((2, values.shape[1]), dtype=np.int64)
+    if sparse.issparse(values):
+        faults = np.isnan(flat), np.isinf(flat)
+        return np.stack([np.bincount(values.indices[x], minlength=values.shape[1]) for x in faults])
     return np.stack([np.isnan(values).sum(axis=0), np.isinf(values).sum(axis=0)])
 
 

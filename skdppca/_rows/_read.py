@@ -27,7 +27,7 @@ class Table:
     units: Units  # the same rows by person, with their weights
 
     def checked_rows(self, *, gaps_allowed: bool) -> Rows:
-        counts = self.rows.sum(lambda chunk: count_non_finite(chunk.values))
+        counts = self.rows.as_stored().sum(lambda chunk: count_non_finite(chunk.values))
         refuse_non_finite(counts, self.layout.columns, gaps_allowed=gaps_allowed)
         # Marking no gaps would change nothing but the running time.
         return self.rows.with_gaps() if counts[0].any() else self.rows

@@ -15,6 +15,8 @@ from skdppca._rows._read import as_declared, shell_of
 from skdppca._rows._source import Cells, Reading, Source, open_source
 from skdppca._typing import Array, RowMap
 
+_WIDE = 256  # columns
+
 
 def map_rows(
     estimator: BaseEstimator,
@@ -26,11 +28,13 @@ def map_rows(
     levels: Levels | None = None,
     cell_by_cell: bool = False,
     keep_sparse: bool = False,
+    of_sparse: RowMap | None = None,
 ) -> Any:
     """Apply `function` to X a chunk at a time, saturating at the largest finite value.
 
     X must have the columns seen in `fit` or, if `width` is given, that many. `function` sees gaps
     as NaN, and columns of `levels` as indicators. If `cell_by_cell`, it may leave gaps as they are.
+    `of_sparse` does the same for complete sparse rows, and is used for a wide table.
     """
     shell = shell_of(X)
     if reading.text != "all":
@@ -61,6 +65,14 @@ def map_rows(
             return stacked(cells)
 
     def stacked(cells: Cells) -> Any:
+        if of_sparse and sparse.issparse(table := cells.table) and d > _WIDE:
+            output = saturate(of_sparse(table), dtype)
+            if len(odd := np.flatnonzero(~np.isfinite(table @ np.zeros(d)))):
+                output[odd] = chunk_by_chunk(Cells(table[odd], {}))
+            return output
+        return chunk_by_chunk(cells)
+
+    def chunk_by_chunk(cells: Cells) -> Any:
         rows = ArrayRows.of(cells.table, None, cells.vocabularies)
         rows = rows.map(lambda values: _checked(values, names, reading), d)
         rows = rows.encoded(levels) if levels else rows

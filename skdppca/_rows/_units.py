@@ -55,6 +55,8 @@ class Units(NamedTuple):
         """Parts that hold their own rows, one after another."""
 
         def stacked(arrays: Sequence[Any]) -> Any:
+            if any(map(sparse.issparse, arrays)):
+                return sparse.vstack(list(map(sparse.csr_array, arrays)), "csr")
             return None if arrays[0] is None else np.concatenate(arrays)
 
         tables, counts, _, starts, shares, log_weights = zip(*parts, strict=True)
@@ -120,27 +122,38 @@ class Units(NamedTuple):
         cuts = np.searchsorted(starts, np.arange(starts[0], starts[-1], rows))
         return list(pairwise(first + np.unique(np.r_[cuts, long, long + 1, last - first])))
 
-    def chunk(self, first: int, last: int) -> Chunk:
+    def chunk(self, first: int, last: int, dense: bool = True) -> Chunk:
         weights = np.ones(last - first)
         if self.log_weights is not None:
             weights = _weights(self.log_weights[first:last])
         if self.starts is None:
-            return Chunk(self._values(first, last), weights)
+            return Chunk(self._values(first, last, dense), weights)
         starts = self.starts[first : last + 1]
         sizes, top, bottom = np.diff(starts), starts[0], starts[-1]
         if self.shares is None:
             weights = (weights / sizes).repeat(sizes)
         else:
             weights = weights.repeat(sizes) * self.shares[top:bottom]
-        return Chunk(self._values(top, bottom), weights, starts[:-1] - top)
+        return Chunk(self._values(top, bottom, dense), weights, starts[:-1] - top)
 
-    def _values(self, top: int, bottom: int) -> Array:
-        if self.order is None:
+    def _values(self, top: int, bottom: int, dense: bool) -> Any:
+        if self.order is None and sparse.issparse(self.table):  # Slicing would copy the cells.
+            pointers = self.table.indptr[top : bottom + 1]
+            cells = slice(pointers[0], pointers[-1])
+            parts = self.table.data[cells], self.table.indices[cells], pointers - pointers[0]
+            rows = sparse.csr_array(parts, (bottom - top, self.table.shape[1]))
+        elif self.order is None:
             rows = self.table[top:bottom]
         elif isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
             rows = self.table.take(self.order[top:bottom], 0)  # faster, but copies other layouts
         else:
             rows = self.table[self.order[top:bottom]]
+        if sparse.issparse(rows) and not dense:
+            if not rows.has_canonical_format:  # Two entries for a cell would hide part of a norm.
+                rows = rows.astype(np.float64, copy=True)
+                rows.sum_duplicates()
+            rows = sparse.csr_array(rows, dtype=np.float64)
+            return rows
         return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
 
 

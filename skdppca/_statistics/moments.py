@@ -7,12 +7,12 @@ import numpy as np
 
 from skdppca._rows import Chunk, Rows
 from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
-from skdppca._statistics.signs import Winsorized, squared_norms
+from skdppca._statistics.signs import Sign, squared_norms
 from skdppca._typing import Array
 from skdppca.privacy import Statistic
 
 # Rows are shortened to this before a norm is taken, so that its square cannot overflow.
-_LONGEST_ROW = 1e50
+_LONGEST_ROW = 1e60
 
 
 def second_moment(rows: Rows, norm: float, label: str | None = None) -> Statistic:
@@ -24,7 +24,7 @@ def unit_norms(rows: Rows) -> Rows:
     """A table of the Frobenius norms that `second_moment` compares with its clip."""
 
     def norms(chunk: Chunk) -> Array:
-        return _frobenius(_shortened(chunk, _LONGEST_ROW), chunk.starts)[:, None] * _LONGEST_ROW**2
+        return _frobenius(_shortened(chunk, _LONGEST_ROW), chunk.starts)[:, None]
 
     return rows.by_unit(norms, 1)
 
@@ -45,20 +45,23 @@ class UnitOuter:
     def total(self, chunk: Chunk) -> Array:
         vectors = _shortened(chunk, math.sqrt(self.norm))
         if chunk.starts is not None and not chunk.is_one_person:
-            excess = np.maximum(_frobenius(vectors, chunk.starts), 1.0)
+            excess = np.maximum(_frobenius(vectors, chunk.starts) / self.norm, 1.0)
             vectors /= np.sqrt(excess).repeat(np.diff(chunk.starts, append=len(vectors)))[:, None]
-        return vectors.T @ vectors
+        return vectors.T @ vectors / self.norm
 
     confined = staticmethod(within_unit_norm)
 
 
 def _shortened(chunk: Chunk, radius: float) -> Array:
-    """Each row times the root of its weight, shortened to `radius`, in units of the radius."""
-    values = chunk.values
+    """Each row times the root of its weight, shortened to `radius`."""
+    vectors = chunk.values
     if (chunk.weights != 1).any():
-        values = values * np.sqrt(chunk.weights)[:, None]
-    vectors, factors = Winsorized(radius).factored(values, np.zeros(values.shape[1]))
-    vectors *= factors[:, None]
+        vectors = vectors * np.sqrt(chunk.weights)[:, None]
+    elif not vectors.flags.owndata:  # What a step has just made can be changed; a table cannot.
+        vectors = vectors.copy()
+    long = np.flatnonzero(~(squared_norms(vectors) <= radius**2))
+    directions, factors = Sign().factored(vectors[long], np.zeros(vectors.shape[1]))
+    vectors[long] = directions * (radius * factors)[:, None]
     return vectors
 
 

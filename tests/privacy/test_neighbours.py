@@ -10,7 +10,7 @@ from skdppca._mechanisms.scree.squares import squared_scores
 from skdppca._rows import Weighing
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._units import Units
-from skdppca._statistics import counts, levels, means, moments, rivals, scatter, votes
+from skdppca._statistics import counts, levels, means, moments, offsets, rivals, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
 
 SIGNS = {
@@ -230,3 +230,49 @@ def test_a_persons_rounding_is_clipped_away():
             means.total_weight(ArrayRows.of(np.ones((n + 1, 1))).arranged(units)).value - 1
         )
     assert -1e-9 < min(excess) <= max(excess) <= 0
+
+
+CENTRES = {"near": np.array([0.5, 0, -0.2]), "far": np.array([1e9, 0, -3e12])}
+
+
+def wide_statistics(centre):
+    affine = offsets.Affine(centre, np.array([1, 2, 0.5]))
+    view = offsets.View(affine, np.array([[0.6], [0.8], [0]]), np.eye(1) * 3)
+    return {
+        "mean": lambda rows: offsets.mean_of_offsets(rows, affine, 2.0),
+        "squares": lambda rows: offsets.mean_of_squares(rows, affine, 2.0),
+        "cross": lambda rows: offsets.cross_moment(rows, view, 2.0, 0.5, 1e-3),
+    }
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [("mean", FAR[0], -FAR[0]), ("squares", *FAR), ("cross", [600, 400, 1e3], [600, 400, -1e3])],
+)
+def test_a_wide_statistic_reaches_its_sensitivity(name, first, second, form):
+    tables = (ArrayRows.of(form(np.vstack([row, np.zeros((99, 3))]))) for row in (first, second))
+    results = (wide_statistics(ZERO)[name](rows.as_stored()) for rows in tables)
+    assert distance(*results) == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["mean", "squares", "cross"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("centre", CENTRES)
+@given(X=hostile_tables(), first=points, second=points, at_centre=st.booleans())
+def test_no_neighbour_passes_a_wide_sensitivity(name, form, centre, X, first, second, at_centre):
+    """Rows at a far centre make a sparse row's norm, and its products, cancel."""
+    shift, results = CENTRES[centre] * at_centre, []
+    for row in first, second * [1, np.nan, 1]:
+        with np.errstate(all="ignore"):
+            rows = ArrayRows.of(form(np.vstack([row, X]) + shift)).as_stored()
+            results.append(wide_statistics(CENTRES[centre])[name](rows))
+    assert distance(*results) <= 1 + 1e-6
+
+
+def test_entries_that_share_a_cell_are_added_before_the_clip():
+    def mean(sign):
+        X = sparse.csr_array((np.full(400, sign), np.zeros(400, int), [0, 400, 400]), (2, 3))
+        return wide_statistics(ZERO)["mean"](ArrayRows.of(X).as_stored())
+
+    assert distance(mean(1.0), mean(-1.0)) == pytest.approx(1)

@@ -1,0 +1,245 @@
+"""The top directions of a wide table by private subspace iteration, with no d x d matrix.
+
+Each round releases how the residual outside the current basis goes with the scores on it. That has
+d p entries, and both of its factors are far shorter than a row, so it needs far less noise.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdppca import _covariance, _spectrum
+from skdppca._checks import listed
+from skdppca._mechanisms import wide_frame
+from skdppca._mechanisms.clipping import Tradeoff, private_clip
+from skdppca._mechanisms.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
+from skdppca._records import Outcome, Scatter, Subspace
+from skdppca._rows import Rows
+from skdppca._statistics.means import mean_in_box
+from skdppca._statistics.moments import second_moment
+from skdppca._statistics.offsets import Affine, View, cross_moment
+from skdppca._statistics.signs import squared_norms
+from skdppca._typing import Array
+from skdppca.privacy import Budget
+
+# Limits on the columns, and on the columns times the directions that are followed.
+MOST_COLUMNS, MOST_ENTRIES = 1_000_000, 20_000_000
+# All of these bear on accuracy only.
+_FEWEST_SPARE, _SPARE = 2, 0.12
+_ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)
+_BESIDE = 0.35  # the weight of the scores' own moment in a round
+_LEAST_SIGNAL = 0.05  # in a turn, as a share of its noise
+_LEAST_WIDTH, _ALWAYS_FROM, _NOISY = 256, 2000, 0.02
+_CENTRE_SHARE, _SCALES_SHARE, _GAPS_SHARE, _CLEAR = 0.06, 0.3, 0.002, 4
+_CLIP_SHARE, _LAST_CLIP_SHARE, _OUTSIDE_SHARE = 0.002, 0.04, 0.1
+_SAMPLE_SIZE, _EXACT_ROUNDS = 20_000, 30
+_FOR_DIRECTIONS, _FOR_VARIANCES = Tradeoff(bias=0.08, free=0.3), Tradeoff(bias=0.7, free=1.0)
+
+
+def followed(k: int) -> int:
+    """Spare directions speed up the iteration."""
+    return k + max(_FEWEST_SPARE, round(_SPARE * k))
+
+
+def is_possible(d: int, k: int) -> bool:
+    return 0 < 4 * followed(k) <= d <= MOST_COLUMNS and d * followed(k) <= MOST_ENTRIES and k > 0
+
+
+def is_better(n: int, d: int, k: int, mu: float) -> bool:
+    if not is_possible(d, k) or d < _LEAST_WIDTH:
+        return False
+    return (
+        d > (MOST_COLUMNS_FOR_A_MATRIX if mu == math.inf else _ALWAYS_FROM)
+        or d**1.5 > _NOISY * n * mu
+    )
+
+
+class _State(NamedTuple):
+    """A basis, the variances along it and outside it, and each direction's squared error."""
+
+    basis: Array
+    variances: Array
+    outside: float
+    errors: Array
+
+
+def low_rank_pca(
+    rows: Rows,
+    budget: Budget,
+    *,
+    k: int,
+    centre: Array | None,
+    standardize: bool,
+    bounds: Array,
+    columns: Any,
+) -> Outcome:
+    rows, d = rows.as_stored(), rows.d
+    size = int(min(_SAMPLE_SIZE / rows.weighing.presence, rows.n))
+    sample = rows.sample(size, budget.randomness.shuffler())
+    complete = _seems_complete(sample, budget.part(_GAPS_SHARE))
+    limits = (
+        None
+        if np.isnan(bounds).all()
+        else np.where(np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
+    )
+    start = Affine(np.zeros(d) if centre is None or standardize else centre, np.ones(d), limits)
+    if centre is None or standardize:
+        frame = wide_frame.centred(rows, sample, start, budget.part(_CENTRE_SHARE))
+    else:
+        frame = wide_frame.about(start, sample, budget.part(_CENTRE_SHARE))
+    if standardize:
+        frame = wide_frame.standardized(rows, sample, frame, budget.part(_SCALES_SHARE))
+    affine, total = frame.affine, frame.length**2
+    if standardize and centre is not None:
+        total += float(squared_norms((centre - affine.centre) * affine.factors))
+        affine = replace(affine, centre=centre)
+
+    p = followed(k)
+    basis = np.linalg.qr(budget.randomness.shuffler().standard_normal((d, p)))[0]
+    state = _State(basis, np.full(p, total / d), total, np.full(p, np.inf))
+    for share in [1.0] * _EXACT_ROUNDS if budget.exact else _ROUND_SHARES:
+        state = _improved(rows, sample, affine, state, budget.part(share), budget)
+    subspace = _measured(rows, sample, affine, state, k, standardize, budget)
+
+    lost = [] if frame.scaled is None else [columns[at] for at in np.flatnonzero(~frame.scaled)]
+    passed = {
+        f"The private search for the centre did not settle. {REMEDY}.": frame.settled,
+        f"The scale of columns {listed(lost)} could not be found within the budget. They may be "
+        "constant or nearly so, and count for less than the others.": not lost,
+        "In a table this wide, missing cells count as cells at their column's mean, which makes "
+        "the variances come out low.": complete,
+    }
+    return Outcome.checked(subspace, passed)
+
+
+def _seems_complete(sample: Rows, budget: Budget) -> bool:
+    incomplete = mean_in_box(
+        sample.map(lambda values: np.isnan(abs(values) @ np.ones(sample.d))[:, None], 1), 0, 1
+    )
+    noise = budget.noise_scale(incomplete)
+    return bool(budget.gaussian("incomplete rows", incomplete)[0] <= _CLEAR * noise)
+
+
+def _view(affine: Affine, state: _State) -> View:
+    return View(affine, state.basis, np.diag(state.variances**-0.5))
+
+
+def _improved(
+    rows: Rows, sample: Rows, affine: Affine, state: _State, budget: Budget, whole: Budget
+) -> _State:
+    (d, p), view = state.basis.shape, _view(affine, state)
+    parts = view.parts(sample).cached()
+    noise = 2 * math.sqrt(d * p) / (rows.mass * budget.mu)
+    score, score_kept = private_clip(
+        "scores clip",
+        parts.map(lambda x: squared_norms(x[:, :-1])[:, None], 1),
+        whole.part(_CLIP_SHARE),
+        4 * p,
+        noise,
+        rows.mass,
+        _FOR_DIRECTIONS,
+        power=0.5,
+    )
+    residual, residual_kept = private_clip(
+        "residuals clip",
+        parts.map(lambda x: x[:, -1:], 1),
+        whole.part(_CLIP_SHARE),
+        state.outside,
+        noise,
+        rows.mass,
+        _FOR_DIRECTIONS,
+        power=0.5,
+    )
+    exact = cross_moment(rows, view, residual, score, _BESIDE)
+    deviation, noisy = budget.noise_scale(exact), budget.gaussian("directions", exact)
+
+    # The scores' moment, then the covariance times the basis, both on the scores' own axes.
+    own = (noisy[d:] + noisy[d:].T) / (2 * _BESIDE) * (score / score_kept) ** 2
+    values, vectors = np.linalg.eigh(own)
+    floor = max(deviation / _BESIDE * (score / score_kept) ** 2 * math.sqrt(p), 1e-12)
+    roots = np.sqrt(state.variances)
+    moment = roots[:, None] * (vectors * np.maximum(values, floor)) @ vectors.T * roots
+    variances, axes = _spectrum.top_eigenpairs(moment, p)
+    variances = np.maximum(variances, 1e-14 * variances[0])
+    unit = residual * score / (residual_kept * score_kept)
+    cross = noisy[:d] * (unit * roots) @ axes.T
+    cross -= state.basis @ (state.basis.T @ cross)
+    turns = cross / variances
+    noises = d * (deviation * unit) ** 2 * (axes**2 @ state.variances) / variances**2
+
+    # A turn is the basis's own error and the noise. Take only as much of it as is not noise.
+    signals = np.maximum(squared_norms(turns.T) - noises, _LEAST_SIGNAL * noises)
+    steps = signals / (signals + noises + 1e-300)
+    steps = np.where(noises > 1, 1.0, steps)
+    moved = state.basis @ axes.T + turns * steps
+    # The variance along the new direction is about the length of the covariance times the old.
+    grown = variances * np.sqrt(1 + signals * steps)
+    order = np.argsort(-grown, kind="stable")
+    errors = (1 - steps) ** 2 * signals + steps**2 * noises
+    errors = errors / (1 + signals * steps**2)
+    return _State(np.linalg.qr(moved[:, order])[0], grown[order], residual**2, errors[order])
+
+
+def _measured(
+    rows: Rows,
+    sample: Rows,
+    affine: Affine,
+    state: _State,
+    k: int,
+    standardize: bool,
+    budget: Budget,
+) -> Subspace:
+    """Release the variances within the basis and outside it, and take the top k directions."""
+    (d, p), view = state.basis.shape, _view(affine, state)
+    table, parts = view.parts(rows).cached(), view.parts(sample).cached()
+    scores = np.arange(p + 1) < p
+
+    part = budget.part(_OUTSIDE_SHARE)
+    level, kept = private_clip(
+        "residuals clip",
+        parts.columns(~scores),
+        part.part(0.3),
+        state.outside,
+        1 / (rows.mass * part.mu),
+        rows.mass,
+        _FOR_VARIANCES,
+    )
+    exact = mean_in_box(table.columns(~scores), 0, level)
+    outside_noise, outside = part.noise_scale(exact), part.gaussian("variances", exact)[0] / kept
+    norms = parts.columns(scores).map(lambda x: squared_norms(x)[:, None], 1)
+    level, kept = private_clip(
+        "scores clip",
+        norms,
+        budget.part(_LAST_CLIP_SHARE),
+        4 * p,
+        p / (rows.mass * budget.mu),
+        rows.mass,
+        _FOR_VARIANCES,
+    )
+    exact = second_moment(table.columns(scores), level)
+    noise, noisy = budget.noise_scale(exact), budget.symmetric_gaussian("variances", exact)
+
+    back = 1.0 if standardize else 1 / affine.factors[0]
+    gain = np.diag(np.sqrt(state.variances * rows.bessel)) * back
+    scatter = Scatter(gain @ (noisy / kept) @ gain, noise / kept, p, gain)
+    values, _, noises, axes = _covariance.spectrum(scatter)
+    outside_unit = rows.bessel * back**2
+    sums = (
+        np.append(values[:k], values[k:].sum() + max(outside, 0) * outside_unit),
+        np.append(noises[:k], math.hypot(*noises[k:], outside_noise * outside_unit)),
+    )
+    variances = _spectrum.kept_variances(*sums, k, None, rows.n, d, monotone=True)
+    # Noise in the basis matters more the closer a variance is to those outside it.
+    nearness = np.minimum(variances.rest / np.maximum(values[:k], 1e-300), 0.9)
+    strays = (axes[:k] ** 2 @ state.errors) / (1 - nearness) ** 2 * (not budget.exact)
+    return Subspace(
+        affine.centre,
+        _spectrum.fix_signs(axes[:k] @ state.basis.T),
+        variances,
+        scatter,
+        scales=1 / affine.factors if standardize else None,
+        basis=state.basis.T,
+        strays=strays,
+    )

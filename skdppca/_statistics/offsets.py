@@ -1,0 +1,211 @@
+"""Statistics of a wide table's offsets from a centre, which leave a sparse table sparse.
+
+A sparse row's offsets are never formed: its norms and products are those of its stored cells,
+corrected by the centre's. That can cancel, so each norm is raised by `_SLACK` of the terms that
+cancelled. It is then an upper bound, and after the clip those terms are at most 1e4 clips long,
+which keeps the rounding of the sums far below a sensitivity.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skdppca._rows import Chunk, Rows
+from skdppca._statistics.bounds import bounded_mean, clip, within_unit_norm
+from skdppca._statistics.signs import squared_norms
+from skdppca._typing import Array
+from skdppca.privacy import Statistic
+
+_SLACK = 1e-8
+# Scaled cells and centres are cut here, so that their fourth powers cannot overflow.
+LARGEST = 1e70
+
+
+@dataclass(frozen=True)
+class Affine:
+    """z = (x - centre) * factors, from public or released values. A missing cell is 0 in z."""
+
+    centre: Array
+    factors: Array
+    bounds: Array | None = None  # lows and highs for the stored cells, with infinity for none
+
+    def of(self, values: Any) -> "Offsets":
+        if not sparse.issparse(values):
+            z = (values if self.bounds is None else np.clip(values, *self.bounds)) - self.centre
+            z *= self.factors
+            return Offsets(z if _is_moderate(z) else np.nan_to_num(z).clip(-LARGEST, LARGEST), None)
+        columns, shift = values.indices, clip(self.centre * self.factors, -LARGEST, LARGEST)
+        cells = values.data
+        if self.bounds is not None:
+            cells = np.clip(cells, *self.bounds[:, columns])
+        alike = (self.factors == self.factors[0]).all()
+        cells = cells * (self.factors[0] if alike else self.factors[columns])
+        if not _is_moderate(cells):
+            cells = np.where(np.isnan(cells), shift[columns], cells.clip(-LARGEST, LARGEST))
+        return Offsets(sparse.csr_array((cells, columns, values.indptr), values.shape), shift)
+
+
+def _is_moderate(values: Array) -> bool:
+    """A quick sign that there is nothing to clip, and no NaN."""
+    flat = values.reshape(-1)
+    return bool(flat @ flat <= LARGEST**2)
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """The rows of `cells` less `shift`, if there is one."""
+
+    cells: Any
+    shift: Array | None
+
+    def power_sums(self, power: int) -> Array:
+        """An upper bound on each row's sum of z**power, for a power of 2 or 4."""
+        if self.shift is None:
+            return squared_norms(self.cells if power == 2 else self.cells**2)
+        if power == 2:
+            stored, absent = self._row_sums(self.cells.data**2), self.shift @ self.shift
+            sums = stored - 2 * (self.cells @ self.shift) + absent
+        else:
+            fourths, at_cells = (self.shift**2) ** 2, self.shift[self.cells.indices]
+            stored, absent = self._row_sums(((self.cells.data - at_cells) ** 2) ** 2), fourths.sum()
+            sums = stored + absent - self._row_sums(fourths[self.cells.indices])
+        return np.maximum(sums, 0.0) + _SLACK * (stored + absent)
+
+    def times(self, matrix: Array) -> Array:
+        return self.cells @ matrix - (0.0 if self.shift is None else self.shift @ matrix)
+
+    def transposed_times(self, matrix: Array) -> Array:
+        product = self.cells.T @ matrix
+        return product if self.shift is None else product - np.outer(self.shift, matrix.sum(axis=0))
+
+    def squares_times(self, weights: Array) -> Array:
+        if self.shift is None:
+            return weights @ self.cells**2
+        at_cells = self.shift[self.cells.indices]
+        changes = self._like(self.cells.data * (self.cells.data - 2 * at_cells))
+        return changes.T @ weights + self.shift**2 * weights.sum()
+
+    def _like(self, data: Array) -> Any:
+        return sparse.csr_array((data, self.cells.indices, self.cells.indptr), self.cells.shape)
+
+    def _row_sums(self, data: Array) -> Array:
+        return self._like(data) @ np.ones(self.cells.shape[1])
+
+
+def _shrinking(squares: Array, radius: float) -> Array:
+    """The factors that shorten vectors to `radius`, in units of the radius."""
+    return 1 / np.maximum(np.sqrt(squares), radius)
+
+
+def squared_lengths(rows: Rows, affine: Affine, power: int = 2) -> Rows:
+    """Of z, or for a power of 4 of its vector of squares."""
+    return rows.map(lambda values: affine.of(values).power_sums(power)[:, None], 1)
+
+
+def mean_of_offsets(rows: Rows, affine: Affine, radius: float) -> Statistic:
+    return bounded_mean(rows, _Mean(affine, radius), unit=radius)
+
+
+def mean_of_squares(rows: Rows, affine: Affine, radius: float) -> Statistic:
+    return bounded_mean(rows, _Squares(affine, radius), unit=radius)
+
+
+@dataclass(frozen=True)
+class _Mean:
+    """z, shortened to `radius`. Proof: that of `Ball`."""
+
+    affine: Affine
+    radius: float
+
+    def diameter(self, d: int) -> float:
+        return 2.0
+
+    def total(self, chunk: Chunk) -> Array:
+        z = self.affine.of(chunk.values)
+        factors = chunk.weights * _shrinking(z.power_sums(2), self.radius)
+        return z.transposed_times(factors[:, None])[:, 0]
+
+    confined = staticmethod(within_unit_norm)
+
+
+@dataclass(frozen=True)
+class _Squares:
+    """The squares of z, as a vector shortened to `radius`. Proof: that of `Orthant`."""
+
+    affine: Affine
+    radius: float
+
+    def diameter(self, d: int) -> float:
+        return math.sqrt(2)
+
+    def total(self, chunk: Chunk) -> Array:
+        z = self.affine.of(chunk.values)
+        return z.squares_times(chunk.weights * _shrinking(z.power_sums(4), self.radius))
+
+    confined = staticmethod(within_unit_norm)
+
+
+@dataclass(frozen=True)
+class View:
+    """z as scores on a released d x p orthonormal `basis`, and a residual outside it."""
+
+    affine: Affine
+    basis: Array
+    whitening: Array  # p x p, for the scores
+
+    def split(self, values: Any) -> tuple[Offsets, Array, Array]:
+        """z, its scores, and an upper bound on the squared lengths of its residuals."""
+        z = self.affine.of(values)
+        squares, scores = z.power_sums(2), z.times(self.basis)
+        cancelled = squares + (0.0 if z.shift is None else z.shift @ z.shift)
+        return z, scores, np.maximum(squares - squared_norms(scores), 0.0) + _SLACK * cancelled
+
+    def parts(self, rows: Rows) -> Rows:
+        """A table of each row's whitened scores, and last its residual's squared length."""
+
+        def parts(values: Any) -> Array:
+            _, scores, residuals = self.split(values)
+            return np.column_stack([scores @ self.whitening, residuals])
+
+        return rows.map(parts, len(self.whitening) + 1)
+
+
+def cross_moment(rows: Rows, view: View, residual: float, score: float, beside: float) -> Statistic:
+    """The d x p mean of residual times whitened scores, above `beside` times the scores' own p x p.
+
+    Each factor is shortened, to `residual` or `score`, and is in units of that.
+    """
+    return bounded_mean(rows, _Cross(view, residual, score, beside), "directions")
+
+
+@dataclass(frozen=True)
+class _Cross:
+    """Proof: the upper block is an outer product of two vectors no longer than 1, so it lies in the
+    unit ball, and the lower one is `beside` times a term of `Outer`: the diameter is that of both.
+    """
+
+    view: View
+    residual: float
+    score: float
+    beside: float
+
+    def diameter(self, d: int) -> float:
+        return math.sqrt(4 + 2 * self.beside**2)
+
+    def total(self, chunk: Chunk) -> Array:
+        z, scores, residuals = self.view.split(chunk.values)
+        white = scores @ self.view.whitening
+        white *= _shrinking(squared_norms(white), self.score)[:, None]
+        weighted = white * chunk.weights[:, None]
+        pulls = weighted * _shrinking(residuals, self.residual)[:, None]
+        cross = z.transposed_times(pulls) - self.view.basis @ (scores.T @ pulls)
+        return np.vstack([cross, self.beside * (white.T @ weighted)])
+
+    def confined(self, total: Array) -> Array:
+        cross, own = np.split(total, [len(self.view.basis)])
+        return np.vstack(
+            [within_unit_norm(cross), self.beside * within_unit_norm(own / self.beside)]
+        )
