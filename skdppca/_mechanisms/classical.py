@@ -9,9 +9,10 @@ import numpy as np
 
 from skdppca import _covariance, _spectrum
 from skdppca._mechanisms import low_rank
-from skdppca._mechanisms.covariance import Aim, private_covariance
+from skdppca._mechanisms.covariance import private_covariance
 from skdppca._mechanisms.levels import private_levels
 from skdppca._mechanisms.projection import REMEDY
+from skdppca._mechanisms.rounds import Aim
 from skdppca._records import Covariance, Outcome, Subspace
 from skdppca._rows import Levels, Rows, encoded_names
 from skdppca._typing import Array

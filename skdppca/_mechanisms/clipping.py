@@ -22,6 +22,7 @@ _CLEAR, _ALONE, _ADJOINING = 3.0, 4.8, 1.5
 _STEEPNESS = 2  # the prior's preference for small ratios
 _FALLS, _UNSEEN_LEVELS, _DROPS = np.linspace(0.0, 0.7, 29), 12, np.array([1, 0.5, 0.2])
 _EXACT_ROOM = 1e6  # over the sample's largest, so that the non-private mode clips nothing
+_MOST_FOR_FREE = 25  # times the mean size
 _HISTOGRAM_ENOUGH = 2000
 _CANDIDATES = np.exp2(np.arange(4 * _LEVELS) / 8)
 
@@ -76,7 +77,8 @@ def private_clip(
     sizes = (lowest * np.exp2(np.arange(2 * len(counts)) / 4 + 1 / 8)) ** power
     shares = counts.repeat(2) / (2 * norms.mass)
     total = sizes @ shares
-    clips = np.maximum((lowest * _CANDIDATES) ** power, free * total / (noise * math.sqrt(mass)))
+    least = total * min(free / (noise * math.sqrt(mass)), _MOST_FOR_FREE)
+    clips = np.maximum((lowest * _CANDIDATES) ** power, least)
     kept = np.minimum(sizes, clips[:, None]) @ shares
     # The result is scaled back up by what was cut off, and its noise with it.
     best = np.hypot(noise * clips * total / kept, bias * (total - kept)).argmin()
