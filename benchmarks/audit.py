@@ -105,7 +105,9 @@ def neighbours():
 def published(fitted):
     fitted = getattr(fitted, "best_estimator_", fitted)
     arrays = [value for name, value in vars(fitted).items() if name.endswith("_")]
-    return np.concatenate([a.ravel() for a in arrays if isinstance(a, np.ndarray)])
+    return np.concatenate(
+        [a.ravel() for a in arrays if isinstance(a, np.ndarray) and a.dtype != object]
+    )
 
 
 def neighbours_by_person():

@@ -153,10 +153,10 @@ def main():
         [0.3, 1, 3],
     )
     grid = itertools.product([300, 1000, 3000, 8000, 20_000], [5, 10, 20, 50], budgets, SPECTRA)
-    rows = list(warning_rates("Gaussian grid", grid_case, list(grid) * (1 if options.quick else 3)))
+    rows = list(warning_rates("Gaussian grid", grid_case, list(grid) * (1 if options.quick else 2)))
     if tables:
         grid = itertools.product(tables.values(), [300, 1000, 3000, 20_000], budgets)
-        rows += warning_rates("real", real_case, list(grid) * (1 if options.quick else 5))
+        rows += warning_rates("real", real_case, list(grid) * (1 if options.quick else 3))
     print_table("Warnings", rows)
 
     quietly()

@@ -38,7 +38,7 @@ _LOWEST_PEAK, _PEAK_LEVELS, _NEAR_LEVELS, _FAR_RIVALS, _FALSE_PEAK = 8**0.5, 100
 # The limit is then a reach for each time that the sample holds this many deviations of the noise.
 _LIMIT_ENOUGH, _LEAST_LIMIT = 35, 2
 # Counts that fall less than eightfold in three levels hold ever more of the variance.
-_LONG_RUN, _SLOW_FALL, _NO_FALL, _FAINT = 7, 0.17, 0.55, 5
+_LONG_RUN, _SLOW_FALL, _NO_FALL, _FAINT = 7, 0.17, 0.65, 5
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _fades_slowly(scores: Array) -> bool:
         return False
     return bool(
         run[-1] < _FAINT
-        and run[0] > run[3]
+        and _NO_FALL * run[0] > run[3]
         and _SLOW_FALL < run[-3:].sum() / run[-6:-3].sum() < _NO_FALL
     )
 

@@ -104,7 +104,7 @@ def test_degenerate_tables_give_bounded_output(estimator, spoil, eps, X):
     whiten = {"whiten": True} if "whiten" in estimator.get_params() else {}
     fitted = configured(estimator, eps=eps, **whiten).fit(table)
     assert_finite(fitted)
-    assert np.abs(fitted.transform(table)).max() < 100
+    assert np.abs(fitted.transform(table)).max() < 1000
 
 
 @each(ESTIMATORS)

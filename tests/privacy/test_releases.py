@@ -116,13 +116,14 @@ def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
         configured(estimator, eps=8.0).fit(X[:300])
     while not draws or min(map(len, draws.values())) < FEWEST_DRAWS:
         for call in calls:
-            if "gaussian" in call.mechanism:
+            name = call.name.split()[0].strip(",")
+            if "gaussian" in call.mechanism and len(draws[name]) < FEWEST_DRAWS:
                 noise = (call.again() - call.value) * call.mu / call.sensitivity
                 if call.mechanism == "symmetric_gaussian":
                     noise = np.append(
                         np.diag(noise), noise[np.triu_indices_from(noise, 1)] * 2**0.5
                     )
-                draws[call.name.split()[0].strip(",")].extend(np.ravel(noise))
+                draws[name].extend(np.ravel(noise))
     for name, noise in draws.items():
         assert has_unit_scale(noise), name
 
