@@ -39,7 +39,7 @@ _CLIPPED, _CLIP_SHARE = 4, 0.2
 _CLUSTER_STEP_SHARE, _CLUSTER_ROOM = 0.08, 1.1
 _NOISE_SHRINKAGE = 0.5
 _CORE_FOLLOWS = 1.5  # how many of its own errors the core may move toward the mean
-_BLUR_IN_ERRORS, _MOST_BLUR = 10, 0.5
+_BLUR_IN_ERRORS, _MOST_BLUR, _FEW_TIES = 10, 0.5, 0.85
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Centre:
 
     `mean` clips only the farthest rows. `core` clips about half of them, so a group of outliers
     hardly moves it. `spread` is a typical distance from the mean, if one was released. Within
-    `blur` of the core, its error decides the direction of an offset.
+    `blur` of the core lie many equal rows, whose offsets would all point along its error.
     """
 
     mean: Array
@@ -64,13 +64,13 @@ def private_centre(rows: Rows, budget: Budget, sample: Rows | None = None) -> Ce
         mean = budget.gaussian("centre", exact_mean(rows, "centre"))
         return Centre(mean, mean)
     sample = sample or search_sample(rows, budget)
-    start, spread, error, found = _approach(sample, budget)
+    start, spread, error, found, tied = _approach(sample, budget)
     mean, mean_error = _refined_mean(rows, sample, start, spread, budget)
     # Weigh the two by their noise, but follow the mean no further than noise could explain.
     gap = spread * float(np.linalg.norm((mean - start) / spread))
     weight = min(1 / (1 + (mean_error / error) ** 2), _CORE_FOLLOWS * error / gap if gap else 1.0)
     doubt = math.hypot(min(error, mean_error), 2 * spread / math.sqrt(rows.mass))
-    blur = min(_BLUR_IN_ERRORS * doubt, _MOST_BLUR * spread)
+    blur = min(_BLUR_IN_ERRORS * doubt, _MOST_BLUR * spread) * tied
     return Centre(mean, start + weight * (mean - start), max(spread, gap), found, blur, mean_error)
 
 
@@ -117,6 +117,7 @@ class _Approach(NamedTuple):
     spread: float
     error: float
     found: bool
+    tied: bool = False  # whether many rows are equal
 
 
 def _approach(sample: Rows, budget: Budget) -> _Approach:
@@ -132,6 +133,7 @@ def _approach(sample: Rows, budget: Budget) -> _Approach:
     part = budget.part(_PAIR_SHARE)
     pairs = typical_lengths("pair scale", pair_distances(sample), part, distance, _PAIR_OCTAVES)
     spread, found = pairs.length, bool(pairs.found[0])
+    tied = bool(pairs.most_nonzero[0] < _FEW_TIES)
 
     if distance > _FAR * spread or not found:
         # Without a pair scale, the rows may all be equal, so look for their exact value.
@@ -156,10 +158,10 @@ def _approach(sample: Rows, budget: Budget) -> _Approach:
         # A short step shows balanced rows, even if separate clusters keep the distance large.
         short = max(_SHORT_IN_NOISES * noise, _SHORT_NEAR_STEP) if near else _SHORT_FAR_STEP
         if np.linalg.norm((centre - start) / distance) < short:
-            return _Approach(centre, max(distance, spread), noise * distance, found)
+            return _Approach(centre, max(distance, spread), noise * distance, found, tied)
         if near:
             distance = min(distance, _AFTER_A_STEP * spread)
         else:
             guess = max(spread, distance / _GAIN_OF_A_STEP)
             distance, _ = distance_from(centre, guess, _AFTER_STEP_SHARE)
-    return _Approach(centre, distance, math.inf, near and found)
+    return _Approach(centre, distance, math.inf, near and found, tied)
