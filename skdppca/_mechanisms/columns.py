@@ -31,7 +31,7 @@ from skdppca.privacy import Budget
 _FRAME_SHARE, _PEAKS_SHARE, _MEAN_SHARE = 0.6, 0.08, 0.25
 _MEAN_CLIP_SHARE, _CLIP_SHARE = 0.12, 0.07
 _TRADEOFF = Tradeoff(bias=0.7, free=1.0)
-_SAMPLE_VALUES, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH = 2**20, 12_000, 300
+_SAMPLE_VALUES, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH = 2**19, 12_000, 300
 # An ordinary row's vector of squares is at most about _ROOM + _ROOM_GROWTH sqrt(d) long.
 _ROOM, _ROOM_GROWTH = 6, 2
 _GUESS_ERROR, _SURE = 0.7, 4

@@ -78,8 +78,8 @@ class _Belief:
         cdf = np.where(
             self._cdf < 0.5, 2 * below * self._cdf, 1 - 2 * (1 - below) * (1 - self._cdf)
         )
-        self._cdf = np.sort(np.hstack([cdf, below]))
-        self._knots = np.sort(np.hstack([self._knots, medians[:, None]]))
+        self._cdf = np.sort(np.concatenate([cdf, below], axis=1))
+        self._knots = np.sort(np.concatenate([self._knots, medians[:, None]], axis=1))
 
 
 def _bisect(
@@ -98,17 +98,19 @@ def _bisect(
     its column's noise; a column that is done leaves its part of the budget to the others.
     """
     units = noises / noises.min() if noises.any() else np.ones(len(noises))
+    is_noisy, searched = bool(noises.any()), margins > 0
+    evidence = 2 * margins / np.maximum(noises, _LEAST_NOISE) ** 2
     for _ in range(2 * _MOST_STEPS):
         low, medians, high = belief.quantiles(_STOP_TAIL, 0.5, 1 - _STOP_TAIL)
-        open_ = np.flatnonzero((high - low > octaves) & (margins > 0))
-        cost = math.hypot(*1 / noises[open_]) if noises.any() else 0.0
+        open_ = np.flatnonzero((high - low > octaves) & searched)
+        cost = math.hypot(*1 / noises[open_]) if is_noisy else 0.0
         if not len(open_) or cost > budget.mu * (1 + 1e-9):
             return
         counts = count(open_, medians[open_], units[open_])
         excess = budget.part(enough=cost).gaussian(name, counts) * units[open_] - target
         log_odds = np.zeros(len(margins))
-        log_odds[open_] = 2 * margins[open_] * excess / np.maximum(noises[open_], _LEAST_NOISE) ** 2
-        belief.update(medians, np.clip(log_odds, -_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE))
+        log_odds[open_] = evidence[open_] * excess
+        belief.update(medians, log_odds.clip(-_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE))
 
 
 @dataclass(frozen=True)

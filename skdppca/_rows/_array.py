@@ -106,6 +106,8 @@ class ArrayRows(Rows):
     def cached(self) -> Self:
         if self.units.starts is not None or self.n * self.d > _MOST_CACHED_VALUES:
             return self
+        if not self.steps and isinstance(self.units.table, np.ndarray):
+            return replace(self, units=self.units.with_own_rows())
         chunks, d = list(self), self.d
         table, weights = (np.concatenate([chunk[part] for chunk in chunks]) for part in (0, 1))
         steps: tuple[Step, ...] = ()
