@@ -41,7 +41,9 @@ def test_a_version_1_ledger_cannot_pass_for_one_of_persons(tmp_path):
         BudgetAccountant(2, 1e-6, shutil.copy(STORED / "ledger_v1.db", tmp_path), unit="person")
 
 
-@pytest.mark.parametrize(("name", "count"), [("estimators_v1", 11), ("estimators_v2", 7)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("estimators_v1", 11), ("estimators_v2", 7), ("classical_v2", 5)]
+)
 def test_stored_pickles_give_the_results_they_gave(name, count, X, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", lambda seed: Generator(PCG64(seed)))  # unsalted
     rows, cases = pickle.loads((STORED / f"{name}.pickle").read_bytes())
