@@ -35,6 +35,7 @@ _SAMPLE_VALUES, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH = 2**19, 12_000, 300
 # An ordinary row's vector of squares is at most about _ROOM + _ROOM_GROWTH sqrt(d) long.
 _ROOM, _ROOM_GROWTH = 6, 2
 _GUESS_ERROR, _SURE = 0.7, 4
+_HARDLY_SEEN = 0.25
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
 
@@ -62,7 +63,8 @@ class Columns:
         def named(chosen: Array) -> str:
             return listed(list(compress(names, chosen)))
 
-        scaled = self.errors is not None
+        # A mean needs no scale, unless its column may have no cells at all.
+        scaled = (self.errors is not None) | (self.seen < _HARDLY_SEEN)
         lost, long = ~self.frame.placed | (~self.frame.found & scaled), self.long_tails
         not_found = (
             f"The scale of columns {named(lost)} could not be found within the budget. They may be "
