@@ -28,10 +28,9 @@ class Round(NamedTuple):
 
 
 class Spectrum(NamedTuple):
-    """Falling variances along the eigenvectors, the raw eigenvalues, their noise, and the rows."""
+    """Falling variances along the eigenvectors, their noise, and the rows."""
 
     values: Array
-    eigenvalues: Array
     noise: Array
     vectors: Array
 
@@ -111,7 +110,7 @@ def spectrum(scatter: Scatter) -> Spectrum:
     pushed = 2 * (pairs * gaps / (gaps**2 + blur)).sum(axis=1)
     values = np.maximum(isotonic_regression(eigenvalues - pushed, increasing=False).x, 0.0)
     noise = np.sqrt(np.diag(pair_variances(unit, vectors, values)))
-    return Spectrum(values * size, eigenvalues * size, noise * size, vectors)
+    return Spectrum(values * size, noise * size, vectors)
 
 
 class Matrices(NamedTuple):
@@ -132,7 +131,7 @@ def matrices(released: Covariance) -> Matrices:
             covariance, _unit_diagonal(covariance), pinvh(np.nan_to_num(covariance)), noise
         )
 
-    values, _, floors, vectors = spectrum(replace(scatter, scale_errors=None))
+    values, floors, vectors = spectrum(replace(scatter, scale_errors=None))
     correlation = _unit_diagonal(vectors.T * np.maximum(values, _LEAST_RATIO * floors) @ vectors)
     correlation *= np.outer(deviations > 0, deviations > 0)
     errors = np.zeros(len(offset)) if scatter.scale_errors is None else scatter.scale_errors

@@ -94,7 +94,7 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
         scatter = replace(scatter, scale_errors=None)
 
     if covariance.root is None:
-        values, _, noise, vectors = _covariance.spectrum(scatter)
+        values, noise, vectors = _covariance.spectrum(scatter)
         root = np.sqrt(values)[:, None] * vectors
     else:
         root = covariance.root * factors

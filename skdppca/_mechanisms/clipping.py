@@ -21,7 +21,7 @@ _CLEAR, _ALONE, _ADJOINING = 3.0, 4.8, 1.5
 # Past the last clear count, the tail starts with a drop and then falls by a ratio a level.
 _STEEPNESS = 2  # the prior's preference for small ratios
 _FALLS, _UNSEEN_LEVELS, _DROPS = np.linspace(0.0, 0.7, 29), 12, np.array([1, 0.5, 0.2])
-_EXACT_ROOM = 1e6  # over the sample's largest, so that the non-private mode clips nothing
+EXACT_ROOM = 1e6  # over the sample's largest, so that the non-private mode clips nothing
 _MOST_FOR_FREE = 25  # times the mean size
 _HISTOGRAM_ENOUGH = 2000
 _CANDIDATES = np.exp2(np.arange(4 * _LEVELS) / 8)
@@ -60,9 +60,7 @@ def private_clip(
     `guess` is a high norm. The mean is over this `mass`, with a noise of `noise` times the clip.
     """
     if budget.exact:
-        return Clip(
-            float(budget.gaussian(name, largest_value(norms))) ** power * _EXACT_ROOM or 1.0
-        )
+        return Clip(float(budget.gaussian(name, largest_value(norms))) ** power * EXACT_ROOM or 1.0)
     bias, free = tradeoff
     lowest = guess * 2 ** (-_BELOW / 2)
     exact = half_octaves(norms, lowest, _LEVELS)

@@ -134,11 +134,16 @@ def without_rounding(variances: Array, means: Array) -> Array:
     return np.where(np.sqrt(variances) > _ROUNDING * np.abs(means), variances, 0.0)
 
 
+def open_ended(bounds: Array) -> Array | None:
+    """The lows and highs with infinity where there is no bound, or None if there is none at all."""
+    unknown = np.isnan(bounds)
+    return None if unknown.all() else np.where(unknown, [[-np.inf], [np.inf]], bounds)
+
+
 def within_bounds(rows: Rows, bounds: Array) -> Rows:
-    if np.isnan(bounds).all():
+    if (limits := open_ended(bounds)) is None:
         return rows
-    low, high = np.where(np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
-    return rows.map_cells(lambda values: clip(values, low, high))
+    return rows.map_cells(lambda values: clip(values, *limits))
 
 
 def column_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:

@@ -14,6 +14,7 @@ from skdppca import _covariance, _spectrum
 from skdppca._checks import listed
 from skdppca._mechanisms import wide_frame
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
+from skdppca._mechanisms.columns import open_ended
 from skdppca._mechanisms.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
 from skdppca._records import Outcome, Scatter, Subspace
 from skdppca._rows import Rows
@@ -79,11 +80,7 @@ def low_rank_pca(
     size = int(min(_SAMPLE_SIZE / rows.weighing.presence, rows.n))
     sample = rows.sample(size, budget.randomness.shuffler())
     complete = _seems_complete(sample, budget.part(_GAPS_SHARE))
-    limits = (
-        None
-        if np.isnan(bounds).all()
-        else np.where(np.isnan(bounds), [[-np.inf], [np.inf]], bounds)
-    )
+    limits = open_ended(bounds)
     start = Affine(np.zeros(d) if centre is None or standardize else centre, np.ones(d), limits)
     if centre is None or standardize:
         frame = wide_frame.centred(rows, sample, start, budget.part(_CENTRE_SHARE))
@@ -224,7 +221,7 @@ def _measured(
     back = 1.0 if standardize else 1 / affine.factors[0]
     gain = np.diag(np.sqrt(state.variances * rows.bessel)) * back
     scatter = Scatter(gain @ (noisy / kept) @ gain, noise / kept, p, gain)
-    values, _, noises, axes = _covariance.spectrum(scatter)
+    values, noises, axes = _covariance.spectrum(scatter)
     outside_unit = rows.bessel * back**2
     sums = (
         np.append(values[:k], values[k:].sum() + max(outside, 0) * outside_unit),

@@ -174,7 +174,7 @@ def _levelling(first: Scatter, tails: Array, to_aim: Array, aim: Aim) -> tuple[_
     Also return how many times the last wanted variance goes into the trace without it.
     """
     padded = _covariance.with_matrix(first, first.matrix + np.diag(tails))
-    values, _, noise, vectors = _covariance.spectrum(_covariance.rescaled(padded, to_aim))
+    values, noise, vectors = _covariance.spectrum(_covariance.rescaled(padded, to_aim))
     floors = noise * math.sqrt(len(values))
     values = np.hypot(values, floors)
     values = np.maximum(values, max(values.max() / _STEEPEST, 1e-300))

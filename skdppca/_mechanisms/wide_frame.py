@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._mechanisms.clipping import Tradeoff, private_clip
+from skdppca._mechanisms.clipping import EXACT_ROOM, Tradeoff, private_clip
 from skdppca._mechanisms.search import ANYWHERE, NEAR, rough_lengths
 from skdppca._rows import Rows
 from skdppca._statistics.counts import LengthCounts
@@ -21,7 +21,6 @@ _MOST_STEPS, _STEP_SHARE, _STEP_RADIUS = 8, 0.45, 1.5
 _NEGLIGIBLE, _STILL_FAR = 3e-5, 0.25
 # A round for the scales. A variance below this many deviations of its noise is taken to be that.
 _ZOOM_SHARES, _ZOOM_MEAN_SHARE, _FLOOR = (0.12, 0.15, 0.3, 1.0), 0.3, 2.5
-_EXACT_ROOM = 1e6
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
 
 
@@ -95,7 +94,7 @@ def _stepped(
     rows: Rows, affine: Affine, radius: float, budget: Budget
 ) -> tuple[Affine, float, float]:
     """The map after one step, the step's squared length, and that of its noise."""
-    mean = mean_of_offsets(rows, affine, radius * (_EXACT_ROOM if budget.exact else 1))
+    mean = mean_of_offsets(rows, affine, radius * (EXACT_ROOM if budget.exact else 1))
     noise, step = budget.noise_scale(mean), budget.gaussian("centre", mean)
     square = float(step @ step)
     # Most columns of a sparse table have a mean that is lost in the noise, and are best left alone.
