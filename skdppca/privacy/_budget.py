@@ -12,12 +12,14 @@ from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import pure_from_mu
 from skdppca.privacy._report import Release
 from skdppca.privacy._samplers.bingham import draw_bingham
-from skdppca.privacy._samplers.gaussian import add_noise, add_symmetric_noise, round_direction
+from skdppca.privacy._samplers.gaussian import add_noise, add_symmetric_noise
 from skdppca.privacy._samplers.randomness import Randomness
 from skdppca.privacy._samplers.selection import draw_first_above, draw_frequent, draw_fullest_bins
 
-# Bears on the guarantee: this share of mu squared absorbs the rounding of all later subtractions.
+# These bear on the guarantee. This share of mu squared absorbs the rounding of all later arithmetic.
 _MARGIN = 1e-11
+# Added to a sensitivity, this covers underflow, which the statistics' relative allowances do not.
+_UNDERFLOW = 2.0**-1022
 # With less than this share left, only margins remain.
 _SPENT = 1e-9
 
@@ -51,7 +53,8 @@ class Budget:
         self._left = self._given = mu * mu * (1 - _MARGIN)
         self._parent: Budget | None = None
         self._remark = ""
-        self._log: dict[tuple[str, str], Release] = {}
+        self._log: dict[tuple[Any, ...], Release] = {}
+        self._side: tuple[int, ...] = ()  # empty, unless another side of a split pays for this one
 
     @property
     def mu(self) -> float:
@@ -65,13 +68,14 @@ class Budget:
 
     @property
     def releases(self) -> tuple[Release, ...]:
-        return tuple(self._log.values())
+        listed = (_paid_elsewhere(each) if side else each for (side, *_), each in self._log.items())
+        return tuple(dict.fromkeys(listed))
 
     def part(self, share: float = 1.0, *, enough: float = math.inf) -> "Budget":
         """Allow `share` of the mu squared that is left, or mu = `enough` if that is less."""
         mu = self.mu if self.exact else min(self.mu * math.sqrt(share), enough)
-        child = Budget(mu, self.randomness)
-        child._parent, child._log, child._remark = self, self._log, self._remark
+        child = self._logging_here(mu, self._remark, self._side)
+        child._parent = self
         return child
 
     def parts(self, count: int) -> list["Budget"]:
@@ -83,16 +87,14 @@ class Budget:
 
         Proof: the split ignores the values, so a replaced unit is on one side. The other sides'
         releases are then post-processing, and together they cost the largest of their costs.
-        The last side's releases stand for all in the report, with a remark on `what` the others do.
+        The report lists every side, with a remark on `what` is apart, and counts the last.
         """
         mu = self._available()
         self._deduct(mu)
-        sides = [
-            (side, Budget(mu, self.randomness))
-            for side in rows.split(sizes, self.randomness.shuffler())
-        ]
-        sides[-1][1]._log, sides[-1][1]._remark = self._log, f"; {what} on disjoint rows"
-        return sides
+        tables, remark = rows.split(sizes, self.randomness.shuffler()), f"; {what} on disjoint rows"
+        sides = [(*self._side, len(self._log), index) for index in range(len(tables) - 1)]
+        budgets = [self._logging_here(mu, remark, side) for side in [*sides, self._side]]
+        return list(zip(tables, budgets, strict=True))
 
     def on_other_rows(self, what: str) -> "Budget":
         """A second copy of what is left, for rows that this Budget will not see from now on.
@@ -105,7 +107,8 @@ class Budget:
 
     def noise_scale(self, statistic: Statistic) -> float:
         """The deviation of the Gaussian noise that releasing `statistic` now would add."""
-        return 0.0 if self.exact else statistic.sensitivity / self._available()
+        sensitivity = statistic.sensitivity and statistic.sensitivity + _UNDERFLOW
+        return 0.0 if self.exact else sensitivity / self._available()
 
     def gaussian(self, name: str, statistic: Statistic) -> Array:
         """Release an array with independent noise on each entry."""
@@ -151,12 +154,18 @@ class Budget:
         """Release a unit vector v by the exponential mechanism, with the utility v'Av.
 
         The sensitivity bounds the change in v'Av for every unit v.
-        Proof: the density and its normalizer each change by at most a factor e**(eps/2).
+        Proof: the density and its normalizer each change by at most a factor e**(eps/2). This law
+        alone is drawn in floating point, so the proof holds only up to its rounding.
         """
         scale = self._spend(name, "exponential", statistic, self._pure_scale(statistic))
         if self.exact:
             return np.linalg.eigh(statistic.value)[1][:, -1]
-        return round_direction(draw_bingham(statistic.value / scale, self.randomness))
+        return draw_bingham(statistic.value / scale, self.randomness)
+
+    def _logging_here(self, mu: float, remark: str, side: tuple[int, ...]) -> "Budget":
+        budget = Budget(mu, self.randomness)
+        budget._log, budget._remark, budget._side = self._log, remark, side
+        return budget
 
     def _lineage(self) -> Iterator["Budget"]:
         budget: Budget | None = self
@@ -181,14 +190,14 @@ class Budget:
         """Spend what is left on noise of this scale, record it, and return the scale."""
         sensitivity = float(statistic.sensitivity)
         if self.exact:
-            self._log[name, "exact"] = Release(name, "exact", sensitivity, 0.0, math.inf)
+            self._log[(), name] = Release(name, "exact", sensitivity, 0.0, math.inf)
             return scale
         if not 0 < scale < math.inf:
             raise ValueError(f"The noise scale for {name!r} is out of float64's range: {scale}.")
         release = Release(name, mechanism + self._remark, sensitivity, float(scale), self.mu)
         self._deduct(release.mu)
         # Steps with one name and one scale are, together, one release of a longer vector.
-        key = (name, f"{mechanism} {scale:.9e}")
+        key = (self._side, name, mechanism, f"{scale:.9e}")
         if earlier := self._log.get(key):
             release = replace(
                 release,
@@ -197,3 +206,8 @@ class Budget:
             )
         self._log[key] = release
         return scale
+
+
+def _paid_elsewhere(release: Release) -> Release:
+    mechanism = f"{release.mechanism}, where its mu of {release.mu:.4g} adds nothing"
+    return replace(release, mechanism=mechanism, mu=0.0)

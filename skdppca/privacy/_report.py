@@ -19,11 +19,13 @@ class Release:
     mechanism : str
         How the noise was drawn.
     sensitivity : float
-        The most that replacing one person can move the statistic, in the L2 norm.
+        The most that replacing one person can move the statistic, in the L2 norm, with an
+        allowance for rounding.
     noise_scale : float
         The scale of the noise; for Gaussian noise, its standard deviation.
     mu : float
-        The cost in Gaussian differential privacy. Costs add in squares.
+        The cost in Gaussian differential privacy. Costs add in squares. Where the rows were split
+        into disjoint sides, one side pays for all, and the releases of the others add 0.
     """
 
     name: str

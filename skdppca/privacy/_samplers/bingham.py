@@ -1,4 +1,7 @@
-"""Exact draws from the Bingham distribution (Kent, Ganeiber and Mardia 2018)."""
+"""Draws from the Bingham distribution by rejection (Kent, Ganeiber and Mardia 2018).
+
+Unlike the other laws, this one is computed in float64. Only the baseline ExponentialPCA uses it.
+"""
 
 import math
 
@@ -9,6 +12,8 @@ from skdppca._typing import Array
 from skdppca.privacy._samplers.randomness import Randomness
 
 _BATCH = 32
+# Rounding to this hides the low bits, which would tell of the basis that the vector was drawn in.
+_GRID = 2.0**-30
 
 
 def draw_bingham(matrix: Array, randomness: Randomness) -> Array:
@@ -29,4 +34,5 @@ def draw_bingham(matrix: Array, randomness: Randomness) -> Array:
         log_ratios = -squares @ penalties + d / 2 * np.log(squares @ precisions) - log_constant
         accepted = -randomness.exponential(_BATCH) < log_ratios
         if accepted.any():
-            return vectors @ proposals[accepted.argmax()]
+            rounded = np.rint(vectors @ proposals[accepted.argmax()] / _GRID) + 0.0
+            return rounded / np.linalg.norm(rounded)

@@ -18,7 +18,8 @@ def check_seed(random_state: Seed) -> None:
 class Randomness:
     """Random bytes: the operating system's, or repeatable ones if seeded.
 
-    `domain` separates the streams that different classes derive from the same seed.
+    `domain` separates the streams that different classes derive from the same seed. `uniform`,
+    `normal` and `exponential` are floating-point draws; releases use the exact ones of `Budget`.
     """
 
     def __init__(self, random_state: Seed, domain: str) -> None:
@@ -35,6 +36,7 @@ class Randomness:
             self._bytes = np.random.default_rng(seed.spawn(1)[0]).bytes
 
     def _words(self, size: int) -> Array:
+        """Independent, uniform 64-bit integers."""
         return np.frombuffer(self._bytes(8 * size), dtype="<u8")
 
     def uniform(self, size: int) -> Array:
@@ -51,8 +53,10 @@ class Randomness:
         return -np.log(self.uniform(size))
 
     def integer(self, stop: int) -> int:
-        """A draw from range(stop), for stop up to 2**128; the modulo bias is below 2**-128."""
-        return int.from_bytes(self._bytes(32)) % stop
+        """An exactly uniform draw from range(stop), for stop up to 2**128."""
+        while (draw := int.from_bytes(self._bytes(32))) >= 2**256 - 2**256 % stop:
+            pass
+        return draw % stop
 
     def shuffler(self) -> np.random.Generator:
         """A generator for splitting rows. No guarantee depends on the secrecy of a split."""
