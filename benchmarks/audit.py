@@ -2,7 +2,8 @@
 
 A classifier learns, from half of the fits, to tell the two tables apart by the fitted attributes.
 Its error rates on the other half bound mu from below. An audit can expose a leak, never prove
-that there is none.
+that there is none. This one sees fits from outside, so it catches what bypasses the noise layer;
+tests/privacy/test_audit.py has more power against too little noise in one release.
 """
 
 from contextlib import nullcontext
@@ -31,7 +32,7 @@ from skdppca.baselines import (
     GeodesicDescentPCA,
     InputPerturbationPCA,
 )
-from skdppca.privacy import Randomness, eps_from_mu
+from skdppca.privacy import Budget, eps_from_mu
 
 MU, DELTA = 1.0, 1e-6
 PUBLIC = {"directions": "identity", "center": False, "monotone": False}
@@ -92,8 +93,8 @@ class ExactMeanPCA(GDPPCA):
 
 def half_noise():
     """A planted fault: every Gaussian draw at half its scale."""
-    normal = Randomness.normal
-    return mock.patch.object(Randomness, "normal", lambda self, size: normal(self, size) / 2)
+    scale = Budget.noise_scale
+    return mock.patch.object(Budget, "noise_scale", lambda *args: scale(*args) / 2)
 
 
 def neighbours():
@@ -143,7 +144,7 @@ def main():
     cases = {name: (estimator, nullcontext()) for name, estimator in ESTIMATORS.items()}
     cases |= {f"{name}, by person": cases[name] for name in BY_PERSON}
     cases["planted: exact mean"] = ExactMeanPCA(), nullcontext()
-    cases["planted: half the noise"] = GDPPCA(), half_noise()
+    cases["planted: half the noise"] = ESTIMATORS["GDPPCA, directions only"], half_noise()
     cases["planted: ids ignored, by person"] = ByRowPCA(), nullcontext()
     rows = []
     for name, (estimator, fault) in cases.items():

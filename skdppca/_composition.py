@@ -30,14 +30,15 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
         They may be nested. Steps may be this library's estimators, ``"passthrough"``, ``"drop"``,
         ``Normalizer``, ``Binarizer``, ``FunctionTransformer`` with no function, or
         ``SimpleImputer(strategy="constant", keep_empty_features=True)``. Any other step makes
-        ``eps`` infinite, and is named in the report.
+        ``eps`` infinite, and is named in the report. So does a Pipeline's ``memory``.
     delta : float, optional
         The delta at which to state eps. None takes the largest among the steps.
 
     Returns
     -------
     PrivacyReport
-        It covers this one fit. A `BudgetAccountant` also counts the fits that were thrown away.
+        It covers this one fit, and is void if a step was fitted again elsewhere, as when two
+        pipelines share it. A `BudgetAccountant` also counts the fits that were thrown away.
         Its ``unit`` is ``"person"`` only if every step that spends was given ``persons``; that
         they all got the same ids is the caller's word.
 
@@ -99,7 +100,14 @@ def _selects_nothing(columns: Any) -> bool:
     return chosen.size == 0 or (chosen.dtype == bool and not chosen.any())
 
 
+def has_cache(container: Any) -> bool:
+    memory = getattr(container, "memory", None)
+    return getattr(memory, "location", memory) is not None  # joblib's Memory(None) keeps nothing.
+
+
 def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
+    if has_cache(container):
+        yield "whose memory writes the rows and their hash to disk, and skips fits"
     weights = getattr(container, "transformer_weights", None) or {}
     if any(np.abs(weight).max() > 1 for weight in weights.values()):
         yield "whose transformer_weights above 1 let one row overflow"
@@ -114,10 +122,14 @@ def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
 
 
 def _reports(fitted: Any) -> Iterator[PrivacyReport]:
+    seen = set()
     for prefix, step in _leaves(fitted, ""):
         if is_ours(step):
             check_is_fitted(step)
             report = step.privacy_
+            if report.mu and id(step) in seen:
+                report = _void(f"{type(step).__name__}, whose second fit replaced its first")
+            seen.add(id(step))
         elif _is_row_wise(step):
             continue
         else:

@@ -7,16 +7,20 @@ import numpy as np
 
 from skdppca._typing import Array, RowMap
 
-_VALUES_AT_ONCE = 2**21
+_VALUES_AT_ONCE, _FEW_GAPS = 2**21, 64
+
+
+# For a stack of rows' gaps and a vector on each: the inverse of the precision matrix among those
+# gaps times that vector, and the matrix's log determinant.
+Solver = Callable[[Array, Array], tuple[Array, Array]]
 
 
 def filled(
-    offsets: Array, gaps: Array, times_precision: RowMap, blocks: Callable[[Array], Array]
+    offsets: Array, gaps: Array, times_precision: RowMap, solve: Solver
 ) -> tuple[Array, Array]:
     """Offsets from the mean with their `gaps` filled, each row on its own.
 
-    `blocks` gives the precision matrix among each row of a stack of column positions. Also return
-    what turns -2 times a filled row's log-likelihood into that of its observed cells.
+    Also return what turns -2 times a filled row's log-likelihood into that of its observed cells.
     """
     offsets, counts = np.where(gaps, 0.0, offsets), gaps.sum(axis=1)
     corrections = np.zeros(len(offsets))
@@ -26,9 +30,30 @@ def filled(
         for rows in np.split(alike, range(step, len(alike), step)):
             columns = np.nonzero(gaps[rows])[1].reshape(-1, count)
             pulls = np.take_along_axis(times_precision(offsets[rows]), columns, axis=1)
-            among = blocks(columns)
-            # A ridge at the level of rounding keeps any pattern of gaps from raising an error.
-            among += (1e-12 * np.abs(among) + 1e-300) * np.eye(count)
-            offsets[rows[:, None], columns] = -np.linalg.solve(among, pulls[..., None])[..., 0]
-            corrections[rows] = np.linalg.slogdet(among)[1] - count * math.log(2 * math.pi)
+            pushes, log_determinants = solve(columns, pulls)
+            offsets[rows[:, None], columns] = -pushes
+            corrections[rows] = log_determinants - count * math.log(2 * math.pi)
     return offsets, corrections
+
+
+def solved(matrices: Array, vectors: Array) -> tuple[Array, Array]:
+    """The solutions of a stack of systems, and their log determinants."""
+    # A ridge at the level of rounding keeps any pattern of gaps from raising an error.
+    matrices = matrices + (1e-12 * np.abs(matrices) + 1e-300) * np.eye(vectors.shape[1])
+    return np.linalg.solve(matrices, vectors[..., None])[..., 0], np.linalg.slogdet(matrices)[1]
+
+
+def solved_low_rank(
+    plain: float, parts: Array, extra: Array, vectors: Array
+) -> tuple[Array, Array]:
+    """As `solved`, for the matrices plain I + P diag(extra) P' of a stack of `parts` P.
+
+    Woodbury's identity keeps a row with very many gaps from needing a matrix of gaps by gaps.
+    """
+    (_, count, k), across = parts.shape, parts.transpose(0, 2, 1)
+    if count <= max(k, _FEW_GAPS):
+        return solved((parts * extra) @ across + plain * np.eye(count), vectors)
+    small = plain * np.eye(k) + extra[:, None] * (across @ parts)
+    inner, log_determinants = solved(small, extra * (across @ vectors[..., None])[..., 0])
+    solutions = (vectors - (parts @ inner[..., None])[..., 0]) / plain
+    return solutions, log_determinants + (count - k) * math.log(plain)

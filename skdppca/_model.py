@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._gaps import filled
+from skdppca._gaps import filled, solved_low_rank
 from skdppca._records import Subspace
+from skdppca._rows import row_products
 from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array, RowMap
 from skdppca.exceptions import NoVariancesError
@@ -41,14 +42,14 @@ def standardizer(subspace: Subspace) -> Callable[[Array], tuple[Array, Any]]:
         plain = 1 / max(rest, least) if len(components) < len(mean) else 0.0
         extra = 1 / np.maximum(variances, least) - plain
 
-        def blocks(columns: Array) -> Array:
-            parts = components.T[columns]
-            return (parts * extra) @ parts.transpose(0, 2, 1) + plain * np.eye(columns.shape[1])
+        def solve(columns: Array, pulls: Array) -> tuple[Array, Array]:
+            return solved_low_rank(plain, components.T[columns], extra, pulls)
 
         # The plain part of the precision adds nothing where a row is 0.
-        return filled(
-            offsets, gaps, lambda rows: (rows @ components.T * extra) @ components, blocks
-        )
+        def times_precision(rows: Array) -> Array:
+            return row_products(row_products(rows, components.T) * extra, components)
+
+        return filled(offsets, gaps, times_precision, solve)
 
     return standardized
 
@@ -64,10 +65,10 @@ def log_likelihood(subspace: Subspace, *, of_raw_rows: bool = False) -> RowMap:
 
     def of_rows(values: Array) -> Array:
         offsets, corrections = standardized(values)
-        scores = offsets @ components.T
+        scores = row_products(offsets, components.T)
         distances = squared_norms(scores / np.sqrt(variances))
         if k < d:
-            distances += squared_norms(offsets - scores @ components) / rest
+            distances += squared_norms(offsets - row_products(scores, components)) / rest
         return -(np.fmin(distances, np.inf) + constant + corrections) / 2
 
     return of_rows

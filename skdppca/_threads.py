@@ -1,9 +1,8 @@
-"""Running tasks on threads without oversubscribing BLAS."""
+"""Running tasks on threads without oversubscribing BLAS, and adding up their results."""
 
 import functools
-import operator
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +12,14 @@ from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+_TERMS_IN_A_ROW = 64  # bears on the guarantee; see `_statistics.rounding`
+
 
 class _BlasLimit:
-    """Of concurrent passes, only the first changes BLAS's thread count.
+    """MKL and OpenMP builds have a count of threads for each calling thread; others, only one.
 
-    That count is usually global, so nested changes from several threads would restore it out of
-    order. And threadpoolctl lets only the thread that changed it change it back.
+    Of concurrent passes, only the first changes that shared count. Nested changes from several
+    threads would restore it out of order.
     """
 
     def __init__(self) -> None:
@@ -28,6 +29,10 @@ class _BlasLimit:
     def _blas(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
+    @functools.cached_property
+    def _per_thread(self) -> ThreadpoolController:
+        return self._blas.select(internal_api="mkl", threading_layer="openmp")  # either one
+
     def allowed(self) -> int:
         counts = (library.num_threads for library in self._blas.lib_controllers)
         return min(counts, default=0) or effective_n_jobs(-1)
@@ -35,10 +40,22 @@ class _BlasLimit:
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
         with ExitStack() as undo:
+            libraries = self._per_thread
             if self._owner.acquire(blocking=False):
                 undo.callback(self._owner.release)
-                undo.enter_context(self._blas.limit(limits=min(threads, self.allowed())))
+                libraries = self._blas
+            undo.enter_context(libraries.limit(limits=min(threads, self.allowed())))
             yield
+
+    def in_worker(self, task: Callable[[Any], Any], threads: int) -> Callable[[Any], Any]:
+        """The task under this thread's limit, wherever it runs."""
+        threads = min(threads, self.allowed())
+
+        def limited(item: Any) -> Any:
+            with self._per_thread.limit(limits=threads):
+                return task(item)
+
+        return limited if self._per_thread.lib_controllers else task
 
 
 BLAS = _BlasLimit()
@@ -58,8 +75,25 @@ class Threads:
         with BLAS.held_at(threads // workers):
             results: Any = map(quiet, inputs)
             if workers > 1:
+                limited = delayed(BLAS.in_worker(quiet, threads // workers))
                 pool = Parallel(workers, backend="threading", return_as="generator")
-                results = pool(delayed(quiet)(item) for item in inputs)
+                results = pool(map(limited, inputs))
             if self.verbose and label:
                 results = tqdm(results, desc=label, total=len(inputs), unit="task")
-            return functools.reduce(operator.add, results)
+            return tree_sum(results)
+
+
+def tree_sum(terms: Iterable[Any]) -> Any:
+    """Add terms in order and in runs, so that each meets few additions however many there are."""
+    runs: list[tuple[int, Any]] = []  # at each level, how many sums it holds, and their total
+    for term in terms:
+        for level in range(len(runs) + 1):
+            if level == len(runs):
+                runs.append((0, None))
+            count, total = runs[level]
+            term = total + term if count else term
+            if count + 1 < _TERMS_IN_A_ROW:
+                runs[level] = count + 1, term
+                break
+            runs[level] = 0, None
+    return functools.reduce(lambda a, b: a + b, (total for count, total in runs[::-1] if count))

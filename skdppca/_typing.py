@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 RowMap: TypeAlias = Callable[[Array], Array]
+Product: TypeAlias = Callable[[Array, Array], Array]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

@@ -11,7 +11,7 @@ from skdppca import _covariance
 from skdppca._checks import check_flag
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.parameters import check_width, least_rows, public_bounds
-from skdppca._gaps import filled
+from skdppca._gaps import filled, solved
 from skdppca._mechanisms.covariance import private_full_covariance
 from skdppca._model import mean_score
 from skdppca._records import Fit, Layout
@@ -114,12 +114,12 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         """From rows to their squared distances, and the corrections of `_gaps.filled`."""
         precision, location = self.get_precision().astype(np.float64), self.location_
 
-        def blocks(columns: Array) -> Array:
-            return precision[columns[:, :, None], columns[:, None, :]]
+        def solve(columns: Array, pulls: Array) -> tuple[Array, Array]:
+            return solved(precision[columns[:, :, None], columns[:, None, :]], pulls)
 
         def distances(values: Array) -> tuple[Array, Array]:
             offsets, corrections = filled(
-                values - location, np.isnan(values), lambda rows: rows @ precision, blocks
+                values - location, np.isnan(values), lambda rows: rows @ precision, solve
             )
             squares = np.abs(np.einsum("ij,ij->i", offsets @ precision, offsets))
             return np.fmin(squares, np.inf), corrections

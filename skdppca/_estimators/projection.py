@@ -12,7 +12,7 @@ from skdppca._checks import check_between, check_option
 from skdppca._estimators.base import PrivateEstimator, fit_of
 from skdppca._records import Fit, Subspace
 from skdppca._rotation import varimax
-from skdppca._rows import Reading, map_rows, saturate, with_index
+from skdppca._rows import Reading, map_rows, row_products, saturate, with_index
 from skdppca._typing import Array, RowMap
 
 _NEED_VARIANCES = frozenset(
@@ -52,7 +52,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         matrix = basis if subspace.scales is None else basis / subspace.scales[:, None]
         scores = self._map(
             X,
-            lambda values: standardized(values)[0] @ basis,
+            lambda values: row_products(standardized(values)[0], basis),
             lambda rows: rows @ matrix - subspace.mean @ matrix,
         )
         return with_index(self, X, scores)

@@ -120,7 +120,7 @@ def _seems_complete(sample: Rows, budget: Budget) -> bool:
 
 
 def _view(affine: Affine, state: _State) -> View:
-    return View(affine, state.basis, np.diag(state.variances**-0.5))
+    return View(affine, state.basis, state.variances**-0.5)
 
 
 def _improved(

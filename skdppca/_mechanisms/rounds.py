@@ -124,7 +124,7 @@ class _Shape(NamedTuple):
         return np.diag(self.transform) if self.transform.ndim == 1 else self.transform
 
     def of(self, rows: Rows) -> Rows:
-        product = np.multiply if self.transform.ndim == 1 else np.matmul
+        product = np.multiply if self.transform.ndim == 1 else rows.product
         return rows.map(lambda values: product(values, self.transform), rows.d)
 
 
@@ -155,8 +155,8 @@ def _round_with_mean(
     if shape.transform.ndim == 1:
         table = rows.standardized(place, factors * shape.transform, constant)
     else:
-        matrix = block_diag(shape.transform, 1.0)
-        table = rows.standardized(place, factors, constant).map(lambda z: z @ matrix, d + 1)
+        matrix, product = block_diag(shape.transform, 1.0), rows.product
+        table = rows.standardized(place, factors, constant).map(lambda z: product(z, matrix), d + 1)
     whole = _round(table, shape, clip._replace(level=clip.level + constant**2), budget)
     mean = whole.matrix[d, :d] * clip.kept / constant
     # Directions that the transform all but removed keep the mean that they had.

@@ -1,7 +1,15 @@
 """Validated tables, served to one map-and-sum as float64 chunks of whole units of privacy."""
 
 from skdppca._rows._base import Rows, Weighing
-from skdppca._rows._chunks import Chunk, pair_spans, pairings, rows_per_chunk, spans
+from skdppca._rows._chunks import (
+    LONGEST_PAIR_SPAN,
+    Chunk,
+    pair_spans,
+    pairings,
+    row_products,
+    rows_per_chunk,
+    spans,
+)
 from skdppca._rows._labels import is_null, read_labels
 from skdppca._rows._levels import Level, Levels, as_level, by_name, encoded_names, encoded_width
 from skdppca._rows._numbers import saturate
@@ -10,6 +18,7 @@ from skdppca._rows._source import Reading
 from skdppca._rows._transform import map_rows, with_index
 
 __all__ = [
+    "LONGEST_PAIR_SPAN",
     "Chunk",
     "Level",
     "Levels",
@@ -26,6 +35,7 @@ __all__ = [
     "pair_spans",
     "pairings",
     "read_labels",
+    "row_products",
     "rows_per_chunk",
     "saturate",
     "spans",

@@ -1,7 +1,5 @@
 """Rows of an array, a memmap or a CSR matrix, read a chunk at a time."""
 
-import functools
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -10,13 +8,21 @@ import numpy as np
 from scipy import sparse
 
 from skdppca._rows._base import PairTerm, Rows, Term
-from skdppca._rows._chunks import Chunk, Step, pair_spans, pairings, rows_per_chunk, spans
+from skdppca._rows._chunks import (
+    SPARSE_CHUNK_ROWS,
+    Chunk,
+    Step,
+    pair_spans,
+    pairings,
+    rows_per_chunk,
+    spans,
+)
 from skdppca._rows._levels import Vocabularies
 from skdppca._rows._units import Units
-from skdppca._threads import Threads
+from skdppca._threads import Threads, tree_sum
 from skdppca._typing import Array
 
-_CHUNKS_PER_TASK, _SPARSE_CHUNK_ROWS = 8, 8192
+_CHUNKS_PER_TASK = 8
 _LARGEST_QUICK_BLOCK = 256
 _MOST_CACHED_VALUES = 2**22
 
@@ -60,7 +66,7 @@ class ArrayRows(Rows):
     @property
     def _chunk_rows(self) -> int:
         if self._stays_sparse:
-            return _SPARSE_CHUNK_ROWS
+            return SPARSE_CHUNK_ROWS
         return rows_per_chunk(max(self.widest, self.d))
 
     def _chunks(self, spans: list[tuple[int, int]]) -> Iterator[Chunk]:
@@ -72,7 +78,7 @@ class ArrayRows(Rows):
 
     def sum(self, term: Term, label: str | None = None) -> Any:
         def task(group: list[tuple[int, int]]) -> Any:
-            return functools.reduce(operator.add, map(term, self._chunks(group)))
+            return tree_sum(tree_sum(map(term, self._chunks([span]))) for span in group)
 
         spans = self.spans()
         # Large blocks make slow chunks, and Ctrl-C has to wait for the tasks that are running.
@@ -126,8 +132,9 @@ class ArrayRows(Rows):
         return replace(self, units=Units(table, self.n), d=self.d + 1, steps=())
 
     def arranged(self, units: Units) -> Self:
-        plain = units.log_weights is None
-        return replace(self, units=units._replace(table=self.units.table), plain=plain)
+        plain, ragged = units.log_weights is None, units.starts is not None
+        units = units._replace(table=self.units.table)
+        return replace(self, units=units, plain=plain, ragged=ragged)
 
     def _rebuilt(self, function: Callable[..., Units], rng: Any = None) -> Self:
         seed = [] if rng is None else [rng.integers(2**63)]

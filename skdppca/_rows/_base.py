@@ -8,10 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._rows._chunks import Chunk, Step, first_two_present, mark_gaps, masked, run_medians
+from skdppca._rows._chunks import (
+    SPARSE_CHUNK_ROWS,
+    Chunk,
+    Step,
+    first_two_present,
+    mark_gaps,
+    masked,
+    row_products,
+    rows_per_chunk,
+    run_medians,
+)
 from skdppca._rows._levels import Levels, Vocabularies, encoded_width, one_hot
 from skdppca._rows._units import Units
-from skdppca._typing import Array, RowMap
+from skdppca._typing import Array, Product, RowMap
 
 Term = Callable[[Chunk], Any]
 PairTerm = Callable[[Chunk, Chunk | None], Any]
@@ -42,6 +52,7 @@ class Rows(ABC):
 
     d: int
     plain: bool = True  # whether every unit is one row of weight 1
+    ragged: bool = False  # whether a row's place in its chunk may depend on other units
     weighing: Weighing = field(default_factory=Weighing)
     steps: tuple[Step, ...] = ()
     block_size: int = 2  # chunks hold whole blocks of this many units
@@ -90,6 +101,16 @@ class Rows(ABC):
     def mass(self) -> float:
         """The divisor of a mean: the sum of the weights, as far as it is known."""
         return self.n * self.weighing.presence
+
+    @property
+    def longest_chunk(self) -> int:
+        """The rows at which a chunk is full, at most, whatever holds the table."""
+        return max(rows_per_chunk(self.d), SPARSE_CHUNK_ROWS, self.block_size)
+
+    @property
+    def product(self) -> Product:
+        """How a map must multiply a chunk by a matrix, for each row's result to be its own."""
+        return row_products if self.ragged else np.matmul
 
     @property
     def bessel(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from skdppca._typing import Array
 
 _CHUNK_VALUES = 2**18  # 2 MiB, which stays in the cache
+SPARSE_CHUNK_ROWS, LONGEST_PAIR_SPAN = 8192, 5120
 
 
 class Chunk(NamedTuple):
@@ -67,6 +68,15 @@ def run_medians(chunk: Chunk, size: int) -> Chunk:
     return Chunk(medians, (counts > 0).astype(np.float64))
 
 
+def row_products(values: Array, matrix: Array) -> Array:
+    """values @ matrix, with the same bits for a row whatever rows stand before and after it.
+
+    One product of all the rows rounds by their place and number. Where a row's terms cancel, that
+    changes its result entirely, so a person who shifts other people's rows could move their terms.
+    """
+    return (np.ascontiguousarray(values)[:, None, :] @ matrix)[:, 0, :]
+
+
 def spans(n: int, size: int) -> list[tuple[int, int]]:
     """Cut range(n) into runs of `size`. The last takes the remainder, so none is tiny."""
     return list(pairwise([*range(0, max(n - size, 0) + 1, size), n]))
@@ -74,7 +84,7 @@ def spans(n: int, size: int) -> list[tuple[int, int]]:
 
 def pair_spans(n: int) -> list[tuple[int, int]]:
     """Runs for pairing: long enough to repay preparing each pair, and enough of them to share."""
-    return spans(n, n // max(min(-(-n // 2048), 4), -(-n // 5120)))
+    return spans(n, n // max(min(-(-n // 2048), 4), -(-n // LONGEST_PAIR_SPAN)))
 
 
 def pairings(parts: Sequence[Any]) -> list[tuple[Any, Any]]:

@@ -31,10 +31,10 @@ with needs_extra("dask"):
     from distributed import futures_of, progress
     from tqdm.dask import TqdmCallback
 
-    from skdppca._rows._dask_parts import Part, bounds, gathered, merged, shuffle, taken
+    from skdppca._rows._dask_parts import Part, bounds, gathered, merged, recut, shuffle, taken
 
 _FEWEST_UNITS = 4096
-_MOST_VALUES_IN_A_PART = 2**24
+_FEWEST_PARTS, _MOST_VALUES_IN_A_PART, _MOST_VALUES_IN_A_PILE = 8, 2**22, 2**24
 _TERMS_ADDED_AT_ONCE = 8
 
 
@@ -59,7 +59,8 @@ class DaskRows(Rows):
             for each, recoding, n in zip(cells, recodings, sizes, strict=True)
         ]
         listed = {place: list(vocabulary) for place, vocabulary in vocabularies.items()}
-        return cls(parts=[], d=d, widest=d, verbose=verbose, vocabularies=listed)._on(parts)
+        parts = recut(parts, _part_size(sum(part.n for part in parts), d))
+        return cls(parts=parts, d=d, widest=d, verbose=verbose, vocabularies=listed)
 
     @property
     def n(self) -> int:
@@ -106,10 +107,7 @@ class DaskRows(Rows):
         return self._total([*pairs, *map(task, units)], label)
 
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
-        # Partition lengths can depend on the values, as with read_csv, so they must not shape the
-        # result: how its units fall into pairs and blocks shows in the report.
-        fitting = min(self.n // 8, _MOST_VALUES_IN_A_PART // self.widest)
-        size = max(_FEWEST_UNITS, 4 * block_size, fitting)
+        size = max(_part_size(self.n, self.widest, _MOST_VALUES_IN_A_PILE), 4 * block_size)
         return self._on(shuffle(self.parts, size, rng), block_size=block_size)
 
     def _persisted(self) -> Self:
@@ -140,9 +138,12 @@ class DaskRows(Rows):
     def arranged(self, units: Units) -> Self:
         if units.log_weights is None:
             return self
+        ragged, parts = (
+            units.starts is not None,
+            gathered(self.parts, units, _part_size(units.n, self.d)),
+        )
         # A progress bar counts tasks, whose number would tell of the number of rows.
-        verbose = self.verbose and units.starts is None
-        return self._on(gathered(self.parts, units), plain=False, verbose=verbose)
+        return self._on(parts, plain=False, ragged=ragged, verbose=self.verbose and not ragged)
 
     def _rebuilt(self, function: Callable[..., Units], rng: Any = None) -> Self:
         def rebuilt(part: Part) -> Part:
@@ -150,6 +151,10 @@ class DaskRows(Rows):
             return Part(delayed(_rebuild)(function, part.units, *seed), part.n)
 
         return self._on(list(map(rebuilt, self.parts)))
+
+
+def _part_size(n: int, d: int, most_values: int = _MOST_VALUES_IN_A_PART) -> int:
+    return max(_FEWEST_UNITS, min(n // _FEWEST_PARTS, most_values // d))
 
 
 def map_lazily(X: Any, function: Any, meta: Any) -> Any:

@@ -2,12 +2,14 @@
 
 import functools
 import math
+from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask import delayed
 
+from skdppca._rows._chunks import spans
 from skdppca._rows._units import Units
 from skdppca._typing import Array
 
@@ -33,11 +35,29 @@ def taken(parts: list[Part], positions: Array) -> list[Part]:
     ]
 
 
-def gathered(parts: list[Part], units: Units) -> list[Part]:
-    """Regroup parts of plain rows as `units`, so that no person is spread over two parts."""
-    count = min(len(parts), units.n)
+def recut(parts: list[Part], size: int) -> list[Part]:
+    """The same plain rows, cut at every `size` rows.
+
+    Partition lengths can depend on the values, as with read_csv. They would decide which rows are
+    computed together, and with that how each is rounded.
+    """
+    starts, result = bounds(parts).tolist(), []
+    for first, last in spans(starts[-1], size):
+        pieces = []
+        for at in range(bisect_right(starts, first) - 1, bisect_left(starts, last)):
+            part, top, bottom = parts[at], max(first, starts[at]), min(last, starts[at + 1])
+            if bottom - top < part.n:
+                units = delayed(_slice)(part.units, top - starts[at], bottom - starts[at])
+                part = Part(units, bottom - top)
+            pieces.append(part)
+        result.append(joined(pieces) if pieces else parts[0])
+    return result
+
+
+def gathered(parts: list[Part], units: Units, size: int) -> list[Part]:
+    """Regroup parts of plain rows as `size` of `units` each, so that no person is in two parts."""
     result = []
-    for first, last in pairwise(np.arange(count + 1) * units.n // count):
+    for first, last in spans(units.n, size):
         wanted = units.take(np.arange(first, last))
         assert wanted.order is not None
         rows = np.sort(wanted.order)
@@ -83,6 +103,10 @@ def shuffle(parts: list[Part], units_per_part: int, rng: np.random.Generator) ->
         for pile, hand, count in zip(piles, hands, counts, strict=True):
             pile.append(Part(hand, count))
     return [part for pile in piles for part in shuffle(pile, units_per_part, rng)]
+
+
+def _slice(units: Units, top: int, bottom: int) -> Units:
+    return Units(units.table[top:bottom], bottom - top)
 
 
 def _take(units: Units, positions: Array) -> Units:

@@ -4,6 +4,7 @@ Nothing in a `Source` but its cells depends on a cell. In particular, whether th
 changes no dtype.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -68,7 +69,9 @@ class Source:
         if isinstance(table, nw.DataFrame):
             if table.implementation.is_pandas_like():
                 table = table.to_native()
-            elif text or table.implementation.is_pyarrow():
+            elif table.implementation.is_pyarrow():
+                table = nw.from_native(_decoded(table.to_native())).to_numpy()
+            elif text:
                 table = table.to_numpy()
             else:
                 kind = nw.Float32 if self.dtype == np.float32 else nw.Float64
@@ -116,10 +119,22 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
 def as_frame(X: Any) -> Any:
     if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:
         X = X.set_axis(range(X.shape[1]), axis=1)
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Call its collect() first, or use a Dask collection.")
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _decoded(table: Any) -> Any:
+    """Arrow gives NumPy a dictionary's last entry for a null, and one row can choose that entry."""
+    arrow = sys.modules["pyarrow"]
+    fields = [
+        field.with_type(field.type.value_type) if arrow.types.is_dictionary(field.type) else field
+        for field in table.schema
+    ]
+    return table.cast(arrow.schema(fields))
 
 
 def _kind(dtype: Any) -> str:
@@ -134,7 +149,7 @@ def _as_array(X: Any, reading: Reading, fewest_rows: int, fewest_columns: int) -
     has_levels = reading.text == "all" or reading.declared
     if not (has_levels or kind == "date" or (kind == "text" and reading.text != "parse")):
         return to_numbers(X, fewest_rows, fewest_columns), kind
-    if isinstance(X, list | tuple) or np.ma.isMaskedArray(X):
+    if not hasattr(X, "dtype") or np.ma.isMaskedArray(X):
         X = np.array(X.tolist() if isinstance(X, np.ndarray) else X, dtype=object)
     limits = {"ensure_min_samples": fewest_rows, "ensure_min_features": fewest_columns}
     return check_array(X, dtype=None, ensure_all_finite=False, **limits), kind

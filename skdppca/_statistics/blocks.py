@@ -4,14 +4,29 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skdppca._rows import pair_spans, pairings, spans
+from skdppca._rows import LONGEST_PAIR_SPAN, pair_spans, pairings, spans
+from skdppca._statistics.rounding import rounding
 from skdppca._statistics.signs import TINY_SQUARE, Sign
 from skdppca._statistics.tiles import SAFE_SHARE, direct_scatter, measured_from, pair_scatter
+from skdppca._threads import tree_sum
 from skdppca._typing import Array
 
-# These bear on speed only.
+# These bear on speed, and on `pair_allowance`.
 _LARGEST_BATCHED_BLOCK = 128
 _BATCH_PAIRS = 2**16
+
+
+def pair_allowance(n: int, d: int, block_size: int) -> float:
+    """The share by which cancellation can raise the sensitivity of a sum over pairs.
+
+    Proof: the parts of a safe pair's term are at most 2 / SAFE_SHARE times its size. They cancel
+    within one batch of blocks or one pairing of two spans, of at most m rows, where each meets
+    about m + 4 d roundings and those of two tiles. The pairs of the replaced unit's rows have a
+    size of at most 2 m, which is under m sensitivities, and all other pairs give the same bits for
+    both tables.
+    """
+    m = min(n, max(_BATCH_PAIRS // block_size, 2 * min(block_size, LONGEST_PAIR_SPAN)))
+    return rounding(2 / SAFE_SHARE * m * (m + 4 * d + 1024))
 
 
 def block_scatter(
@@ -96,7 +111,4 @@ def _symmetric_product(left: Array, right: Array) -> Array:
 
 def _large_block(block: Array, w: Array, sign: Sign) -> Array:
     parts = [(block[start:stop], w[start:stop]) for start, stop in pair_spans(len(block))]
-    total = np.zeros((block.shape[1],) * 2)
-    for first, second in pairings(parts):
-        total += pair_scatter(first, second, sign)
-    return total
+    return tree_sum(pair_scatter(first, second, sign) for first, second in pairings(parts))

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from skdppca._rows import Chunk, Rows
+from skdppca._statistics.rounding import allowance
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._typing import Array
 from skdppca.privacy import Statistic
@@ -28,12 +29,16 @@ class Bound(Protocol):
         """Bring a sum that rounding has carried out of the set back into it."""
 
 
-def bounded_sum(rows: Rows, bound: Bound, label: str | None = None) -> Statistic:
+def bounded_sum(rows: Rows, bound: Bound, label: str | None = None, **rounding: float) -> Statistic:
+    """`rounding` is for `allowance`, if the terms are not simply added."""
+
     def total(chunk: Chunk) -> Any:
         # Rounding grows with a person's rows, which are unlimited.
         return bound.confined(bound.total(chunk)) if chunk.is_one_person else bound.total(chunk)
 
-    return Statistic(rows.sum(total, label), bound.diameter(rows.d))
+    return Statistic(
+        rows.sum(total, label), bound.diameter(rows.d) * (1 + allowance(rows, **rounding))
+    )
 
 
 def bounded_mean(rows: Rows, bound: Bound, label: str | None = None, unit: float = 1) -> Statistic:

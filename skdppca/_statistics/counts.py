@@ -10,6 +10,7 @@ from scipy import sparse
 
 from skdppca._rows import Chunk, Rows
 from skdppca._statistics.bounds import bounded_sum, clip
+from skdppca._statistics.rounding import allowance
 from skdppca._typing import Array, RowMap
 from skdppca.privacy import Statistic
 
@@ -60,7 +61,7 @@ def column_histograms(rows: Rows, to_bins: RowMap, sizes: Iterable[int]) -> Iter
     for (first, last), size in zip(pairwise(counts.indptr), sizes, strict=True):
         bins = np.minimum(counts.indices[first:last], size)
         dense = np.bincount(bins, counts.data[first:last], size + 1)[:-1]
-        yield Statistic(dense, Bins(to_bins).diameter(1))
+        yield Statistic(dense, Bins(to_bins).diameter(1) * (1 + allowance(rows)))
 
 
 def counts_beyond(
@@ -70,6 +71,7 @@ def counts_beyond(
 
     Proof: a unit brings one row, of weight 0 or 1. If that changes bins, comes or goes, a run of
     the counts moves by 1, all the same way. Several rows, or other weights, would break this.
+    These are whole numbers, so they have no rounding error.
     """
     drawn = rows.one_row_each(rng, thinned=True)
     for histogram in column_histograms(drawn, to_bins, [size + 1] * rows.d):
@@ -144,6 +146,8 @@ class LengthCounts:
         self._running = np.append(0, counts.data.cumsum())
         self._ends = self._running[counts.indptr[1:]]
         self._nonzero = self._above(np.arange(self.columns), 0)
+        # A count is a difference of two running sums over all columns, and `above_half` takes two.
+        self._sensitivity = 1 + 2 * allowance(lengths, across=min(lengths.n, _LEVELS) * lengths.d)
 
     def _above(self, columns: Array, levels: Array | int) -> Array:
         passed = np.searchsorted(self._keys, columns * _LEVELS + levels, side="right")
@@ -154,14 +158,15 @@ class LengthCounts:
 
         Proof: a unit adds from 0 to 1 to each count.
         """
-        return Statistic(self._nonzero[columns], math.sqrt(len(columns)))
+        return Statistic(self._nonzero[columns], math.sqrt(len(columns)) * self._sensitivity)
 
     def above(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
         """How many lengths in each of `columns` pass its threshold, in released `units`.
 
         Proof: a unit adds from 0 to 1 to each count.
         """
-        return Statistic(self._above(columns, _levels(log_lengths)) / units, math.hypot(*1 / units))
+        counts = self._above(columns, _levels(log_lengths))
+        return Statistic(counts / units, math.hypot(*1 / units) * self._sensitivity)
 
     def above_half(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
         """How many lengths pass each threshold, less half of those that are not zero.

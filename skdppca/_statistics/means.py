@@ -4,6 +4,7 @@ import numpy as np
 
 from skdppca._rows import Rows
 from skdppca._statistics.bounds import Ball, Box, Orthant, bounded_mean, bounded_sum
+from skdppca._statistics.rounding import allowance
 from skdppca._typing import Array
 from skdppca.privacy import Statistic
 
@@ -19,7 +20,7 @@ def clipped_means(
     """For each column, the mean of its values less `origin`, clipped to [low, high]."""
     box = Box(low, high)
     means = bounded_mean(rows.map(lambda values: values - origin, rows.d), box).value
-    return list(map(Statistic, means, box.widths(rows.d) / rows.mass))
+    return list(map(Statistic, means, box.widths(rows.d) * (1 + allowance(rows)) / rows.mass))
 
 
 def mean_in_box(rows: Rows, low: float, high: float) -> Statistic:

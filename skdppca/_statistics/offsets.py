@@ -2,8 +2,8 @@
 
 A sparse row's offsets are never formed: its norms and products are those of its stored cells,
 corrected by the centre's. That can cancel, so each norm is raised by `_SLACK` of the terms that
-cancelled. It is then an upper bound, and after the clip those terms are at most 1e4 clips long,
-which keeps the rounding of the sums far below a sensitivity.
+cancelled. It is then an upper bound, and after the clip those terms are at most 1e4 clips long
+each. A few of them make up a row's term, and the allowance for rounding counts them all.
 """
 
 import math
@@ -14,12 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from skdppca._rows import Chunk, Rows
-from skdppca._statistics.bounds import bounded_mean, clip, within_unit_norm
+from skdppca._statistics.bounds import Bound, bounded_sum, clip, scaled, within_unit_norm
 from skdppca._statistics.signs import squared_norms
-from skdppca._typing import Array
+from skdppca._typing import Array, Product
 from skdppca.privacy import Statistic
 
 _SLACK = 1e-8
+_CANCELLATION = 2 / math.sqrt(_SLACK)  # the parts of a row's term together, in sensitivities
 # Scaled cells and centres are cut here, so that their fourth powers cannot overflow.
 LARGEST = 1e70
 
@@ -74,8 +75,10 @@ class Offsets:
             sums = stored + absent - self._row_sums(fourths[self.cells.indices])
         return np.maximum(sums, 0.0) + _SLACK * (stored + absent)
 
-    def times(self, matrix: Array) -> Array:
-        return self.cells @ matrix - (0.0 if self.shift is None else self.shift @ matrix)
+    def times(self, matrix: Array, product: Product) -> Array:
+        if self.shift is None:
+            return product(self.cells, matrix)
+        return self.cells @ matrix - self.shift @ matrix  # A sparse product goes row by row.
 
     def transposed_times(self, matrix: Array) -> Array:
         product = self.cells.T @ matrix
@@ -106,11 +109,18 @@ def squared_lengths(rows: Rows, affine: Affine, power: int = 2) -> Rows:
 
 
 def mean_of_offsets(rows: Rows, affine: Affine, radius: float) -> Statistic:
-    return bounded_mean(rows, _Mean(affine, radius), unit=radius)
+    return _cancelling_mean(rows, _Mean(affine, radius), radius)
 
 
 def mean_of_squares(rows: Rows, affine: Affine, radius: float) -> Statistic:
-    return bounded_mean(rows, _Squares(affine, radius), unit=radius)
+    return _cancelling_mean(rows, _Squares(affine, radius), radius)
+
+
+def _cancelling_mean(
+    rows: Rows, bound: Bound, unit: float, label: str | None = None, in_span: float = 0
+) -> Statistic:
+    total = bounded_sum(rows, bound, label, cancellation=_CANCELLATION, in_span=in_span)
+    return scaled(total, unit / rows.mass)
 
 
 @dataclass(frozen=True)
@@ -154,21 +164,23 @@ class View:
 
     affine: Affine
     basis: Array
-    whitening: Array  # p x p, for the scores
+    whitening: Array  # a factor for each score
 
-    def split(self, values: Any) -> tuple[Offsets, Array, Array]:
+    def split(self, values: Any, product: Product) -> tuple[Offsets, Array, Array]:
         """z, its scores, and an upper bound on the squared lengths of its residuals."""
         z = self.affine.of(values)
-        squares, scores = z.power_sums(2), z.times(self.basis)
+        squares, scores = z.power_sums(2), z.times(self.basis, product)
         cancelled = squares + (0.0 if z.shift is None else z.shift @ z.shift)
         return z, scores, np.maximum(squares - squared_norms(scores), 0.0) + _SLACK * cancelled
 
     def parts(self, rows: Rows) -> Rows:
         """A table of each row's whitened scores, and last its residual's squared length."""
 
+        product = rows.product
+
         def parts(values: Any) -> Array:
-            _, scores, residuals = self.split(values)
-            return np.column_stack([scores @ self.whitening, residuals])
+            _, scores, residuals = self.split(values, product)
+            return np.column_stack([scores * self.whitening, residuals])
 
         return rows.map(parts, len(self.whitening) + 1)
 
@@ -178,7 +190,8 @@ def cross_moment(rows: Rows, view: View, residual: float, score: float, beside: 
 
     Each factor is shortened, to `residual` or `score`, and is in units of that.
     """
-    return bounded_mean(rows, _Cross(view, residual, score, beside), "directions")
+    bound = _Cross(view, residual, score, beside, rows.product)
+    return _cancelling_mean(rows, bound, 1.0, "directions", in_span=len(view.whitening) ** 1.5)
 
 
 @dataclass(frozen=True)
@@ -191,13 +204,14 @@ class _Cross:
     residual: float
     score: float
     beside: float
+    product: Product
 
     def diameter(self, d: int) -> float:
         return math.sqrt(4 + 2 * self.beside**2)
 
     def total(self, chunk: Chunk) -> Array:
-        z, scores, residuals = self.view.split(chunk.values)
-        white = scores @ self.view.whitening
+        z, scores, residuals = self.view.split(chunk.values, self.product)
+        white = scores * self.view.whitening
         white *= _shrinking(squared_norms(white), self.score)[:, None]
         weighted = white * chunk.weights[:, None]
         pulls = weighted * _shrinking(residuals, self.residual)[:, None]

@@ -6,6 +6,7 @@ import numpy as np
 
 from skdppca._rows import Chunk, Rows
 from skdppca._statistics.bounds import Outer, bounded_sum
+from skdppca._statistics.rounding import allowance
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._typing import Array
 from skdppca.privacy import Statistic
@@ -19,7 +20,7 @@ def clipped_rows(rows: Rows, centre: Array, radius: float) -> Statistic:
     assert rows.plain
     table = np.vstack(rows.sum(lambda chunk: [chunk.values]))
     vectors, factors = Winsorized(radius).factored(table, centre)
-    return Statistic(vectors * factors[:, None] * radius, 2 * radius)
+    return Statistic(vectors * factors[:, None] * radius, 2 * radius * (1 + allowance(rows)))
 
 
 def quadratic_utility(rows: Rows, centre: Array, radius: float) -> Statistic:
@@ -27,7 +28,8 @@ def quadratic_utility(rows: Rows, centre: Array, radius: float) -> Statistic:
 
     Proof: for a unit v, each row adds between 0 and 1 to v'Av.
     """
-    return Statistic(bounded_sum(rows, Outer(centre, Winsorized(radius))).value, 1.0)
+    total = bounded_sum(rows, Outer(centre, Winsorized(radius))).value
+    return Statistic(total, 1 + allowance(rows, across=4 * rows.d**1.5))  # also for `restricted`
 
 
 def restricted(utility: Statistic, basis: Array) -> Statistic:
@@ -43,7 +45,7 @@ def paired_scatter(shuffled: Rows, sign: Sign) -> Statistic:
     assert shuffled.plain
     weight = sign.radius**2 / (shuffled.n // 2)
     total = shuffled.sum(lambda chunk: sign.scatter(chunk.values[1::2], chunk.values[:-1:2]))
-    return Statistic(total * weight, math.sqrt(2) * weight)
+    return Statistic(total * weight, math.sqrt(2) * weight * (1 + allowance(shuffled)))
 
 
 def geodesic_gradient(shuffled: Rows, basis: Array) -> Statistic:
@@ -61,7 +63,7 @@ def geodesic_gradient(shuffled: Rows, basis: Array) -> Statistic:
         return (inside * factors[:, None]).T @ outside
 
     pairs = shuffled.n // 2
-    return Statistic(shuffled.sum(gradient) / pairs, 2 / pairs)
+    return Statistic(shuffled.sum(gradient) / pairs, 2 / pairs * (1 + allowance(shuffled)))
 
 
 def spiked_projector(shuffled: Rows, k: int, largest: float, smallest: float) -> Statistic:

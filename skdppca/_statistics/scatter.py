@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from skdppca._rows import Chunk, Rows
-from skdppca._statistics.blocks import block_scatter
+from skdppca._statistics.blocks import block_scatter, pair_allowance
 from skdppca._statistics.bounds import Outer, bounded_mean
 from skdppca._statistics.means import total_weight
+from skdppca._statistics.rounding import allowance
 from skdppca._statistics.signs import Sign
 from skdppca._statistics.tiles import pair_scatter
 from skdppca._typing import Array
@@ -55,4 +56,8 @@ def kendall(rows: Rows, sign: Sign, block_size: int | None, rng: np.random.Gener
         )
     # A block at its floor has an expected trace of size (size - 1) presence**2 / D.
     unit = sign.radius**2 * divisor(size, np.zeros(1))[0] / ((size - 1) * presence * rows.mass)
-    return Statistic((total + total.T) * (unit / 2), 2 * math.sqrt(2) * unit)
+    # The second part is for the sums of the blocks, and of the weights in the divisor.
+    rounded = pair_allowance(rows.n, rows.d, size) + 2 * allowance(
+        replace(rows, d=1, block_size=size)
+    )
+    return Statistic((total + total.T) * (unit / 2), 2 * math.sqrt(2) * unit * (1 + rounded))

@@ -4,7 +4,8 @@ With w_ij = (xi / r)**2 / |y_i - y_j|**2, the sum is Y'(diag(W 1) - W)Y for the 
 from any origin. That form, and the squared distances, lose digits when a pair is close compared
 with its distance from the origin. Such pairs, and any that over- or underflow, are summed from
 direct differences. So each pair's term is right to about 1e-12 whatever the origin, and the
-choices below that depend on the rows (origins, groups, merged ties) affect only the speed.
+choices below that depend on the rows (origins, groups, merged ties) affect only the speed and the
+rounding, for which `blocks.pair_allowance` allows.
 """
 
 import numpy as np

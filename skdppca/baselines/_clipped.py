@@ -112,10 +112,13 @@ class InputPerturbationPCA(ErrorEstimates, _Clipped):
 
 
 class ExponentialPCA(_Clipped):
-    """Directions drawn exactly by the exponential mechanism (Chaudhuri, Sarwate and Sinha 2013).
+    """Directions drawn by the exponential mechanism (Chaudhuri, Sarwate and Sinha 2013).
 
     With ``delta=0`` it gives pure eps-DP, and each direction gets ``eps / n_components``. With
     ``delta > 0`` it is paid for in Gaussian DP, which is noisier when there are few components.
+
+    This is the one mechanism whose noise is drawn in floating point. Its guarantee holds up to that
+    rounding, so ``delta=0`` is not literally pure, and it is meant for comparisons.
 
     Parameters
     ----------

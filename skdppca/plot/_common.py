@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skdppca._composition import has_cache
 from skdppca._estimators.base import is_ours
 from skdppca._extras import needs_extra
 from skdppca.privacy import PrivacyReport
@@ -35,22 +36,28 @@ def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def _flattened(fitted: Any) -> list[Any]:
-    if type(fitted) is not Pipeline:
-        return [fitted]
-    return [leaf for _, step in fitted.steps for leaf in _flattened(step)]
-
-
 def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
-    steps = _flattened(fitted)
+    steps, memories = _flattened(fitted)
     for position, step in reversed(list(enumerate(steps))):
         if is_ours(step):
             check_is_fitted(step)
             step = getattr(step, "best_estimator_", step)
             if hasattr(step, attribute):
-                return step, make_pipeline(*steps[: position + 1])
+                return step, make_pipeline(*steps[: position + 1], memory=[*memories, None][0])
     raise ValueError(f"This display needs a fitted skdppca estimator with {attribute}.")
+
+
+def _flattened(fitted: Any) -> tuple[list[Any], list[Any]]:
+    """The steps of nested pipelines, and their caches, which void the guarantee."""
+    if type(fitted) is not Pipeline:
+        return [fitted], []
+    steps: list[Any] = []
+    memories = [fitted.memory] * has_cache(fitted)
+    for _, step in fitted.steps:
+        inner = _flattened(step)
+        steps, memories = steps + inner[0], memories + inner[1]
+    return steps, memories
 
 
 def add_caption(ax: Any, privacy: PrivacyReport | None, name: str | None = None) -> None:

@@ -38,6 +38,9 @@ class BudgetAccountant:
     validated and before any statistic is computed, or raises `BudgetExceededError`. Nothing is
     refunded. Clones and threads share the accountant, and ``len`` counts the fits charged.
 
+    The cap holds if one person's change alters only their own rows in each fit, and no fit has them
+    twice. Stratified folds and bagging break that; see the manual's page on budgets.
+
     Parameters
     ----------
     eps, delta : float
@@ -102,7 +105,8 @@ class BudgetAccountant:
     def spent(self) -> PrivacyReport:
         """Return the composed cost so far, with one release for each fit.
 
-        It is a guarantee if no fit's budget was chosen from earlier results. The cap always is.
+        It is a guarantee if no fit's budget was chosen from earlier results. If one was, state the
+        cap instead.
         """
         charges = self._ledger.charges()
         mu = _total(charges)

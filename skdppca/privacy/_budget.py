@@ -16,7 +16,8 @@ from skdppca.privacy._samplers.gaussian import add_noise, add_symmetric_noise
 from skdppca.privacy._samplers.randomness import Randomness
 from skdppca.privacy._samplers.selection import draw_first_above, draw_frequent, draw_fullest_bins
 
-# These bear on the guarantee. This share of mu squared absorbs the rounding of all later arithmetic.
+# These bear on the guarantee. This share of mu squared absorbs the rounding of all later
+# arithmetic.
 _MARGIN = 1e-11
 # Added to a sensitivity, this covers underflow, which the statistics' relative allowances do not.
 _UNDERFLOW = 2.0**-1022

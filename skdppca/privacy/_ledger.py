@@ -9,10 +9,11 @@ import os
 import sqlite3
 import struct
 import threading
+import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,16 @@ _TO_FORMAT_2 = (
     "ALTER TABLE charges ADD COLUMN partition TEXT",
     "PRAGMA user_version = 2",
 )
+# In seconds. Ctrl-C cannot interrupt SQLite's wait for a lock, so each one is short.
+_PATIENCE, _ONE_WAIT = 30.0, 0.1
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "is locked: another process or connection has held it for too long",
+    sqlite3.SQLITE_READONLY: "is read-only, or its folder is",
+    sqlite3.SQLITE_PERM: "may not be used",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened; check its permissions and its folder's",
+    sqlite3.SQLITE_FULL: "is on a full disk",
+    sqlite3.SQLITE_IOERR: "could not be read or written",
+}
 
 
 class Charge(NamedTuple):
@@ -44,6 +55,7 @@ class Charge(NamedTuple):
 
 # It is shown the earlier charges while the ledger is locked, and raises to refuse a new one.
 Gate = Callable[[list[Charge]], None]
+_Work = Callable[[sqlite3.Connection, list[Charge]], None]
 
 
 class MemoryLedger:
@@ -95,15 +107,13 @@ class FileLedger:
         self._seen: list[Charge] = []
         if not os.path.lexists(path):
             self._create()
-        with self._transaction("DEFERRED") as (database, _):
-            (self._identity,) = database.execute("SELECT identity FROM ledger").fetchone()
+        self._transact("DEFERRED", self._remember_identity)
 
     def charges(self) -> list[Charge]:
-        with self._transaction("DEFERRED") as (_, charges):
-            return charges
+        return self._transact("DEFERRED", lambda database, charges: None)
 
     def append(self, charge: Charge, gate: Gate) -> None:
-        with self._transaction("IMMEDIATE") as (database, charges):
+        def insert(database: sqlite3.Connection, charges: list[Charge]) -> None:
             gate(charges)
             charges.append(charge)
             _upgrade(database)
@@ -111,12 +121,19 @@ class FileLedger:
             database.execute(f"INSERT INTO charges ({columns}) VALUES (?, ?, ?, ?)", charge)
             database.execute("UPDATE ledger SET digest = ?", [_digest(self._unit, charges)])
 
+        self._transact("IMMEDIATE", insert)
+
+    def _remember_identity(self, database: sqlite3.Connection, charges: list[Charge]) -> None:
+        (self._identity,) = database.execute("SELECT identity FROM ledger").fetchone()
+
     def _create(self) -> None:
-        # The file appears whole or not at all, so an empty one always means damage.
+        # The file appears whole or not at all, so an empty one always means damage. The commit of
+        # its first charge syncs the folder, and with it this link.
         identity = uuid.uuid4().hex
-        draft = Path(f"{self._path}.{identity}.new")
+        draft = Path(self._path).with_name(f"{identity}.new")
         try:
-            with closing(sqlite3.connect(draft)) as database, database:
+            draft.touch()  # Its error names the cause, which SQLite's does not.
+            with _connected(draft) as database:
                 database.executescript(_FORMAT_1)
                 _upgrade(database)
                 row = identity, *self._cap, _digest(self._unit, []), self._unit
@@ -124,27 +141,35 @@ class FileLedger:
             os.link(draft, self._path)
         except FileExistsError:
             pass  # Another process was first, and its ledger is the one to use.
-        except (sqlite3.Error, OSError) as error:
-            raise self._refusal(f"cannot be created ({error})") from error
+        except (sqlite3.Error, OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise self._refusal(f"cannot be created ({cause})") from error
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError, ValueError):
+                draft.unlink()
 
-    @contextmanager
-    def _transaction(self, kind: str) -> Iterator[tuple[sqlite3.Connection, list[Charge]]]:
-        seen = self._seen  # Taken first, as another thread may go on to see more.
-        if not os.path.exists(self._path):
-            raise self._refusal("is missing")
-        address = f"{Path(self._path).as_uri()}?mode=rw"
-        try:
-            with closing(sqlite3.connect(address, timeout=60, uri=True)) as database, database:
-                database.execute(f"BEGIN {kind}")
-                charges = self._verified_charges(database)
-                if charges[: len(seen)] != seen:
-                    raise self._refusal("has been replaced by an older copy")
-                yield database, charges
-            self._seen = charges
-        except sqlite3.Error as error:
-            raise self._refusal(f"is corrupt or cannot be used ({error})") from error
+    def _transact(self, kind: str, work: _Work) -> list[Charge]:
+        """Run `work` on the verified charges, and commit. If the file is locked, start again."""
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            seen = self._seen  # Taken first, as another thread may go on to see more.
+            if not os.path.isfile(self._path):
+                raise self._refusal("is a folder" if os.path.isdir(self._path) else "is missing")
+            try:
+                with _connected(Path(self._path)) as database:
+                    database.execute(f"BEGIN {kind}")
+                    charges = self._verified_charges(database)
+                    if charges[: len(seen)] != seen:
+                        raise self._refusal("has been replaced by an older copy")
+                    work(database, charges)
+            except (sqlite3.Error, UnicodeDecodeError) as error:
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if code != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise self._refusal(f"{_CAUSES.get(code, 'is corrupt')} ({error})") from error
+                time.sleep(_ONE_WAIT / 10)  # SQLite may refuse at once, to avoid a deadlock.
+            else:
+                self._seen = charges
+                return charges
 
     def _verified_charges(self, database: sqlite3.Connection) -> list[Charge]:
         if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
@@ -158,7 +183,9 @@ class FileLedger:
         ).fetchall()
         rows = database.execute(f"SELECT name, mu, seeded, {partition} FROM charges ORDER BY id")
         charges = [Charge(name, mu, bool(seeded), part) for name, mu, seeded, part in rows]
-        readable = len(header) == 1 and all(isinstance(each.mu, float) for each in charges)
+        readable = len(header) == 1 and all(
+            isinstance(each.mu, float) and isinstance(each.name, str) for each in charges
+        )
         if not readable or header[0][3] != _digest(header[0][4], charges, version):
             raise self._refusal("is corrupt: its charges do not match their checksum")
         identity, eps, delta, _, unit = header[0]
@@ -172,6 +199,17 @@ class FileLedger:
 
     def _refusal(self, cause: str) -> LedgerError:
         return LedgerError(f"The budget ledger at path {self._path} {cause}. Nothing was spent.")
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that commits at the end, so that a power cut cannot undo it."""
+    address = f"{path.as_uri()}?mode=rw"
+    with closing(sqlite3.connect(address, timeout=_ONE_WAIT, uri=True)) as database, database:
+        # A commit deletes the journal, and only EXTRA syncs that. macOS needs fullfsync too.
+        database.execute("PRAGMA synchronous = EXTRA")
+        database.execute("PRAGMA fullfsync = ON")
+        yield database
 
 
 def _upgrade(database: sqlite3.Connection) -> None:

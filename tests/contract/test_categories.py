@@ -140,10 +140,10 @@ def test_the_threshold_and_the_noise_on_a_count():
     with tapped() as calls:
         configured(ENCODER).fit([["a", "b"]] * 1000)
     sigma = 2 / calls[0].mu
-    draws = [calls[0].again()[0]["a"] for _ in range(2000)]
-    assert np.std(draws) == pytest.approx(sigma, rel=0.1)
-    calls[0].value = [{"a": 1 + 11 * sigma, "b": 1 + 5 * sigma}]
-    passed = [level for _ in range(2000) for level in calls[0].again()[0]]
+    (noisy,) = calls[0].again([dict.fromkeys(range(2000), 1000)])
+    assert np.std(list(noisy.values())) == pytest.approx(sigma, rel=0.1)
+    tables = calls[0].again([{"a": 1 + 11 * sigma, "b": 1 + 5 * sigma}] * 2000)
+    passed = [level for table in tables for level in table]
     assert (set(passed), len(passed)) == ({"a"}, pytest.approx(1000, abs=120))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -163,3 +163,18 @@ def test_gaps_after_a_fit_in_float32(X):
         for kind in "fd"
     ]
     np.testing.assert_allclose(*scores, atol=1e-3)
+
+
+def test_a_row_with_very_many_gaps_needs_no_matrix_of_them():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 150)) + rng.normal(size=(400, 150))
+    pca, row, seen = PrivatePCA(2, eps=math.inf).fit(X), X[:1].copy(), np.arange(150) >= 120
+    row[0, ~seen] = np.nan
+    covariance, offsets = pca.get_covariance(), (X[0] - pca.mean_)[seen]
+    among = covariance[np.ix_(seen, seen)]
+    expected = pca.components_ @ covariance[:, seen] @ np.linalg.solve(among, offsets)
+    np.testing.assert_allclose(pca.transform(row)[0], expected, rtol=1e-6)
+    assert pca.score(row) == pytest.approx(stats.multivariate_normal(cov=among).logpdf(offsets))
+
+    wide = PrivatePCA(1).fit(sparse.eye_array(20, 200_000, format="csr"))
+    assert (wide.transform(np.full((1, 200_000), np.nan)) == 0).all()

@@ -8,11 +8,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from skdppca import (
     GDPPCA,
+    PrivateOneHotEncoder,
     PrivatePCA,
     PrivateScoreHistogram,
     PrivateStandardScaler,
@@ -135,3 +137,25 @@ def test_a_scree_takes_matplotlibs_options_and_leaves_other_artists_their_legend
     display.plot(ax, fmt="s--")
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["exact", "private"]
     plt.close("all")
+
+
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pa.table,
+        pa.record_batch,
+        lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
+def test_a_null_in_an_arrow_dictionary_is_a_gap(kind, wrap):
+    column = pa.array([kind(5), None, None, kind(2)]).dictionary_encode()
+    scaler = PrivateStandardScaler(np.inf, with_std=False)
+    np.testing.assert_array_equal(
+        scaler.fit_transform(wrap({"a": column}))[:, 0], [1.5, np.nan, np.nan, -1.5]
+    )
+
+
+def test_a_null_in_a_record_batch_changes_no_other_level():
+    batch = pa.record_batch({"a": [2**53 + 1] * 3 + [None]})
+    assert PrivateOneHotEncoder(np.inf).fit(batch).categories_[0].tolist() == [2**53 + 1, None]

@@ -1,11 +1,12 @@
 import _thread
+import threading
 
 import joblib
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info
 
-from skdppca import GDPPCA
+from skdppca import GDPPCA, _threads
 from skdppca._threads import Threads
 from tests.helpers import assert_same_fit
 
@@ -32,6 +33,33 @@ def test_concurrent_fits_leave_blas_as_it_was(X):
     fits = (joblib.delayed(GDPPCA(n_jobs=1).fit)(X) for _ in range(8))
     joblib.Parallel(4, backend="threading")(fits)
     assert blas_threads() == before
+
+
+class PerThreadBlas(threading.local):
+    """Like MKL and OpenMP builds: each thread starts with the default."""
+
+    user_api, internal_api, num_threads = "blas", "mkl", 8
+    prefix = filepath = "libmkl_rt"
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+    def info(self, **options):
+        return {name: getattr(self, name) for name in ("user_api", "internal_api", "num_threads")}
+
+
+def test_a_per_thread_limit_reaches_the_workers(monkeypatch):
+    library, limit = PerThreadBlas(), _threads._BlasLimit()
+    limit._blas = ThreadpoolController._from_controllers([library])
+    monkeypatch.setattr(_threads, "BLAS", limit)
+
+    def seen(n_jobs, tasks):
+        return set(Threads(n_jobs).sum(lambda _: [library.num_threads], range(tasks), None))
+
+    assert (seen(4, 20), seen(None, 4), seen(1, 20)) == ({1}, {2}, {1})
+    with limit.held_at(8):  # as while another thread is fitting
+        assert seen(1, 20) == {1}
+    assert library.num_threads == 8
 
 
 def test_progress_shows_only_when_verbose(X, capsys):

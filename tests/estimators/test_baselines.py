@@ -63,7 +63,7 @@ def test_exponential_mechanism_has_its_law_by_quadrature():
     # The rest come straight from the noise layer, on the statistic and budget of those fits.
     with tapped() as calls:
         pca.fit(X)
-    draws = np.vstack([draws, [calls[0].again() for _ in range(10_000)]])
+    draws = np.vstack([draws, [calls[0].again(calls[0].value) for _ in range(10_000)]])
     grid = np.linspace(-math.pi / 2, math.pi / 2, 4001)
     utility = ((X / 2 @ [np.cos(grid), np.sin(grid)]) ** 2).sum(axis=0)
 
@@ -107,8 +107,9 @@ def test_pure_privacy(X):
 def test_input_perturbation_noises_every_chunk_and_removes_the_bias():
     X = np.zeros((12_000, 50))
     pca = InputPerturbationPCA(row_norm=3, random_state=0, **PUBLIC).fit(X)
-    (release,) = pca.privacy_.releases
-    assert (release.sensitivity, release.mu) == (6, pytest.approx(pca.privacy_.mu))
+    *other_chunks, release = pca.privacy_.releases
+    assert [each.mu for each in other_chunks] == [0]
+    assert (release.sensitivity, release.mu) == pytest.approx((6, pca.privacy_.mu))
     entries = pca.scatter_ / (release.noise_scale**2 / math.sqrt(len(X)))
     assert has_unit_scale(entries[np.triu_indices(50, 1)])
     assert abs(np.diag(entries).mean()) < 1

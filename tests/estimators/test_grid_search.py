@@ -22,7 +22,8 @@ def test_each_side_of_the_split_stays_within_the_reported_budget(X):
         report = PrivateGridSearch(SCREE, GRID, 2, 1e-6).fit(X).privacy_
     at = [call.name for call in calls].index("selection")
     candidates, refit = (sum(c.mu**2 for c in part) for part in (calls[:at], calls[at + 1 :]))
-    selection = report.releases[0]
+    (selection,) = (each for each in report.releases if each.name == "selection")
+    assert {call.name for call in calls} == {each.name for each in report.releases}
     assert (selection.name, selection.sensitivity) == ("selection", pytest.approx(8 * 3**0.5))
     assert 0.99 * selection.mu**2 < candidates <= selection.mu**2
     assert 0.99 * report.mu**2 < selection.mu**2 + refit <= report.mu**2

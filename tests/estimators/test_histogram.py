@@ -56,7 +56,7 @@ def test_counts_are_exact_counts_plus_the_reported_noise():
     exact = exact_counts(fitted.fit(X, y), X, y)
     np.testing.assert_array_equal(fitted.counts_, exact)
     fitted.set_params(eps=1).fit(X, y)
-    assert fitted.counts_std_ == pytest.approx(math.sqrt(2) / fitted.privacy_.releases[-1].mu)
+    assert fitted.counts_std_ == pytest.approx(2**0.5 / fitted.privacy_.releases[-1].mu, rel=1e-4)
     assert has_unit_scale((fitted.counts_ - exact) / fitted.counts_std_)
 
 

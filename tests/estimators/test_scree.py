@@ -76,7 +76,9 @@ def test_split_mode_spends_each_share_on_both_halves(X):
         4, method="pmwm", split_mode=True, bounds=(0, 100), random_state=0, **COLUMNS
     )
     report = scree.fit(X).privacy_
-    assert [release.mu for release in report.releases] == pytest.approx([report.mu / 2] * 4)
+    assert [release.mu for release in report.releases] == pytest.approx(
+        [0, 0] + [report.mu / 2] * 4
+    )
     assert "disjoint" in report.releases[0].mechanism
     np.testing.assert_allclose(scree.explained_variance_, X.var(axis=0), rtol=0.15)
 

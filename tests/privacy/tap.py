@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
+import numpy as np
+from scipy import sparse
+
 from skdppca.privacy import Budget, Statistic
 
 MECHANISMS = [
@@ -27,10 +30,27 @@ class Call:
     output: Any
     randomness: Any
 
-    def again(self):
-        """Another release of the same statistic, with as much budget as it had."""
-        statistic = Statistic(self.value, self.sensitivity)
-        return getattr(Budget(self.mu, self.randomness), self.mechanism)(self.name, statistic)
+    def again(self, value, *args):
+        """The same release, with as much budget as it had, of another value."""
+        release = getattr(Budget(self.mu, self.randomness), self.mechanism)
+        return release(self.name, Statistic(value, self.sensitivity), *args)
+
+
+def movement(call, twin):
+    """How far apart two neighbours' statistics are, in sensitivities."""
+    if call.mechanism == "frequent_levels":
+        pairs = list(zip(call.value, twin.value, strict=True))
+        change = np.array([a.get(key, 0) - b.get(key, 0) for a, b in pairs for key in a | b])
+        for first, second in pairs + [pair[::-1] for pair in pairs]:
+            assert [first[key] for key in first if key not in second] in ([], [1])
+    else:
+        change = call.value - twin.value
+    if call.mechanism == "first_above":
+        assert change.min() * change.max() >= 0
+        return np.abs(change).max() / call.sensitivity
+    if call.mechanism == "bingham":
+        return np.linalg.norm(change, 2) / call.sensitivity
+    return np.linalg.norm((change.data if sparse.issparse(change) else change) / call.sensitivity)
 
 
 @contextmanager

@@ -3,7 +3,8 @@ import pickle
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from contextlib import closing, contextmanager
 
 import dp_accounting
 import joblib
@@ -20,6 +21,7 @@ from skdppca import (
     split_budget,
 )
 from skdppca.datasets import make_spiked
+from skdppca.privacy import _ledger
 from tests.helpers import ESTIMATORS, configured, each
 from tests.privacy.tap import tapped
 
@@ -126,12 +128,19 @@ def edit(statement):
     return damage
 
 
+def overwrite(old, new):
+    return lambda path: path.write_bytes(path.read_bytes().replace(old, new))
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
         (lambda path: path.write_bytes(b""), "corrupt"),
         (lambda path: path.write_bytes(b"not a database" * 99), "corrupt"),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "corrupt"),
+        (overwrite(b"CREATE TABLE charges", b"CREATE \xff\xfeBLE charges"), "corrupt"),
+        (overwrite(b"GDPPCA", b"GD\xff\xfeCA"), "corrupt"),
+        (edit("UPDATE charges SET name = x'00'"), "corrupt"),
         (edit("DELETE FROM charges"), "corrupt"),
         (edit("UPDATE charges SET mu = 'x'"), "corrupt"),
         (edit("DROP TABLE ledger"), "corrupt"),
@@ -151,6 +160,72 @@ def test_a_damaged_ledger_is_refused_and_left_alone(damage, cause, path):
     with pytest.raises(LedgerError, match=cause):
         BudgetAccountant(2, 1e-6, path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("file/ledger.db", "Not a directory"),
+        ("nowhere/ledger.db", "No such file"),
+        (".", "is a folder"),
+        ("x" * 300, "too long"),
+        ("a\0b", "null"),
+    ],
+    ids=range(5),
+)
+def test_a_path_that_cannot_hold_a_ledger(name, cause, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(LedgerError, match=cause):
+        BudgetAccountant(2, 1e-6, f"{tmp_path}/{name}")
+    assert [each.name for each in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_charge_is_committed_with_a_sync_of_the_folder(path, monkeypatch):
+    accountant, upgrade, settings = BudgetAccountant(2, 1e-6, path), _ledger._upgrade, []
+
+    def listen(database):
+        settings.extend(database.execute("PRAGMA synchronous").fetchone())
+        upgrade(database)
+
+    monkeypatch.setattr(_ledger, "_upgrade", listen)
+    spend(accountant)
+    assert settings == [3]  # EXTRA
+
+
+@contextmanager
+def locked(path, by):
+    with closing(sqlite3.connect(path, check_same_thread=False)) as database:
+        database.execute("BEGIN EXCLUSIVE" if by == "writer" else "BEGIN")
+        database.execute("SELECT * FROM ledger").fetchall()
+        yield database
+
+
+@pytest.mark.parametrize("by", ["writer", "reader"])
+def test_a_locked_ledger_is_waited_for_and_then_named_as_locked(by, path, monkeypatch):
+    accountant = BudgetAccountant(2, 1e-6, path)
+    with locked(path, by) as database:
+        threading.Timer(0.4, database.rollback).start()
+        assert spend(accountant)
+    monkeypatch.setattr(_ledger, "_PATIENCE", 0.2)
+    with locked(path, by), pytest.raises(LedgerError, match="is locked: another"):
+        spend(accountant)
+    assert len(accountant) == 1
+
+
+def test_ctrl_c_ends_the_wait_for_a_lock(path, monkeypatch):
+    accountant, waits, connect = BudgetAccountant(2, 1e-6, path), [], sqlite3.connect
+
+    def interrupted(*args, timeout, **options):
+        waits.append(timeout)
+        if len(waits) == 3:
+            raise KeyboardInterrupt  # as between two of SQLite's waits, which are deaf to it
+        return connect(*args, timeout=timeout, **options)
+
+    with locked(path, "writer"), monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            spend(accountant)
+    assert (max(waits) < 0.5, len(accountant)) == (True, 0)
 
 
 def test_a_copy_refuses_a_missing_or_replaced_ledger(path):

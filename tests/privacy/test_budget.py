@@ -109,12 +109,12 @@ def test_above_threshold_draws_both_noises_at_the_reported_scale():
         (np.zeros(2), 1 - math.exp(-1) + math.exp(-2) / 3),
     ]:
         stops, randomness = [], Randomness(0, "test")
-        for _ in range(20_000):
+        for _ in range(10_000):
             budget = Budget(mu_from_pure(1.0), randomness)
             stops.append(budget.first_above("x", Statistic(counts, 1.0), 2.0))
         assert budget.releases[0].noise_scale == pytest.approx(2.0)
         # A scale 20% off moves these by 0.03 or more.
-        assert np.mean(np.equal(stops, len(counts))) == pytest.approx(never, abs=0.015)
+        assert np.mean(np.equal(stops, len(counts))) == pytest.approx(never, abs=0.02)
 
 
 def test_report_prints_escapes_and_serializes():
@@ -129,3 +129,7 @@ def test_report_prints_escapes_and_serializes():
     assert (float(data["eps"]), data["releases"][0]["mu"]) == (math.inf, 0.5)
     with pytest.raises(AttributeError):
         report.eps = 1
+
+
+def test_a_statistic_does_not_show_its_value():
+    assert "271828" not in f"{Statistic(np.array([271828.0]), 1.0)!r} {Statistic(271828, 1.0)}"

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from joblib import Memory
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
@@ -11,6 +12,7 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from skdppca import GDPPCA, PrivateScree, PrivateStandardScaler, privacy_spent, split_budget
+from skdppca.plot import ScreeDisplay
 from skdppca.privacy import mu_from_eps
 
 
@@ -77,6 +79,21 @@ def test_an_output_format_that_follows_the_density_is_a_leak(cutoff, X):
     columns = ColumnTransformer([("a", PrivateStandardScaler(with_mean=False), [0, 1])])
     assert privacy_spent(columns.fit(table)).eps == math.inf
     assert privacy_spent(columns.set_params(sparse_threshold=0).fit(table)).eps == 1
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_cache_voids_the_guarantee_and_the_caption(nested, X, tmp_path):
+    pipeline = make_pipeline(PrivateStandardScaler(), GDPPCA(), memory=str(tmp_path))
+    pipeline = (make_pipeline(pipeline) if nested else pipeline).fit(X)
+    assert privacy_spent(pipeline).eps == math.inf
+    assert "memory" in str(privacy_spent(pipeline))
+    assert ScreeDisplay.from_estimator(pipeline).ax_.get_title("right") == "not private"
+    assert privacy_spent(make_pipeline(GDPPCA(), memory=Memory(None)).fit(X)).eps == 1
+
+
+def test_a_step_that_stands_twice_has_lost_a_report(X):
+    scaler = PrivateStandardScaler()
+    assert "second fit" in str(privacy_spent(make_pipeline(scaler, scaler).fit(X)))
 
 
 def test_an_unfitted_step_is_an_error():

@@ -140,7 +140,7 @@ def distance(*results):
 @pytest.mark.parametrize("name", STATISTICS)
 def test_worst_case_reaches_the_sensitivity(name):
     statistic, first, second = STATISTICS[name]
-    assert movement(statistic, np.zeros((300, 3)), first, second) == pytest.approx(1, abs=1e-9)
+    assert 1 - 1e-5 < movement(statistic, np.zeros((300, 3)), first, second) <= 1
 
 
 magnitudes = st.sampled_from([1e-320, 1e-300, 1e-160, 1e-9, 1, 1e3, 1e10, 1e150, 1e300, 1e308])
@@ -164,7 +164,7 @@ def hostile_tables(draw):
 @given(X=hostile_tables(), first=points, second=points, beside=st.booleans())
 def test_no_neighbour_passes_the_sensitivity(name, X, first, second, beside):
     second = np.nextafter(X[0], 1) if beside else second
-    assert movement(STATISTICS[name][0], X, first, second) <= 1 + 1e-6
+    assert movement(STATISTICS[name][0], X, first, second) <= 1
 
 
 BY_PERSON = [name for name in STATISTICS if name not in ("rows", "paired", "gradient")]
@@ -188,7 +188,7 @@ def test_a_person_with_many_rows_reaches_the_sensitivity_and_no_more(name):
     many = np.tile(second, (100_000, 1)), np.full(100_000, 1e300)
     moved = person_movement(statistic, np.zeros((900, 3)), np.ones(900), ([first], [7]), many)
     # A weighted block is divided by its size, not by its size less 1.
-    assert (0.49 if name.startswith("kendall") else 1 - 1e-9) < moved <= 1 + 1e-9
+    assert (0.49 if name.startswith("kendall") else 1 - 1e-5) < moved <= 1
 
 
 weights = st.sampled_from([0, 1e-320, 0.01, 0.3, 1, 1e300, 1.7e308])
@@ -202,7 +202,7 @@ persons = st.lists(st.tuples(points, weights), min_size=1, max_size=3).flatmap(
 @given(X=hostile_tables(), others=st.lists(weights, min_size=1), first=persons, second=persons)
 def test_no_person_passes_the_sensitivity(name, X, others, first, second):
     moved = person_movement(STATISTICS[name][0], X, np.resize(others, len(X)), first, second)
-    assert moved <= 1 + 1e-6
+    assert moved <= 1
 
 
 @pytest.mark.parametrize("block_size", [None, 5, 32])
@@ -237,7 +237,7 @@ CENTRES = {"near": np.array([0.5, 0, -0.2]), "far": np.array([1e9, 0, -3e12])}
 
 def wide_statistics(centre):
     affine = offsets.Affine(centre, np.array([1, 2, 0.5]))
-    view = offsets.View(affine, np.array([[0.6], [0.8], [0]]), np.eye(1) * 3)
+    view = offsets.View(affine, np.array([[0.6], [0.8], [0]]), np.full(1, 3))
     return {
         "mean": lambda rows: offsets.mean_of_offsets(rows, affine, 2.0),
         "squares": lambda rows: offsets.mean_of_squares(rows, affine, 2.0),
@@ -253,7 +253,7 @@ def wide_statistics(centre):
 def test_a_wide_statistic_reaches_its_sensitivity(name, first, second, form):
     tables = (ArrayRows.of(form(np.vstack([row, np.zeros((99, 3))]))) for row in (first, second))
     results = (wide_statistics(ZERO)[name](rows.as_stored()) for rows in tables)
-    assert distance(*results) == pytest.approx(1, abs=1e-6)
+    assert 1 - 1e-4 < distance(*results) <= 1
 
 
 @pytest.mark.parametrize("name", ["mean", "squares", "cross"])
@@ -267,7 +267,7 @@ def test_no_neighbour_passes_a_wide_sensitivity(name, form, centre, X, first, se
         with np.errstate(all="ignore"):
             rows = ArrayRows.of(form(np.vstack([row, X]) + shift)).as_stored()
             results.append(wide_statistics(CENTRES[centre])[name](rows))
-    assert distance(*results) <= 1 + 1e-6
+    assert distance(*results) <= 1
 
 
 def test_entries_that_share_a_cell_are_added_before_the_clip():
@@ -275,4 +275,4 @@ def test_entries_that_share_a_cell_are_added_before_the_clip():
         X = sparse.csr_array((np.full(400, sign), np.zeros(400, int), [0, 400, 400]), (2, 3))
         return wide_statistics(ZERO)["mean"](ArrayRows.of(X).as_stored())
 
-    assert distance(mean(1.0), mean(-1.0)) == pytest.approx(1)
+    assert 1 - 1e-4 < distance(mean(1.0), mean(-1.0)) <= 1

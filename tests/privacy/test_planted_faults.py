@@ -48,7 +48,10 @@ def test_sides_that_overlap(kind, wrap, monkeypatch):
 
 
 def test_noise_that_keeps_its_low_bits(monkeypatch, X):
-    monkeypatch.setattr(gaussian, "_snap", lambda noisy, scale: noisy)
+    def naive(values, scale, randomness):
+        return values + scale * randomness.normal(len(values))
+
+    monkeypatch.setattr(gaussian, "_rounded_sums", naive)
     fails(test_releases.test_every_gaussian_release_lies_on_its_grid, GDPPCA(), X)
 
 

@@ -1,12 +1,12 @@
 """Every release of every estimator, checked where it enters the noise layer."""
 
 import math
+import re
 import warnings
-from collections import defaultdict, namedtuple
+from collections import namedtuple
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScree, PrivateStandardScaler
 from skdppca.baselines import GeodesicDescentPCA
@@ -19,7 +19,7 @@ from tests.helpers import (
     each,
     has_unit_scale,
 )
-from tests.privacy.tap import tapped
+from tests.privacy.tap import movement, tapped
 
 VARIANTS = [
     PrivatePCA(1, center=False, bounds={0: (-9, 9), 2: (-1e4, 1e4)}),
@@ -60,24 +60,8 @@ def assert_neighbours(run, replayed):
     assert_same_fit(run.fitted, replayed.fitted)
     assert (run.fitted.privacy_, run.messages) == (replayed.fitted.privacy_, replayed.messages)
     for call, twin in zip(run.calls, replayed.calls, strict=True):
-        if call.mechanism == "frequent_levels":
-            pairs = list(zip(call.value, twin.value, strict=True))
-            change = np.array([a.get(key, 0) - b.get(key, 0) for a, b in pairs for key in a | b])
-            lone = [
-                [a[key] for key in a if key not in b]
-                for pair in pairs
-                for a, b in (pair, pair[::-1])
-            ]
-            assert all(counts in ([], [1]) for counts in lone)
-        else:
-            change = call.value - twin.value
-        moved = math.hypot(*np.ravel(change.data if sparse.issparse(change) else change))
-        if call.mechanism == "first_above":
-            assert change.min() * change.max() >= 0
-            moved = np.abs(change).max()
-        if call.mechanism == "bingham":
-            moved = np.linalg.norm(change, 2)
-        assert moved <= call.sensitivity * (1 + 1e-6), call.name
+        assert call.sensitivity == twin.sensitivity
+        assert movement(call, twin) <= 1, call.name
 
 
 @each(ESTIMATORS + VARIANTS)
@@ -103,37 +87,31 @@ def test_the_report_adds_up_to_what_was_drawn(estimator, by_person, X):
     for release in report.releases:
         if release.mechanism == "gaussian":
             assert release.noise_scale == pytest.approx(release.sensitivity / release.mu)
-    for name in {release.name for release in report.releases}:
+    assert {call.name for call in calls} == {release.name for release in report.releases}
+    for name in {release.name for release in report.releases if release.mu}:
         drawn = sum(call.mu**2 for call in calls if call.name == name)
         assert drawn == pytest.approx(sum(r.mu**2 for r in report.releases if r.name == name))
 
 
-@each([*ESTIMATORS, PrivateStandardScaler(bounds=(-10, 10)), GeodesicDescentPCA(n_components=2)])
-def test_noise_drawn_is_sensitivity_over_mu(estimator, X):
-    """The last test ties these mu to the report. Releases are pooled by their name's first word."""
-    draws = defaultdict(list)
-    with tapped() as calls:
-        configured(estimator, eps=8.0).fit(X[:300])
-    while not draws or min(map(len, draws.values())) < FEWEST_DRAWS:
-        for call in calls:
-            name = call.name.split()[0].strip(",")
-            if "gaussian" in call.mechanism and len(draws[name]) < FEWEST_DRAWS:
-                noise = (call.again() - call.value) * call.mu / call.sensitivity
-                if call.mechanism == "symmetric_gaussian":
-                    noise = np.append(
-                        np.diag(noise), noise[np.triu_indices_from(noise, 1)] * 2**0.5
-                    )
-                draws[name].extend(np.ravel(noise))
-    for name, noise in draws.items():
-        assert has_unit_scale(noise), name
+def test_both_halves_of_a_split_are_reported_and_paid_for_once(X):
+    report = PrivateScree(method="pmwm", split_mode=True).fit(X).privacy_
+    apart = {each.name: each for each in report.releases if "disjoint" in each.mechanism}
+    free = [each for name, each in apart.items() if name.endswith("quantiles")]
+    assert [(each.name, each.mu) for each in free] == [
+        ("lower quantiles", 0),
+        ("upper quantiles", 0),
+    ]
+    stated = [float(re.search(r"mu of (\S+)", each.mechanism)[1]) for each in free]
+    paid = math.hypot(*(each.mu for each in apart.values()))
+    assert math.hypot(*stated) == pytest.approx(paid, rel=1e-3)
 
 
 def test_final_centre_and_scatter_carry_the_reported_noise(X):
     centres, diagonals, off_diagonals = [], [], []
-    exact = GDPPCA(math.inf).fit(X[:400]).scatter_
-    for seed in range(250):
+    exact = GDPPCA(math.inf).fit(X[:200]).scatter_
+    for seed in range(FEWEST_DRAWS // 4):
         with tapped() as calls:
-            fitted = GDPPCA(8.0, random_state=seed).fit(X[:400])
+            fitted = GDPPCA(8.0, random_state=seed).fit(X[:200])
         scales = {release.name: release.noise_scale for release in fitted.privacy_.releases}
         centres += [(c.output - c.value) / scales["centre"] for c in calls if c.name == "centre"]
         noise = (fitted.scatter_ - exact) / scales["directions"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdppca._mechanisms.search import upper_lengths
-from skdppca._rows import Rows
+from skdppca._rows import Rows, row_products
 from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array
@@ -32,17 +32,22 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     since it is floored here and clipped later.
     """
     k, d = components.shape
-    components = np.ascontiguousarray(components)
+    components, ragged = np.ascontiguousarray(components), rows.ragged
 
     def squares(values: Array) -> Array:
         # With few columns, later steps run several times faster if each column is contiguous.
         offsets, columns = values - centre, np.empty((min(k + 1, d), len(values)))
-        scores = np.matmul(components, offsets.T, out=columns[:k])
+        scores = columns[:k]
+        if ragged:
+            scores[:] = row_products(offsets, components.T).T
+        else:
+            np.matmul(components, offsets.T, out=scores)
         if precise and k < d:
             columns[k] = squared_norms(offsets - scores.T @ components)
         np.square(scores, out=scores)
         if not precise and k < d:
-            np.maximum(squared_norms(offsets) - scores.sum(axis=0), 0.0, out=columns[k])
+            # NumPy's sum would take another order for a chunk of one row.
+            np.maximum(squared_norms(offsets) - sum(scores), 0.0, out=columns[k])
         return columns.T
 
     return rows.map(squares, min(k + 1, d))

@@ -5,9 +5,9 @@ The first 64 bits give a float64 estimate and a bound on its error, which nearly
 If not, `Bracket` narrows X by the rule that X < t exactly when U < F(t), drawing more bits.
 
 Proof of the bound: the 64 bits put the smaller of U and 1 - U between k and k + 1 times 2**-64.
-Each law here has a log-concave density f, which is at least 0.39 at its median. So min(F, 1 - F) / f
-is at most 1.3, and X lies within 1.3 ln(1 + 1/k) < 2/k of its value at any point of that interval.
-Every constant here bears on the guarantee.
+Each law here has a log-concave density f, which is at least 0.39 at its median. So min(F, 1 - F) /
+f is at most 1.3, and X lies within 1.3 ln(1 + 1/k) < 2/k of its value at any point of that
+interval. Every constant here bears on the guarantee.
 """
 
 from dataclasses import dataclass

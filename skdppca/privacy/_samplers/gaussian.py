@@ -42,10 +42,10 @@ def add_symmetric_noise(matrix: Array, scale: float, randomness: Randomness) -> 
 
 
 def _rounded_sums(values: Array, scale: float, randomness: Randomness) -> Array:
-    """Proof: v / grid splits exactly into a whole number and a fraction, and only the fraction meets
-    the noise. That sum, in cells, is off by less than `stretch` times the draw's error. If this
-    cannot reach the cell's edge, the cell is the true one. What follows is a function of the true
-    sum's cell alone, as float64 addition rounds the exact sum of its terms.
+    """Proof: v / grid splits exactly into a whole number and a fraction, and only the fraction
+    meets the noise. That sum, in cells, is off by less than `stretch` times the draw's error. If
+    this cannot reach the cell's edge, the cell is the true one. What follows is a function of the
+    true sum's cell alone, as float64 addition rounds the exact sum of its terms.
     """
     grid = math.ldexp(1.0, max(math.frexp(scale)[1] - _GRID_BITS, -1074))
     stretch, draws = scale / grid, Draws(Normal(), len(values), randomness)
@@ -57,7 +57,7 @@ def _rounded_sums(values: Array, scale: float, randomness: Randomness) -> Array:
         # Adding zero turns -0.0, whose sign would tell which side it came from, into 0.0.
         noisy = (wholes + cells) * grid + 0.0
     if not sure.all():
-        for index in np.flatnonzero(~sure & np.isfinite(values)):
+        for index in np.flatnonzero(~sure & np.isfinite(values)).tolist():
             noisy[index] = _rounded_sum(values[index], scale, grid, draws.bracket(index))
     return noisy
 

@@ -91,7 +91,7 @@ def _fullest(
         ndtri(_FALSE_ALARM / np.diff(edges))[tiers],
     )
     low, high = noisy.bounds()
-    best, *rivals = np.flatnonzero(high >= low.max())
+    best, *rivals = np.flatnonzero(high >= low.max()).tolist()
     for rival in rivals:
         best = rival if noisy.exceeds(rival, noisy, best) else best
     cleared = bool(low[best] > 0 or (high[best] >= 0 and noisy.exceeds(best)))
@@ -118,9 +118,9 @@ def draw_first_above(counts: Array, target: float, scale: float, randomness: Ran
     for start in range(0, len(counts), _COUNTS_PER_BATCH):
         batch = with_noise(counts[start : start + _COUNTS_PER_BATCH])
         low, high = batch.bounds()
-        for index in np.flatnonzero(high >= lowest):
+        for index in np.flatnonzero(high >= lowest).tolist():
             if low[index] > highest or batch.exceeds(index, threshold):
-                return start + int(index)
+                return start + index
     return len(counts)
 
 
