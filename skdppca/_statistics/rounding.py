@@ -36,8 +36,10 @@ def allowance(
     most = 2 * rows.longest_chunk
     units = min(rows.n, most)
     own = most * min(most, rows.d) + rows.d**1.5  # a person's norm, or a row's scores on a basis
-    span = units * (most + units + rows.d + _IN_A_TERM + in_span)
-    return rounding(cancellation * (own + span) + rows.n * (_ACROSS_SPANS + across))
+    span = units * (most + units + _IN_A_TERM + in_span)
+    return rounding(
+        cancellation * (own + span) + units * rows.d + rows.n * (_ACROSS_SPANS + across)
+    )
 
 
 def rounding(roundings_times_size: float) -> float:
