@@ -21,7 +21,7 @@ from skdppca._rows._chunks import pair_spans
 from skdppca._rows._levels import Level, Vocabularies, merged_places
 from skdppca._rows._source import Cells, Reading, open_source
 from skdppca._rows._units import Units
-from skdppca._threads import Threads
+from skdppca._threads import BLAS, Threads
 from skdppca._typing import Array
 
 with needs_extra("dask"):
@@ -89,12 +89,15 @@ class DaskRows(Rows):
             starts = range(0, len(terms), _TERMS_ADDED_AT_ONCE)
             terms = [delayed(_add)(*terms[at : at + _TERMS_ADDED_AT_ONCE]) for at in starts]
         total = terms[0]
-        if self.verbose and label:
-            with TqdmCallback(desc=label):  # for the local schedulers
-                total = total.persist()
-            if futures_of(total):
-                progress(total, notebook=False)
-        return total.compute()
+        # Local tasks would otherwise change BLAS's threads, and with them its rounding, under each
+        # other. Dask starts its own worker processes with one BLAS thread.
+        with BLAS.held_at(1):
+            if self.verbose and label:
+                with TqdmCallback(desc=label):  # for the local schedulers
+                    total = total.persist()
+                if futures_of(total):
+                    progress(total, notebook=False)
+            return total.compute()
 
     def sum(self, term: Term, label: str | None = None) -> Any:
         task = self._on_worker(lambda rows: rows.sum(term))

@@ -191,7 +191,8 @@ class Budget:
         """Spend what is left on noise of this scale, record it, and return the scale."""
         sensitivity = float(statistic.sensitivity)
         if self.exact:
-            self._log[(), name] = Release(name, "exact", sensitivity, 0.0, math.inf)
+            if not self._side:
+                self._log[(), name] = Release(name, "exact", sensitivity, 0.0, math.inf)
             return scale
         if not 0 < scale < math.inf:
             raise ValueError(f"The noise scale for {name!r} is out of float64's range: {scale}.")

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import stat
 import struct
 import threading
 import time
@@ -153,8 +154,7 @@ class FileLedger:
         deadline = time.monotonic() + _PATIENCE
         while True:
             seen = self._seen  # Taken first, as another thread may go on to see more.
-            if not os.path.isfile(self._path):
-                raise self._refusal("is a folder" if os.path.isdir(self._path) else "is missing")
+            self._check_file()
             try:
                 with _connected(Path(self._path)) as database:
                     database.execute(f"BEGIN {kind}")
@@ -170,6 +170,17 @@ class FileLedger:
             else:
                 self._seen = charges
                 return charges
+
+    def _check_file(self) -> None:
+        # Opening it to see would drop the locks that other threads of this process hold on it.
+        try:
+            mode = os.stat(self._path).st_mode
+        except FileNotFoundError:
+            raise self._refusal("is missing") from None
+        except OSError as error:
+            raise self._refusal(f"cannot be reached ({error.strerror})") from error
+        if not stat.S_ISREG(mode):
+            raise self._refusal("is a folder, or otherwise not a file")
 
     def _verified_charges(self, database: sqlite3.Connection) -> list[Charge]:
         if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):

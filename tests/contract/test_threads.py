@@ -1,12 +1,15 @@
 import _thread
 import threading
 
+import dask
+import dask.array as da
 import joblib
 import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_info
 
 from skdppca import GDPPCA, _threads
+from skdppca._rows import Reading, open_table
 from skdppca._threads import Threads
 from tests.helpers import assert_same_fit
 
@@ -60,6 +63,13 @@ def test_a_per_thread_limit_reaches_the_workers(monkeypatch):
     with limit.held_at(8):  # as while another thread is fitting
         assert seen(1, 20) == {1}
     assert library.num_threads == 8
+
+
+def test_dask_threads_do_not_change_blas_under_each_other():
+    """BLAS rounds by its number of threads, and the rows of a hostile table magnify that."""
+    rows = open_table(da.zeros((40_000, 200), chunks=5000), None, None, Threads(), Reading()).rows
+    with dask.config.set(scheduler="threads", num_workers=3):
+        assert set(rows.sum(lambda chunk: [_threads.BLAS.allowed()])) == {1}
 
 
 def test_progress_shows_only_when_verbose(X, capsys):

@@ -55,3 +55,8 @@ def test_a_bad_search_spends_nothing(estimator, grid, cause, X):
     with pytest.raises(ValueError, match=cause):
         PrivateGridSearch(estimator, grid, accountant=accountant).fit(X)
     assert len(accountant) == 0
+
+
+def test_an_exact_search_reports_its_refit(X):
+    search = PrivateGridSearch(SCREE, GRID, float("inf")).fit(X)
+    assert "directions" in [each.name for each in search.best_estimator_.privacy_.releases]

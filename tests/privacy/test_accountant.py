@@ -180,6 +180,12 @@ def test_a_path_that_cannot_hold_a_ledger(name, cause, tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["file"]
 
 
+def test_a_ledger_that_cannot_be_reached_is_not_called_missing(path):
+    path.symlink_to(path)
+    with pytest.raises(LedgerError, match="cannot be reached"):
+        BudgetAccountant(2, 1e-6, path)
+
+
 def test_a_charge_is_committed_with_a_sync_of_the_folder(path, monkeypatch):
     accountant, upgrade, settings = BudgetAccountant(2, 1e-6, path), _ledger._upgrade, []
 
