@@ -1,5 +1,6 @@
 """A cap on everything that is fitted to a table. It never sees data."""
 
+import copy
 import math
 import os
 from collections.abc import Iterable
@@ -12,11 +13,13 @@ from skdppca._checks import (
     check_eps,
     check_option,
     finite_array,
+    is_integer,
     refuse,
 )
 from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import eps_from_mu, eps_within, mu_from_eps
 from skdppca.privacy._ledger import Charge, FileLedger, MemoryLedger
+from skdppca.privacy._partitions import concerning, costliest, names_in, subpartition, total
 from skdppca.privacy._report import PrivacyReport, Release
 
 
@@ -63,7 +66,9 @@ class BudgetAccountant:
     (2, 1.45, 1.28)
     """
 
-    _unit = "row"  # that of an accountant from a pickle of format 1
+    # Those of an accountant from a pickle that was made without them.
+    _unit = "row"
+    _partition: str | None = None
 
     def __init__(
         self,
@@ -102,28 +107,67 @@ class BudgetAccountant:
         """The absolute path of the ledger, if it is a file."""
         return self._path
 
+    def partition(self, name: str | int) -> Self:
+        """Return an accountant for one of several disjoint sets of people.
+
+        Disjoint is your word that nobody is in two sets, and that who is in which is public and
+        independent of their values. Sets chosen by a private column, even through zero weights, are
+        not: one person's change can move them from one set to another. Charge those to this
+        accountant, where their costs add in squares.
+
+        Each partition may spend what is left of the cap. This accountant counts its own charges,
+        which concern everyone, and those of its costliest partition. All partitions of one
+        accountant must be disjoint from each other, so do not partition it in two ways, as by site
+        and by year; partition each site again instead.
+
+        Parameters
+        ----------
+        name : str or int
+            One name is one partition, in any process. It is stored in the ledger, as text.
+
+        Returns
+        -------
+        BudgetAccountant
+            With this one's cap, `unit` and ledger.
+
+        Examples
+        --------
+        >>> from skdppca import GDPPCA
+        >>> from skdppca.datasets import make_spiked
+        >>> accountant = BudgetAccountant(eps=1.0, delta=1e-6)
+        >>> for site in "north", "south":
+        ...     _ = GDPPCA(eps=1.0, accountant=accountant.partition(site)).fit(make_spiked()[0])
+        >>> len(accountant), round(accountant.spent().eps, 2)
+        (2, 1.0)
+        """
+        if not (is_integer(name) or (isinstance(name, str) and name)):
+            refuse("name", "some text or an integer", name)
+        child = copy.copy(self)
+        child._partition = subpartition(self._partition, str(name))
+        return child
+
     def spent(self) -> PrivacyReport:
-        """Return the composed cost so far, with one release for each fit.
+        """Return the composed cost so far, with one release for each fit that counts toward it.
 
         It is a guarantee if no fit's budget was chosen from earlier results. If one was, state the
-        cap instead.
+        cap instead. A partition counts its own charges and its parent's.
         """
         charges = self._ledger.charges()
-        mu = _total(charges)
-        fits = tuple(Release(each.name, "whole fit", 1.0, 1 / each.mu, each.mu) for each in charges)
-        eps = min(eps_from_mu(mu, self.delta), self.eps)
-        seeded = any(each.seeded for each in charges)
-        return PrivacyReport(eps, self.delta, mu, seeded, fits, (), self.unit)
+        counted = costliest(charges, self._partition)
+        fits = tuple(Release(each.name, "whole fit", 1.0, 1 / each.mu, each.mu) for each in counted)
+        eps = min(eps_from_mu(total(counted), self.delta), self.eps)
+        seeded = any(each.seeded for each in concerning(charges, self._partition))
+        return PrivacyReport(eps, self.delta, total(counted), seeded, fits, (), self.unit)
 
     def remaining(self) -> Allowance:
         """Return the largest ``(eps, delta)`` that one more fit may ask for."""
-        return self._left_after(self._ledger.charges())
+        return self._left_after(costliest(self._ledger.charges(), self._partition))
 
     def _left_after(self, charges: list[Charge]) -> Allowance:
         if not charges:
             return self._cap
         # The margin covers the rounding of this difference, and of the sum that admits a fit.
-        left = self._cap.mu**2 * (1 - 1e-14) - _total(charges) ** 2
+        left = self._cap.mu**2 * (1 - 1e-14) - total(charges) ** 2
         return Allowance(eps_within(math.sqrt(max(left, 0.0)), self.delta), self.delta)
 
     def _charge(self, name: str, cost: PrivacyReport) -> None:
@@ -132,10 +176,11 @@ class BudgetAccountant:
                 f'This accountant has unit="person", but {name} was fitted without persons, which '
                 "protects single rows only. Pass persons= to every step. Nothing was spent."
             )
-        charge, cap = Charge(name, cost.mu, cost.seeded), self._cap.mu
+        charge, cap = Charge(name, cost.mu, cost.seeded, self._partition), self._cap.mu
 
-        def gate(earlier: list[Charge]) -> None:
-            if not _total([*earlier, charge]) <= cap:
+        def gate(charges: list[Charge]) -> None:
+            earlier = costliest(charges, self._partition)
+            if not total([*earlier, charge]) <= cap:
                 raise BudgetExceededError(
                     f"{name} needs eps={cost.eps:g} at delta={cost.delta:g}, but only "
                     f"eps={self._left_after(earlier).eps:.4g} at delta={self.delta:g} is left of "
@@ -145,7 +190,7 @@ class BudgetAccountant:
         self._ledger.append(charge, gate)
 
     def __len__(self) -> int:
-        return len(self._ledger.charges())
+        return len(concerning(self._ledger.charges(), self._partition))
 
     def __bool__(self) -> bool:
         return True
@@ -157,11 +202,8 @@ class BudgetAccountant:
     def __repr__(self) -> str:
         path = f", path={self._path!r}" if self._path else ""
         unit = f", unit={self.unit!r}" if self.unit != "row" else ""
-        return f"BudgetAccountant(eps={self.eps!r}, delta={self.delta!r}{path}{unit})"
-
-
-def _total(charges: list[Charge]) -> float:
-    return math.hypot(*(charge.mu for charge in charges))
+        parts = "".join(f".partition({name!r})" for name in names_in(self._partition))
+        return f"BudgetAccountant(eps={self.eps!r}, delta={self.delta!r}{path}{unit}){parts}"
 
 
 def split_budget(eps: float, delta: float, weights: Iterable[float]) -> list[Allowance]:

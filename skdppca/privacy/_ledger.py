@@ -51,7 +51,7 @@ class Charge(NamedTuple):
     name: str
     mu: float
     seeded: bool
-    partition: str | None = None  # None charges everyone; a name, one of several disjoint sets
+    partition: str | None = None  # None charges everyone; see `_partitions`
 
 
 # It is shown the earlier charges while the ledger is locked, and raises to refuse a new one.
@@ -195,7 +195,10 @@ class FileLedger:
         rows = database.execute(f"SELECT name, mu, seeded, {partition} FROM charges ORDER BY id")
         charges = [Charge(name, mu, bool(seeded), part) for name, mu, seeded, part in rows]
         readable = len(header) == 1 and all(
-            isinstance(each.mu, float) and isinstance(each.name, str) for each in charges
+            isinstance(each.mu, float)
+            and isinstance(each.name, str)
+            and isinstance(each.partition, str | None)
+            for each in charges
         )
         if not readable or header[0][3] != _digest(header[0][4], charges, version):
             raise self._refusal("is corrupt: its charges do not match their checksum")
