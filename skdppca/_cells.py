@@ -1,5 +1,7 @@
 """Post-processing of a released histogram: dropping what is only noise, and moments."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.ndimage import convolve
 from scipy.special import ndtri
@@ -42,9 +44,10 @@ def _with_total(values: Array, total: float) -> Array:
     return floored * (total / floored.sum())
 
 
-def moments(cells: Array, edges: Array) -> tuple[Array, Array]:
+def moments(cells: Array, edges: Sequence[Array]) -> tuple[Array, Array]:
     """The mean and the covariance of one group's points, with Sheppard's correction."""
-    middles, widths = edges[:, :-1] / 2 + edges[:, 1:] / 2, edges[:, 1] - edges[:, 0]
+    middles = [each[:-1] / 2 + each[1:] / 2 for each in edges]
+    widths = np.array([each[1] - each[0] for each in edges])
     points = np.reshape(np.meshgrid(*middles, indexing="ij"), (2, -1))
     weights = cells.ravel() if cells.any() else None
     mean = np.average(points, axis=1, weights=weights)

@@ -117,7 +117,7 @@ class Histogram:
 
     counts: Array
     noise: float
-    edges: Array
+    edges: Sequence[Array]
     groups: tuple[Any, ...] | None
     sizes: Array | None = None
     cleaned: Array | None = None  # the counts without what is only noise, adding up to the sizes

@@ -1,5 +1,6 @@
 """A picture of the scores that can be published."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -32,8 +33,8 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     method : {"add", "sparse"}, default="add"
         Both add noise to every cell. "add" floors the counts at zero; "sparse" also zeroes those
         that noise could explain, which gives a cleaner picture with thinner edges.
-    bins : int, default=15
-        Bins on each axis.
+    bins : int or (int, int), default=15
+        Bins on each axis, or on x and on y. Each holds its lower edge, and the last its upper too.
     axes : (int, int), default=(0, 1)
         The columns for x and y.
     frame : "auto" or ((left, right), (bottom, top)), default="auto"
@@ -48,12 +49,12 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
 
     Attributes
     ----------
-    counts_ : ndarray of shape (bins, bins) or (n_groups, bins, bins)
+    counts_ : ndarray of shape (x_bins, y_bins) or (n_groups, x_bins, y_bins)
         Noisy counts, indexed by x and then y, as in ``numpy.histogram2d``. With `persons` or
         `weights` they count people: each is spread over their rows, with a mean weight of 1.
     counts_std_ : float
         The standard deviation of the noise in each count.
-    x_edges_, y_edges_ : ndarray of shape (bins + 1,)
+    x_edges_, y_edges_ : ndarray of shape (x_bins + 1,) and (y_bins + 1,)
     groups_ : list or None
         The labels along the first axis of `counts_`.
     group_sizes_ : ndarray of shape (n_groups,)
@@ -78,7 +79,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         delta: float = 1e-6,
         method: str = "add",
         *,
-        bins: int = 15,
+        bins: int | tuple[int, int] = 15,
         axes: tuple[int, int] = (0, 1),
         frame: Any = "auto",
         groups: Any = None,
@@ -127,14 +128,15 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
 
     def _plan(self, layout: Layout) -> Plan:
         check_option("method", self.method, ["add", "sparse"])
-        check_integer("bins", self.bins, 1)
-        axes, positions = self.axes, self._group_positions()
-        pair = isinstance(axes, tuple | list | np.ndarray) and np.shape(axes) == (2,)
-        if not (pair and all(map(is_integer, axes)) and min(axes) >= 0 and axes[0] != axes[1]):
+        bins: Any = (self.bins, self.bins) if is_integer(self.bins) else self.bins
+        if not _is_pair_from(1, bins):
+            refuse("bins", "an integer from 1, or a pair of them", self.bins)
+        axes, positions, bins = self.axes, self._group_positions(), tuple(map(int, bins))
+        if not _is_pair_from(0, axes) or axes[0] == axes[1]:
             refuse("axes", "two different column positions, from 0", axes)
         if max(axes) >= layout.d:
             refuse("axes", f"positions in X, which has {layout.d} feature(s)", axes)
-        if (cells := max(len(positions), 1) * self.bins**2) > _MOST_CELLS:
+        if (cells := max(len(positions), 1) * math.prod(bins)) > _MOST_CELLS:
             raise ValueError(
                 f"bins={self.bins} makes {cells:,} cells, and the limit is {_MOST_CELLS:,}."
             )
@@ -142,7 +144,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
             private_histogram,
             groups=tuple(positions) or None,
             frame=None if is_one_of(self.frame, ["auto"]) else self._public_frame(),
-            bins=self.bins,
+            bins=bins,
             sparse=self.method == "sparse",
         )
         return Plan(release, prepare=partial(_labelled_points, list(axes), positions))
@@ -150,7 +152,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         histogram = fit.values
         by_group = {}
-        if histogram.groups:
+        if histogram.groups and histogram.cleaned is not None:
             each = [_cells.moments(cells, histogram.edges) for cells in histogram.cleaned]
             means, covariances = map(np.array, zip(*each, strict=True))
             by_group = {
@@ -185,6 +187,12 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         if frame.shape != (2, 2) or np.abs(frame).max() > 1e300 or (np.diff(frame) <= 0).any():
             refuse("frame", takes, self.frame)
         return frame
+
+
+def _is_pair_from(least: int, value: Any) -> bool:
+    entries = value.tolist() if isinstance(value, np.ndarray) else value
+    is_pair = isinstance(entries, tuple | list) and len(entries) == 2
+    return is_pair and all(is_integer(each) and each >= least for each in entries)
 
 
 def drawn_counts(fitted: PrivateScoreHistogram) -> Array:

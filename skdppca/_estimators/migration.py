@@ -52,7 +52,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
 
 def _histogram(state: dict[str, Any]) -> Histogram:
     counts, groups = state["counts_"], state["groups_"]
-    edges = np.array([state["x_edges_"], state["y_edges_"]])
+    edges = state["x_edges_"], state["y_edges_"]
     by_group = counts.reshape(-1, *counts.shape[-2:])
     return Histogram(by_group, state["counts_std_"], edges, groups and tuple(groups))
 

@@ -43,7 +43,7 @@ def private_histogram(
     *,
     groups: tuple[Any, ...] | None,
     frame: Array | None,
-    bins: int,
+    bins: tuple[int, int],
     sparse: bool,
 ) -> Outcome:
     # Counts are in persons: the weights of those who have any are scaled to a mean of 1.
@@ -60,7 +60,9 @@ def private_histogram(
         enough = max(_FRAME_ENOUGH / listed.mass, _LEAST_FRAME_MU_SHARE * budget.mu)
         points = listed.map(lambda values: values[:, :2], 2)
         frame, found = _private_frame(points, budget.part(_FRAME_SHARE, enough=enough))
-    edges = np.linspace(frame[:, 0], frame[:, 1], bins + 1, axis=1)
+    edges = tuple(
+        np.linspace(low, high, count + 1) for (low, high), count in zip(frame, bins, strict=True)
+    )
 
     exact = scaled(cell_counts(rows, len(groups or [None]), edges), persons_per_weight)
     noise = budget.noise_scale(exact)

@@ -1,7 +1,7 @@
 """Histograms, and the counting queries answered from them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -78,17 +78,18 @@ def counts_beyond(
         yield Statistic(histogram.value.cumsum()[:-1] - histogram.value.sum(), 1.0)
 
 
-def cell_counts(rows: Rows, groups: int, edges: Array) -> Statistic:
-    """Rows of (x, y, group) in each cell of a groups x bins x bins table, as in histogram2d."""
-    bins = edges.shape[1] - 1
+def cell_counts(rows: Rows, groups: int, edges: Sequence[Array]) -> Statistic:
+    """Rows of (x, y, group) in each cell of a table of groups by bins, as in histogram2d."""
+    across, up = (len(each) - 1 for each in edges)
+    lows, highs = np.transpose([each[[0, -1]] for each in edges])
 
     def cells(values: Array) -> Array:
-        inside = ((edges[:, 0] <= values[:, :2]) & (values[:, :2] <= edges[:, -1])).all(axis=1)
-        x, y = (np.searchsorted(edges[axis, 1:-1], values[:, axis], "right") for axis in (0, 1))
-        return np.where(inside, (values[:, 2] * bins + x) * bins + y, -1).astype(np.int32)[:, None]
+        inside = ((lows <= values[:, :2]) & (values[:, :2] <= highs)).all(axis=1)
+        x, y = (np.searchsorted(edges[axis][1:-1], values[:, axis], "right") for axis in (0, 1))
+        return np.where(inside, (values[:, 2] * across + x) * up + y, -1).astype(np.int32)[:, None]
 
-    (counts,) = column_histograms(rows.map(cells, 1), np.asarray, [groups * bins * bins])
-    return Statistic(counts.value.reshape(groups, bins, bins), counts.sensitivity)
+    (counts,) = column_histograms(rows.map(cells, 1), np.asarray, [groups * across * up])
+    return Statistic(counts.value.reshape(groups, across, up), counts.sensitivity)
 
 
 def _count(bins: Array, weights: Array) -> sparse.csr_array:

@@ -135,7 +135,7 @@ class ScoreDisplay:
     def _draw_ellipses(self, ax: Any, series: list[_Series]) -> None:
         from matplotlib.patches import Ellipse
 
-        edges = np.array([self.histogram.x_edges_, self.histogram.y_edges_])
+        edges = self.histogram.x_edges_, self.histogram.y_edges_
         for each in series:
             for cells in drawn_counts(self.histogram)[each.members]:
                 if cells.any():

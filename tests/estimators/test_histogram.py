@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.pipeline import make_pipeline
 
 from skdppca import (
@@ -14,6 +15,7 @@ from skdppca import (
     privacy_spent,
     split_budget,
 )
+from skdppca.plot import ScoreDisplay
 from tests.helpers import assert_same_fit, has_unit_scale
 from tests.privacy.tap import tapped
 
@@ -178,3 +180,23 @@ def test_bad_parameters_spend_nothing(params, cause, X):
     with pytest.raises(ValueError, match=cause):
         PrivateScoreHistogram(accountant=accountant, **params).fit(X)
     assert len(accountant) == 0
+
+
+@pytest.mark.parametrize("bins", [(3, 7), [7, 1], np.array([4, 2], "int8")])
+def test_unequal_bins(bins):
+    X, y = np.random.default_rng(0).uniform(-1, 1, (4000, 2)) * [1, 3], np.arange(4000) % 2
+    frame = [(-1, 1), (-3, 3)]
+    fitted = PrivateScoreHistogram(math.inf, bins=bins, frame=frame, groups=[0, 1]).fit(X, y)
+    np.testing.assert_array_equal(fitted.counts_[1], np.histogram2d(*X[y == 1].T, bins, frame)[0])
+    np.testing.assert_allclose(fitted.group_means_, 0, atol=0.2)
+    assert np.abs(fitted.sample(2000)).max(axis=0) == pytest.approx([1, 3], abs=0.1)
+    for kind in "heatmap", "points", "ellipses":
+        assert ScoreDisplay(fitted).plot(Figure().subplots(), kind=kind).ax_.get_ylim() == (-3, 3)
+
+
+@pytest.mark.parametrize(
+    "bins", [(3,), (3, 0), (2, 2, 2), (2.0, 3), "ab", ([1], 2), (10**4, 10**4)]
+)
+def test_bad_pairs_of_bins(bins, X):
+    with pytest.raises(ValueError, match=r"^bins"):
+        PrivateScoreHistogram(bins=bins).fit(X)
