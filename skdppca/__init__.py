@@ -11,11 +11,13 @@ from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
+from skdppca._merging import merge
 from skdppca._planning import utility_curve
+from skdppca._saving import load, save
+from skdppca._version import __version__ as __version__
 from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning
+from skdppca.plot._report import write_report
 from skdppca.privacy import BudgetAccountant, PrivacyReport, Release, split_budget
-
-__version__ = "0.1.0"
 
 __all__ = [
     "GDPPCA",
@@ -36,9 +38,13 @@ __all__ = [
     "UtilityWarning",
     "baselines",
     "datasets",
+    "load",
+    "merge",
     "metrics",
     "plot",
     "privacy_spent",
+    "save",
     "split_budget",
     "utility_curve",
+    "write_report",
 ]

@@ -6,7 +6,6 @@ releases, neighbouring tables stay so. Any step not known to do that voids the g
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdppca._checks import check_between, is_one_of
 from skdppca._estimators.base import fit_of, is_ours
-from skdppca.privacy import PrivacyReport, eps_from_mu
+from skdppca.privacy import PrivacyReport
+from skdppca.privacy._combining import composed, prefixed
 
 
 def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
@@ -52,23 +52,28 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
     1.45
     """
     check_between("delta", delta, 0, 1, also=[None], closed=True)
-    reports = [each for each in _reports(fitted) if each.mu]
-    delta = max((each.delta for each in reports), default=0.0) if delta is None else float(delta)
-    mu = math.hypot(*(each.mu for each in reports))
-    eps = eps_from_mu(mu, delta)
-    if all(each.delta == 0 for each in reports):
-        eps = min(eps, math.fsum(each.eps for each in reports))
-    elif len(reports) == 1 and reports[0].delta == delta:
-        eps = reports[0].eps
-    return PrivacyReport(
-        eps,
-        delta,
-        mu,
-        any(each.seeded for each in reports),
-        tuple(release for each in reports for release in each.releases),
-        tuple(step for each in reports for step in each.unprotected),
-        "person" if {each.unit for each in reports} == {"person"} else "row",
-    )
+    return composed(_reports(fitted), delta)
+
+
+def our_steps(fitted: Any) -> list[Any]:
+    """This library's estimators in any containers, in order."""
+    return [step for _, step in _leaves(fitted, "") if is_ours(step)]
+
+
+def nested(fitted: Any) -> Iterator[Any]:
+    """The estimator and, if it is a Pipeline, all that it holds, in order."""
+    yield fitted
+    if type(fitted) is Pipeline:
+        for _, step in fitted.steps:
+            yield from nested(step)
+
+
+def flattened(fitted: Any) -> list[Any]:
+    """The steps of nested Pipelines that do something."""
+    idle = ["passthrough", None]
+    return [
+        each for each in nested(fitted) if not (type(each) is Pipeline or is_one_of(each, idle))
+    ]
 
 
 def _leaves(step: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -134,11 +139,7 @@ def _reports(fitted: Any) -> Iterator[PrivacyReport]:
             continue
         else:
             report = step if type(step) is PrivacyReport else _void(type(step).__name__)
-        yield replace(
-            report,
-            releases=tuple(replace(each, name=prefix + each.name) for each in report.releases),
-            unprotected=tuple(prefix + each for each in report.unprotected),
-        )
+        yield prefixed(report, prefix)
 
 
 def _is_row_wise(step: Any) -> bool:

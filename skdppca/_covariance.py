@@ -98,7 +98,10 @@ def of_observed_cells(filled: Covariance, together: Array) -> Covariance:
     # The noise grows by the same factors, which are taken to be products here.
     noisier = rescaled(filled.correlation, np.sqrt(np.median(factors, axis=0)))
     correlation = with_matrix(noisier, np.clip(filled.correlation.matrix * factors, -1, 1))
-    return replace(filled, deviations=filled.deviations / seen, correlation=correlation, root=None)
+    deviations = filled.deviations / seen
+    return replace(
+        filled, deviations=deviations, correlation=correlation, root=None, together=together
+    )
 
 
 def spectrum(scatter: Scatter) -> Spectrum:

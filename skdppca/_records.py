@@ -29,6 +29,8 @@ class Layout:
     flags: tuple[int, ...] = ()  # the columns of boolean dtype
     labelled: tuple[int, ...] = ()  # those that are read as levels
     keys: tuple[Any, ...] | None = None  # a frame's column labels, if they are not `names`
+    sites: int = 1  # how many tables were merged
+    disjoint: bool = False  # whether the guarantee takes some of them to share nobody
 
     @property
     def columns(self) -> Sequence[Any]:
@@ -147,3 +149,6 @@ class Covariance:
     kept: float = 1.0  # about how much of the variance the clip left
     root: Array | None = None  # in the non-private mode, R with R'R the correlations
     centred: bool = True  # whether it is presented about the mean, or the origin
+    together: Array | None = None  # the share of rows that have each two cells, if any lack one
+    mean_noise: Array | None = None  # the deviation of the noise in each mean
+    sources: tuple[str, ...] = ()  # of a merged one, a fingerprint of each site's

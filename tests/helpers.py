@@ -91,7 +91,7 @@ def assert_same_fit(first, second, rtol=0.0):
     assert first
     assert first.keys() == second.keys()
     for name, value in first.items():
-        atol = rtol * np.abs(value).max(initial=0)
+        atol = rtol * np.abs(value).max(initial=0, where=np.isfinite(value))
         np.testing.assert_allclose(second[name], value, rtol=0, atol=atol, err_msg=name)
 
 

@@ -10,11 +10,12 @@ import skdppca
 PACKAGE = Path(skdppca.__file__).parent
 # Each may import from itself and from those before it.
 LAYERS = [
-    *("_typing", "exceptions", "_checks", "_extras", "_threads"),
+    *("_version", "_typing", "exceptions", "_checks", "_extras", "_files", "_threads"),
     *("privacy._samplers", "privacy", "_records", "_rows", "_statistics"),
     *(
         "_spectrum",
         "_covariance",
+        "_pooling",
         "_gaps",
         "_errors",
         "_rotation",
@@ -25,7 +26,7 @@ LAYERS = [
         "baselines",
         "_composition",
     ),
-    *("datasets", "metrics", "_planning", "plot", "__init__"),
+    *("_merging", "_saving", "datasets", "metrics", "_planning", "plot", "__init__"),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

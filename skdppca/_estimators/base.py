@@ -23,7 +23,7 @@ from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
 from skdppca.privacy._samplers.randomness import check_seed
 
-_LARGEST_USUAL_EPS = 10
+LARGEST_USUAL_EPS = 10
 
 
 @dataclass(frozen=True)
@@ -164,10 +164,16 @@ def plan_for(estimator: PrivateEstimator, layout: Layout) -> Plan:
 
 
 def adopt(estimator: PrivateEstimator, fit: Fit) -> None:
+    """Install a new fit, with the doubts that its released values raise."""
+    with np.errstate(all="ignore"):
+        doubts = estimator._doubts(fit)
+    install(estimator, replace(fit, shortfalls=fit.shortfalls + doubts))
+
+
+def install(estimator: PrivateEstimator, fit: Fit) -> None:
     """Replace whatever the estimator had fitted, in one step."""
     with np.errstate(all="ignore"):
         attributes = estimator._attributes(fit)
-        fit = replace(fit, shortfalls=fit.shortfalls + estimator._doubts(fit))
     attributes |= {"_fit": fit, "privacy_": fit.privacy, "n_features_in_": fit.layout.d}
     if fit.layout.names is not None:
         attributes["feature_names_in_"] = np.array(fit.layout.names, dtype=object)
@@ -213,7 +219,7 @@ def _cautions(name: str, settings: Any, plan: Plan, layout: Layout, *, charged: 
     hint = "" if plan.mimics_pca else " The first argument is eps, not n_components."
     seeded = settings.random_state is not None
     applies = {
-        f"eps={eps:g} gives little privacy.{hint}": _LARGEST_USUAL_EPS < eps < math.inf,
+        f"eps={eps:g} gives little privacy.{hint}": LARGEST_USUAL_EPS < eps < math.inf,
         f"delta={delta:g} is at least 1/n = {1 / n:.3g}, which would allow a mechanism to publish "
         "whole rows. Choose a delta well below 1/n.": delta >= 1 / n and eps < math.inf,
         f"{name} has no worst-case privacy guarantee.": not plan.guaranteed,

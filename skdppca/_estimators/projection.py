@@ -46,14 +46,15 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         scores : array of shape (n_samples, n_components_)
             A lazy Dask array if X is a Dask collection.
         """
-        subspace = self._subspace()
-        standardized = _model.standardizer(subspace)
-        basis = subspace.components.T / self._whitening(subspace)
-        matrix = basis if subspace.scales is None else basis / subspace.scales[:, None]
+        standardized, (mean, scales, basis) = (
+            _model.standardizer(self._subspace()),
+            score_basis(self),
+        )
+        matrix = basis / scales[:, None]
         scores = self._map(
             X,
             lambda values: row_products(standardized(values)[0], basis),
-            lambda rows: rows @ matrix - subspace.mean @ matrix,
+            lambda rows: rows @ matrix - mean @ matrix,
         )
         return with_index(self, X, scores)
 
@@ -222,3 +223,10 @@ def analysed_rows(fitted: Projection, X: Any) -> Array:
     """X in the space of the components: encoded, centred, scaled and filled."""
     standardized = _model.standardizer(fitted._subspace())
     return fitted._map(X, lambda values: standardized(values)[0]).astype(np.float64)
+
+
+def score_basis(fitted: Projection) -> tuple[Array, Array, Array]:
+    """The mean, scales and basis for which complete rows score (x - mean) / scales @ basis."""
+    subspace = fitted._subspace()
+    scales = np.ones(len(subspace.mean)) if subspace.scales is None else subspace.scales
+    return subspace.mean, scales, subspace.components.T / fitted._whitening(subspace)

@@ -47,12 +47,18 @@ class Columns:
     constants: Array  # the place before the mean was released, which is exact if nothing varies
     long_tails: Array
     seen: Array  # the share of observed cells; the frame's deviations count the others as 0
+    mean_noise: Array
     errors: Array | None = None  # relative, in the variances, once they are released
 
     @property
     def means(self) -> Array:
         varies = self.frame.usable | ~self.frame.placed
         return np.where(varies, self.frame.place, self.constants)
+
+    @property
+    def absent(self) -> Array:
+        """Which columns may have no cells at all."""
+        return ~self.frame.found & (self.seen < _HARDLY_SEEN)
 
     def resolved(self, clear: Array) -> "Columns":
         """With these columns' variances known to stand clear of the noise."""
@@ -64,8 +70,8 @@ class Columns:
             return listed(list(compress(names, chosen)))
 
         # A mean needs no scale, unless its column may have no cells at all.
-        scaled = (self.errors is not None) | (self.seen < _HARDLY_SEEN)
-        lost, long = ~self.frame.placed | (~self.frame.found & scaled), self.long_tails
+        unscaled = self.absent if self.errors is None else ~self.frame.found
+        lost, long = ~self.frame.placed | unscaled, self.long_tails
         not_found = (
             f"The scale of columns {named(lost)} could not be found within the budget. They may be "
             "constant or nearly so. Use more rows, fewer columns, a larger eps or tight bounds."
@@ -119,7 +125,7 @@ def indicator_columns(rows: Rows, categories: int, budget: Budget) -> Columns:
         shares, np.sqrt(variances), np.maximum(shares, 1 - shares), np.ones(d), sure, sure, clear
     )
     errors = np.hypot(noise / variances, rows.weighing.error)
-    return Columns(frame, shares, ~sure, np.ones(d), errors)
+    return Columns(frame, shares, ~sure, np.ones(d), np.full(d, noise), errors)
 
 
 def joined(first: Any, second: Any) -> Any:
@@ -165,9 +171,12 @@ def private_means(rows: Rows, sample: Rows, bounds: Array, budget: Budget, share
     ).level
     step = move_centre("means", frame.scaled(rows, units), np.zeros(d), radius, budget)
     place = np.fmax(np.fmin(frame.place + step / seen * units, bounds[1]), bounds[0])
-    known = Columns(replace(frame, place=place), frame.place, long_tails, seen)
-    # This is the noise of one entry, and only a column that varies can move its mean.
-    return known.resolved(frame.placed & (np.abs(step) > _SURE * radius * noise / math.sqrt(d)))
+    in_an_entry = radius * noise / math.sqrt(d)
+    known = Columns(
+        replace(frame, place=place), frame.place, long_tails, seen, in_an_entry / seen * units
+    )
+    # Only a column that varies can move its mean.
+    return known.resolved(frame.placed & (np.abs(step) > _SURE * in_an_entry))
 
 
 def private_scales(rows: Rows, sample: Rows, known: Columns, budget: Budget) -> Columns:

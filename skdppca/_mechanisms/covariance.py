@@ -36,6 +36,8 @@ _TAIL_SAMPLING = 2  # how much worse than for Gaussian rows a sample's variances
 _SURE = 4  # deviations by which a variance stands clear of 0
 _MOST_NOISE = 0.25  # in a correlation, before it draws a warning
 
+MOSTLY_NOISE = f"The correlations are mostly noise. {REMEDY}."
+
 
 def private_covariance(
     rows: Rows,
@@ -69,10 +71,13 @@ def private_covariance(
     doubt = math.hypot(clipping, rows.weighing.error)
     correlation, variances = _covariance.reconciled(found.moments, variances, errors, doubt)
     deviations = np.sqrt(variances) * found.units
-    covariance = Covariance(known.means, deviations, correlation, rows.bessel, found.kept)
-    return Outcome.checked(
-        _covariance.of_observed_cells(covariance, together), known.checks(columns)
+    covariance = Covariance(
+        known.means, deviations, correlation, rows.bessel, found.kept, mean_noise=known.mean_noise
     )
+    covariance = _covariance.of_observed_cells(covariance, together)
+    if known.absent.any():  # In a merge, other sites should then speak for those columns.
+        covariance = replace(covariance, together=together * np.outer(*[~known.absent] * 2))
+    return Outcome.checked(covariance, known.checks(columns))
 
 
 def _known_columns(
@@ -99,11 +104,13 @@ def private_full_covariance(
     covariance, shortfalls = private_covariance(
         rows, budget, columns=columns, bounds=bounds, aim=aim
     )
-    noise = pair_variances(covariance.correlation, np.eye(rows.d)).mean() ** 0.5
-    message = f"The correlations are mostly noise. {REMEDY}."
-    return Outcome(
-        replace(covariance, centred=centred), shortfalls + (message,) * int(noise > _MOST_NOISE)
-    )
+    shortfalls += (MOSTLY_NOISE,) * is_mostly_noise(covariance)
+    return Outcome(replace(covariance, centred=centred), shortfalls)
+
+
+def is_mostly_noise(released: Covariance) -> bool:
+    variances = pair_variances(released.correlation, np.eye(len(released.mean)))
+    return bool(variances.mean() > _MOST_NOISE**2)
 
 
 def _exact_covariance(rows: Rows, budget: Budget) -> Covariance:

@@ -15,7 +15,7 @@ from skdppca._rows._levels import Level, Levels, as_level, by_name, encoded_name
 from skdppca._rows._numbers import saturate
 from skdppca._rows._read import open_table
 from skdppca._rows._source import Reading
-from skdppca._rows._transform import map_rows, with_index
+from skdppca._rows._transform import map_rows, output_container, with_index
 
 __all__ = [
     "LONGEST_PAIR_SPAN",
@@ -32,6 +32,7 @@ __all__ = [
     "is_null",
     "map_rows",
     "open_table",
+    "output_container",
     "pair_spans",
     "pairings",
     "read_labels",

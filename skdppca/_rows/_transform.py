@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import validate_data
 
@@ -97,12 +98,23 @@ def with_index(estimator: BaseEstimator, X: Any, output: Any) -> Any:
     """Give the output a Dask frame's index, if `set_output` is about to make it a pandas frame."""
     if shell_of(X) is X or not hasattr(X, "columns") or not hasattr(output, "compute"):
         return output
-    probe = _OutputProbe()
-    probe.__dict__ = dict(vars(estimator))
-    frame = probe.transform(None)
+    frame = _sample_output(estimator)
     if hasattr(frame, "iloc"):
         return type(frame)(output.compute(), X.index.compute())
     return output if isinstance(frame, np.ndarray) else output.compute()
+
+
+def output_container(estimator: BaseEstimator) -> str | None:
+    """The library that the estimator's own `set_output` named, if any."""
+    with config_context(transform_output="default"):
+        library = type(_sample_output(estimator)).__module__.partition(".")[0]
+    return None if library == "numpy" else library
+
+
+def _sample_output(estimator: BaseEstimator) -> Any:
+    probe = _OutputProbe()
+    probe.__dict__ = dict(vars(estimator))
+    return probe.transform(None)
 
 
 class _OutputProbe(TransformerMixin, BaseEstimator):

@@ -9,8 +9,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._composition import has_cache
-from skdppca._estimators.base import is_ours
+from skdppca._composition import flattened, has_cache, nested
+from skdppca._estimators.base import fit_of, is_ours
 from skdppca._extras import needs_extra
 from skdppca.privacy import PrivacyReport
 
@@ -38,26 +38,39 @@ def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
 
 def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
-    steps, memories = _flattened(fitted)
+    steps = flattened(fitted)
+    cache = next((each.memory for each in nested(fitted) if has_cache(each)), None)
     for position, step in reversed(list(enumerate(steps))):
         if is_ours(step):
             check_is_fitted(step)
             step = getattr(step, "best_estimator_", step)
             if hasattr(step, attribute):
-                return step, make_pipeline(*steps[: position + 1], memory=[*memories, None][0])
+                return step, make_pipeline(*steps[: position + 1], memory=cache)
     raise ValueError(f"This display needs a fitted skdppca estimator with {attribute}.")
 
 
-def _flattened(fitted: Any) -> tuple[list[Any], list[Any]]:
-    """The steps of nested pipelines, and their caches, which void the guarantee."""
-    if type(fitted) is not Pipeline:
-        return [fitted], []
-    steps: list[Any] = []
-    memories = [fitted.memory] * has_cache(fitted)
-    for _, step in fitted.steps:
-        inner = _flattened(step)
-        steps, memories = steps + inner[0], memories + inner[1]
-    return steps, memories
+def column_names(step: Any, fitted: Any) -> list[str]:
+    """The columns that one of our steps analysed. `fitted` is the step, or what holds it."""
+    fit, steps = fit_of(step), [getattr(x, "best_estimator_", x) for x in flattened(fitted)]
+    names = fit.layout.names or fit.layout.keys
+    if getattr(fit.values, "levels", None):
+        names = step.encoded_feature_names_
+    elif names is None and step in steps:
+        # Each step is asked in turn, as the ones in between may have been fitted on arrays.
+        for earlier in steps[: steps.index(step)]:
+            if hasattr(earlier, "get_feature_names_out"):
+                names = earlier.get_feature_names_out(names)
+        names = names if names is not None and len(names) == fit.layout.d else None
+    return [f"x{i}" for i in range(fit.layout.d)] if names is None else [*map(str, names)]
+
+
+def rounded_up(cost: float) -> str:
+    upward = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
+    return f"{float(upward.create_decimal(str(cost))):g}"
+
+
+def budget_text(privacy: PrivacyReport) -> str:
+    return f"ε = {rounded_up(privacy.eps)}, δ = {rounded_up(privacy.delta)}"
 
 
 def add_caption(ax: Any, privacy: PrivacyReport | None, name: str | None = None) -> None:
@@ -66,9 +79,7 @@ def add_caption(ax: Any, privacy: PrivacyReport | None, name: str | None = None)
         return
     text = "not private"
     if math.isfinite(privacy.eps):
-        upward = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
-        eps, delta = (float(upward.create_decimal(str(x))) for x in (privacy.eps, privacy.delta))
-        text = f"ε = {eps:g}, δ = {delta:g}" + ", seeded" * privacy.seeded
+        text = budget_text(privacy) + ", seeded" * privacy.seeded
     lines = [*ax.get_title(loc="right").splitlines(), f"{name}: {text}" if name else text]
     ax.set_title("\n".join(lines), loc="right", fontsize="small", color="0.3", **AS_TYPED)
 

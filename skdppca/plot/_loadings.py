@@ -7,9 +7,8 @@ import numpy as np
 
 from skdppca._checks import check_integer
 from skdppca._composition import privacy_spent
-from skdppca._estimators.base import fit_of
 from skdppca._typing import Array
-from skdppca.plot._common import AS_TYPED, add_caption, axes_or_new, find_step
+from skdppca.plot._common import AS_TYPED, add_caption, axes_or_new, column_names, find_step
 from skdppca.privacy import PrivacyReport
 
 
@@ -54,16 +53,9 @@ class LoadingsDisplay:
     ) -> Self:
         """Draw a fitted estimator, search or pipeline. `options` are those of `plot`."""
         step, chain = find_step(fitted, "components_")
-        if feature_names is None and fit_of(step).values.levels:
-            feature_names = step.encoded_feature_names_
         if feature_names is None:
-            feature_names = getattr(step, "feature_names_in_", None)
-        if feature_names is None:
-            # Each step is asked in turn, as the ones in between may have been fitted on arrays.
-            for _, earlier in chain.steps[:-1]:
-                if hasattr(earlier, "get_feature_names_out"):
-                    feature_names = earlier.get_feature_names_out(feature_names)
-        if feature_names is not None and len(feature_names) != step.components_.shape[1]:
+            feature_names = column_names(step, fitted)
+        if len(feature_names) != step.components_.shape[1]:
             raise ValueError(f"feature_names must hold {step.components_.shape[1]} names.")
         intervals = step.component_intervals() if hasattr(step, "component_intervals") else None
         return cls(

@@ -10,7 +10,7 @@ import numpy as np
 from skdppca._typing import Array
 from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import pure_from_mu
-from skdppca.privacy._report import Release
+from skdppca.privacy._report import Release, paid_elsewhere
 from skdppca.privacy._samplers.bingham import draw_bingham
 from skdppca.privacy._samplers.gaussian import add_noise, add_symmetric_noise
 from skdppca.privacy._samplers.randomness import Randomness
@@ -69,7 +69,7 @@ class Budget:
 
     @property
     def releases(self) -> tuple[Release, ...]:
-        listed = (_paid_elsewhere(each) if side else each for (side, *_), each in self._log.items())
+        listed = (paid_elsewhere(each) if side else each for (side, *_), each in self._log.items())
         return tuple(dict.fromkeys(listed))
 
     def part(self, share: float = 1.0, *, enough: float = math.inf) -> "Budget":
@@ -208,8 +208,3 @@ class Budget:
             )
         self._log[key] = release
         return scale
-
-
-def _paid_elsewhere(release: Release) -> Release:
-    mechanism = f"{release.mechanism}, where its mu of {release.mu:.4g} adds nothing"
-    return replace(release, mechanism=mechanism, mu=0.0)

@@ -2,7 +2,7 @@
 
 import html
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 _HEADER = ("release", "mechanism", "sensitivity", "noise scale", "mu", "share")
@@ -108,6 +108,12 @@ class PrivacyReport:
 
         body = "".join(f"<tr>{wrap('td', row)}</tr>" for row in self._cells())
         return f"{wrap('p', self._summary())}<table><tr>{wrap('th', _HEADER)}</tr>{body}</table>"
+
+
+def paid_elsewhere(release: Release) -> Release:
+    """The release as listed beside costlier ones on disjoint rows."""
+    mechanism = f"{release.mechanism}, where its mu of {release.mu:.4g} adds nothing"
+    return replace(release, mechanism=mechanism, mu=0.0) if release.mu else release
 
 
 def _spell_infinity(fields: dict[str, Any]) -> dict[str, Any]:

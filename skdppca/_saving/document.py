@@ -1,0 +1,154 @@
+"""The file: what it says of itself, and what is refused."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skdppca._composition import flattened, privacy_spent
+from skdppca._estimators.base import fit_of
+from skdppca._files import write_whole
+from skdppca._saving.affine import affine_map
+from skdppca._saving.codec import ESTIMATORS, decode, encode
+
+FORMAT_VERSION = 1
+_FORMAT = "skdppca"
+_OPENING = json.dumps({"format": _FORMAT})[:-1].encode()
+_DEEPEST = 64
+
+
+def save(fitted: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model as JSON that is safe to hand over, and to open.
+
+    Unlike a pickle, the file holds no code, seed or accountant: only parameters and released
+    values. If the model is affine, its top-level ``"transform"`` gives any language the scores of
+    complete numeric rows, as ``(x - offset) @ matrix``.
+
+    Parameters
+    ----------
+    fitted : one of this library's estimators, or a Pipeline of them
+        Pipelines may be nested, and may have ``"passthrough"`` steps.
+    path : str or path-like
+        The file appears whole or not at all.
+
+    Examples
+    --------
+    >>> from skdppca import PrivatePCA, load
+    >>> from skdppca.datasets import make_spiked
+    >>> X, _ = make_spiked(5000)
+    >>> pca = PrivatePCA(2).fit(X)
+    >>> save(pca, "model.json")
+    >>> bool((load("model.json").transform(X) == pca.transform(X)).all())
+    True
+    """
+    steps, privacy = _our_steps(fitted), privacy_spent(fitted)
+    if len(privacy.unprotected) > sum(len(step.privacy_.unprotected) for step in steps):
+        raise ValueError(f"A file would hide why this is not private: {list(privacy.unprotected)}")
+    document = {"format": _FORMAT, "version": FORMAT_VERSION, "privacy": privacy.to_dict()}
+    with np.errstate(all="ignore"):
+        affine = affine_map(steps)
+    if affine:
+        layout = fit_of(steps[0]).layout
+        columns = layout.names or layout.keys or [f"x{place}" for place in range(layout.d)]
+        offset, matrix = (np.asarray(each, np.float64).tolist() for each in affine)
+        document["transform"] = {
+            "columns": [*map(str, columns)],
+            "offset": offset,
+            "matrix": matrix,
+        }
+    document["model"] = encode(fitted)
+    if _is_too_deep(document):
+        raise ValueError(f"The model is nested too deeply to save: over {_DEEPEST} levels of JSON.")
+    write_whole(path, json.dumps(document, allow_nan=False) + "\n")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. No code in the file is run, and no budget is spent.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    estimator or Pipeline
+        It transforms, plots and reports as the original did. Its ``random_state`` and
+        ``accountant`` are None.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, not a saved model, nested too deeply, or from a newer
+        release. The message says which.
+    """
+    try:
+        document = _parsed(Path(path).expanduser().read_bytes())
+        return _model_in(document)
+    except _UnreadableError as error:
+        raise ValueError(f"The file {os.fspath(path)} {error}.") from error.__cause__
+
+
+class _UnreadableError(Exception):
+    """Its text is what is wrong with the file."""
+
+
+def _parsed(content: bytes) -> dict[str, Any]:
+    foreign = "is not a model saved by skdppca"
+    too_deep = f"is nested too deeply: a saved model has at most {_DEEPEST} levels"
+    try:
+        document = json.loads(content)
+    except RecursionError:
+        raise _UnreadableError(too_deep) from None
+    except ValueError as error:
+        ours = _OPENING.startswith(content[: len(_OPENING)])
+        cause = "is truncated or corrupt" if ours else foreign
+        raise _UnreadableError(f"{cause}: it is not valid JSON ({error})") from error
+    if _is_too_deep(document):
+        raise _UnreadableError(too_deep)
+    if not (isinstance(document, dict) and document.get("format") == _FORMAT):
+        raise _UnreadableError(f'{foreign}: it is JSON, but its "format" is not "{_FORMAT}"')
+    if type(version := document.get("version")) is not int or version < 1:
+        raise _UnreadableError("is damaged: it has no valid format version")
+    if version > FORMAT_VERSION:
+        raise _UnreadableError(
+            f"is too new: it has format version {version}, from a newer skdppca, and this one "
+            f"reads up to version {FORMAT_VERSION}; upgrade"
+        )
+    return document
+
+
+def _model_in(document: dict[str, Any]) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            model = decode(document["model"])
+            affine_map(_our_steps(model))  # It fails if the steps do not fit together.
+            repr(privacy_spent(model))
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise _UnreadableError(f"is damaged: {cause}") from error
+    return model
+
+
+def _our_steps(fitted: Any) -> list[Any]:
+    steps = flattened(fitted)
+    for step in steps or [fitted]:
+        if type(step) not in ESTIMATORS.values():
+            raise ValueError(
+                "A saved model is one of skdppca's own estimators or a Pipeline of them, and "
+                f"{type(step).__name__} is neither"
+            )
+    return steps
+
+
+def _is_too_deep(document: Any) -> bool:
+    level = [document]
+    for _ in range(_DEEPEST):
+        inner = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        level = [entry for entries in inner for entry in entries if isinstance(entry, dict | list)]
+    return bool(level)

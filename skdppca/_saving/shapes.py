@@ -1,0 +1,47 @@
+"""Checking that a record read from a file is of a piece."""
+
+from typing import Any
+
+import numpy as np
+
+from skdppca._records import (
+    Choice,
+    Covariance,
+    Fit,
+    Histogram,
+    Moments,
+    Scatter,
+    Subspace,
+    Variances,
+)
+from skdppca._rows import encoded_width
+
+# A letter is one size throughout a fit: d columns, k components, s for a matrix, g groups.
+_SHAPES: dict[type, dict[str, str]] = {
+    Subspace: {"mean": "d", "components": "kd", "scales": "d", "places": "k", "basis": "sd"},
+    Variances: {"values": "k", "noise": "k", "ratios": "k"},
+    Scatter: {"matrix": "ss", "gain": "ss", "spread": "ss", "scale_errors": "s"},
+    Moments: {"means": "d", "variances": "d", "found": "d"},
+    Covariance: {"mean": "d", "deviations": "d", "together": "dd", "mean_noise": "d"},
+    Histogram: {"counts": "gxy", "cleaned": "gxy", "sizes": "g"},
+}
+
+
+def check_shapes(fit: Fit) -> None:
+    layout, values = fit.layout, fit.values
+    values = values.refit.values if isinstance(values, Choice) else values
+    sizes = {"d": encoded_width(layout.d, getattr(values, "levels", None) or {})}
+    if len(layout.columns) != layout.d or not fit.privacy.mu >= 0 <= fit.privacy.eps:
+        raise ValueError("its columns or its guarantee make no sense")
+    _check(values, sizes)
+
+
+def _check(record: Any, sizes: dict[str, int]) -> None:
+    if type(record) not in _SHAPES:
+        return
+    for name, value in vars(record).items():
+        _check(value, sizes)
+        if value is not None and (letters := _SHAPES[type(record)].get(name)):
+            shape = value.shape if isinstance(value, np.ndarray) and value.dtype != object else ()
+            if len(shape) != len(letters) or tuple(map(sizes.setdefault, letters, shape)) != shape:
+                raise ValueError(f"the shape of {name} does not fit the rest")

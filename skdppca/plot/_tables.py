@@ -1,0 +1,130 @@
+"""The tables of a report, as text that a template escapes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdppca._estimators.base import fit_of
+from skdppca.privacy import PrivacyReport
+
+# A page stays readable, and a wide table's stays small. `save` keeps everything.
+MOST_COMPONENTS, MOST_ROWS, _MOST_CORRELATIONS = 10, 100, 30
+
+
+class Cell(NamedTuple):
+    text: str
+    note: str = ""
+    strong: bool = False
+
+
+class Table(NamedTuple):
+    """Each row starts with its name."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def _table(caption: str, header: Sequence[str], columns: Sequence[Sequence[Any]], of: int) -> Table:
+    rows = [
+        [cell if isinstance(cell, Cell) else Cell(str(cell)) for cell in row]
+        for row in zip(*columns, strict=False)
+    ][:MOST_ROWS]
+    return Table(caption + f" ({len(rows)} of {of:,} are shown)" * (len(rows) < of), header, rows)
+
+
+def _numbers(values: Any) -> list[str]:
+    return [
+        f"{value:z,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.3g}"
+        for value in values[:MOST_ROWS]
+    ]
+
+
+def variances(pca: Any) -> Table:
+    values, noise = pca.explained_variance_, 2 * pca.explained_variance_std_
+    shares = pca.explained_variance_ratio_
+    columns: list[list[Any]] = [
+        [f"PC{place + 1}" for place in range(len(values))],
+        [
+            Cell(text, f"± {bar}")
+            for text, bar in zip(_numbers(values), _numbers(noise), strict=True)
+        ],
+        *([f"{share:.1%}" for share in each] for each in (shares, shares.cumsum())),
+    ]
+    header = ["PC", "Variance", "Share", "Cumulative"]
+    return _table("Variances, ± two standard deviations of the noise", header, columns, len(values))
+
+
+def loadings(pca: Any, names: Sequence[Any]) -> Table:
+    components = pca.components_[:MOST_COMPONENTS]
+    shown = np.sort(np.argsort(-(components**2).sum(axis=0), kind="stable")[:MOST_ROWS])
+    caption, cells = "Loadings", [[Cell(f"{x:z.2f}") for x in each[shown]] for each in components]
+    if hasattr(pca, "component_intervals") and pca.privacy_.mu < np.inf:
+        caption += ", with 95% intervals; bold ones exclude 0"
+        cells = [
+            [
+                Cell(f"{x:z.2f}", f"{a:z.2f} to {b:z.2f}", a * b > 0)
+                for x, a, b in np.transpose(each)[shown]
+            ]
+            for each in zip(components, *pca.component_intervals(), strict=False)
+        ]
+    if len(components) < pca.n_components_:
+        caption += f"; the first {len(components)} of {pca.n_components_} components"
+    header = ["Column", *(f"PC{place + 1}" for place in range(len(components)))]
+    return _table(caption, header, [[names[at] for at in shown], *cells], len(names))
+
+
+def of_columns(step: Any, names: list[str]) -> list[Table]:
+    """What a step released of single columns, and of their correlations."""
+    if hasattr(step, "categories_"):
+        levels = [
+            ", ".join("missing" if x is None else str(x) for x in each[:MOST_ROWS])
+            + ", …" * (len(each) > MOST_ROWS)
+            for each in step.categories_
+        ]
+        return [_table("Named levels", ["Column", "Levels"], [names, levels], len(names))]
+    known = {
+        "Mean": getattr(step, "mean_", getattr(step, "location_", None)),
+        "Scale": getattr(step, "scale_", None),
+        "Fill for gaps": getattr(step, "statistics_", None),
+    }
+    if hasattr(step, "covariance_"):
+        known["Scale"] = np.sqrt(np.diag(step.covariance_))
+    columns = {name: _numbers(values) for name, values in known.items() if values is not None}
+    caption = f"Estimates by {type(step).__name__}"
+    if getattr(fit_of(step).values, "levels", None):
+        caption += "; a level's mean is its share of the rows, and its scale the root of that"
+    tables = [_table(caption, ["Column", *columns], [names, *columns.values()], len(names))]
+    return tables * bool(columns) + (
+        [_correlations(step, names)] if hasattr(step, "covariance_") else []
+    )
+
+
+def _correlations(fitted: Any, names: list[Any]) -> Table:
+    shown, scales = slice(_MOST_CORRELATIONS), np.sqrt(np.diag(fitted.covariance_))
+    bars = 2 * fitted.covariance_std_ / np.maximum(np.outer(scales, scales), 1e-300)
+    np.fill_diagonal(bars, 0)
+    cells = [
+        [Cell(f"{x:z.2f}", f"± {bar:.2f}" * bool(bar)) for x, bar in zip(*column, strict=True)]
+        for column in zip(fitted.correlation_[shown, shown], bars[shown, shown], strict=True)
+    ]
+    caption = "Correlations, ± about two standard deviations of the noise"
+    return _table(caption, ["Column", *map(str, names[shown])], [names[shown], *cells], len(names))
+
+
+def groups(histogram: Any) -> Table:
+    columns = [
+        histogram.groups_,
+        *map(_numbers, [histogram.group_sizes_.round(), *histogram.group_means_.T]),
+    ]
+    header = ["Group", "Noisy size", "Mean across", "Mean up"]
+    return _table("Groups", header, columns, len(histogram.groups_))
+
+
+def spending(privacy: PrivacyReport) -> Table:
+    shares: dict[str, float] = {}
+    for release in privacy.releases:
+        shares[release.name] = shares.get(release.name, 0.0) + (release.mu / privacy.mu) ** 2
+    columns = [list(shares), [f"{share:.1%}" for share in shares.values()]]
+    return _table("Shares of the budget", ["Noisy statistic", "Share"], columns, len(shares))

@@ -1,0 +1,138 @@
+"""What a report says in words: the guarantee, what to beware of, and the methods."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from scipy.special import ndtr, ndtri
+
+from skdppca._estimators.base import LARGEST_USUAL_EPS, fit_of
+from skdppca._records import Layout
+from skdppca.plot._common import budget_text, rounded_up
+from skdppca.privacy import PrivacyReport
+
+_FALSE_ALARMS = 0.05
+_SIGNS = {
+    "kendall": "the normalized differences between rows",
+    "spatial_sign": "the normalized offsets of the rows from a centre",
+    "covariance": "the rows themselves",
+}
+_MEANS = {
+    "adaptive": "jointly clipped means",
+    "clipped": "clipped means",
+    "huber": "Huber means (Yu, Ren and Zhou 2024)",
+    "pmwm": "winsorized means (Ramsay and Spicker 2025)",
+}
+_BASELINES = {
+    "AnalyzeGaussPCA": "a noisy second moment of clipped rows (Dwork et al. 2014)",
+    "ExponentialPCA": "the exponential mechanism (Chaudhuri, Sarwate and Sinha 2013)",
+    "GeodesicDescentPCA": "noisy geodesic descent (Maunu, Yu and Lerman 2022)",
+    "InputPerturbationPCA": "clipped rows with noise added to each",
+    "SpikedCovariancePCA": "a noisy projector (Cai, Xia and Zha 2024)",
+}
+
+
+def detection_rate(privacy: PrivacyReport) -> str:
+    """That of the best test between two neighbours, at 5% false alarms, rounded up."""
+    return f"{math.ceil(1000 * ndtr(privacy.mu + ndtri(_FALSE_ALARMS))) / 10:g}%"
+
+
+def table_size(layout: Layout) -> str:
+    counted = "people" if layout.unit == "person" else "rows"
+    columns = f"{layout.d:,} column{'s' * (layout.d != 1)}"
+    return f"{layout.n:,} {counted} and {columns}" if layout.n else columns
+
+
+def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
+    """The warnings that the fits gave, and those that their settings call for."""
+    n = max(fit_of(step).layout.n for step in steps)
+    applies = {
+        f"An ε above {LARGEST_USUAL_EPS} gives little privacy.": privacy.eps > LARGEST_USUAL_EPS,
+        "δ is at least one over the number of people, which is too large to rule out the "
+        "publication of whole rows.": privacy.delta * n >= 1,
+    }
+    settings = [text for text, holds in applies.items() if holds and privacy.eps < math.inf]
+    return [*dict.fromkeys(settings + [text for step in steps for text in fit_of(step).shortfalls])]
+
+
+def methods(steps: Sequence[Any], layout: Layout, privacy: PrivacyReport, version: str) -> str:
+    """A paragraph to quote."""
+    weighted = ", with weights," * any(fit_of(step).layout.weighted for step in steps)
+    sentences = [
+        f"A table of {table_size(layout)} was analysed{weighted} using skdppca {version}.",
+        *(sentence for step in steps for sentence in _sentences(step)),
+    ]
+    if privacy.eps == math.inf:
+        return " ".join([*sentences, "The analysis as a whole has no privacy guarantee."])
+    unit = "all of one person's rows" if privacy.unit == "person" else "one row"
+    gaussian = (
+        f" (μ = {rounded_up(privacy.mu)} in Gaussian differential privacy; Dong, Roth and Su 2022)"
+    )
+    sentences.append(
+        f"All reported values together are differentially private with {budget_text(privacy)}"
+        f"{gaussian * bool(privacy.delta)}, for tables that differ by replacing {unit}"
+        f"{', provided that the random seed stays secret' * privacy.seeded}."
+    )
+    if any(hasattr(step, "score") for step in steps):
+        sentences.append(
+            "Intervals reflect the privacy noise only, not sampling error or bias from clipping."
+        )
+    return " ".join(sentences)
+
+
+def _sentences(step: Any) -> list[str]:
+    name, values = type(step).__name__, fit_of(step).values
+    noisy = "noisy, clipped" if step.privacy_.mu < math.inf else "exact"
+    match name:
+        case "PrivateGridSearch":
+            chosen = "Parameters were chosen on held-out people, within the same privacy budget."
+            return [chosen, *_sentences(step.best_estimator_)]
+        case "PrivateStandardScaler":
+            done = [
+                word for word, on in [("centred", step.with_mean), ("scaled", step.with_std)] if on
+            ]
+            return [f"Columns were {' and '.join(done)} by {noisy} moments."] * bool(done)
+        case "PrivateImputer":
+            fills = f"{noisy} means" if step.privacy_.mu else "public constants"
+            return [f"Missing cells were filled with {fills}."]
+        case "PrivateOneHotEncoder":
+            return ["Categories were one-hot encoded, with rare or unlisted levels pooled."]
+        case "PrivateScoreHistogram":
+            counts = "noisy" if step.counts_std_ else "exact"
+            return [f"Scores were summarized by a two-dimensional histogram of {counts} counts."]
+        case "PrivateCovariance":
+            return [f"Means and covariances were estimated from {noisy} moments.", *_sites(step)]
+        case "PrivatePCA":
+            matrix = "covariance" if values.scales is None else "correlation"
+            mixed = ", with categories as in factor analysis of mixed data" * bool(values.levels)
+            source = f"the {matrix} matrix, estimated from {noisy} moments{mixed}"
+            return [f"{_components(step)} of {source}.", *_sites(step)]
+    return _robust_sentences(step)
+
+
+def _robust_sentences(step: Any) -> list[str]:
+    name, values = type(step).__name__, fit_of(step).values
+    if name in _BASELINES:
+        directions = f"{_components(step)} by {_BASELINES[name]}."
+    elif values.statistic is None:
+        directions = "The directions were given, not estimated."
+    else:
+        directions = (
+            f"{_components(step)} by g-DPPCA (Kim and Jung 2025), from the second moments of "
+            f"{_SIGNS[values.statistic]}."
+        )
+    method = step.method if name == "PrivateScree" else step.scree
+    variances = f"Their variances are {_MEANS.get(method)} of the squared scores."
+    return [directions] + [variances] * bool(method)
+
+
+def _components(step: Any) -> str:
+    k = step.n_components_
+    return f"We found {k} principal component{'s' * (k != 1)}"
+
+
+def _sites(step: Any) -> list[str]:
+    layout = fit_of(step).layout
+    word = " The guarantee assumes that nobody is at two sites, and that membership is public."
+    pooled = f"The moments were pooled from {layout.sites} sites.{word * layout.disjoint}"
+    return [pooled] * (layout.sites > 1)
