@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 from statsmodels.datasets import fair
 
-from skdppca import PrivatePCA, PrivateScoreHistogram, privacy_spent, split_budget
+from skdppca import PrivatePCA, PrivateScoreHistogram, privacy_spent, split_budget, write_report
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 
 table = fair.load_pandas().data
@@ -28,4 +28,5 @@ figure, axes = plt.subplots(1, 3, figsize=(13, 3.8), layout="constrained")
 for display, ax in zip([ScreeDisplay, LoadingsDisplay, ScoreDisplay], axes, strict=True):
     display.from_estimator(pipeline, ax)
 figure.savefig("quickstart.png", dpi=90)
-print("\nSaved the plots in quickstart.png")
+write_report(pipeline, "quickstart.html")
+print("\nSaved the plots in quickstart.png, and a page to read in quickstart.html")

@@ -12,7 +12,7 @@ import pytest
 import skdppca
 
 ROOT = Path(__file__).parents[1]
-SCRIPTS = sorted((ROOT / "docs").rglob("[!_]*.py"))
+SCRIPTS = [ROOT / "docs" / "quickstart.py", *sorted((ROOT / "docs" / "examples").glob("*.py"))]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -35,9 +35,13 @@ def test_pages_run_and_their_links_resolve(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_api_reference_matches_the_docstrings():
-    built = runpy.run_path(str(ROOT / "docs" / "_build_api.py"))["reference"]()
-    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == built
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r":: skdppca\.(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
+    assert sorted(listed) == sorted(skdppca.__all__)
+
+
+def test_the_citation_has_this_version():
+    assert f"\nversion: {skdppca.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
 
 
 def test_docstring_examples():

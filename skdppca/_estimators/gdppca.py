@@ -81,12 +81,12 @@ class GDPPCA(FitsPersons, ErrorEstimates, Projection):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         Orthonormal directions, each with its largest entry positive. They are in the order of
         `scatter_`'s eigenvalues, except where the variances clearly have another.
     explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
         As in scikit-learn's PCA.
-    explained_variance_std_ : ndarray of shape (n_components_,)
+    explained_variance_std_ : ndarray of shape (n_components,)
         The standard deviation of the privacy noise in each variance. It leaves out sampling error
         and the bias from clipping.
     mean_ : ndarray of shape (n_features,)

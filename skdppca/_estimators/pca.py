@@ -84,7 +84,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
         As in scikit-learn's PCA.
-    explained_variance_std_ : ndarray of shape (n_components_,)
+    explained_variance_std_ : ndarray of shape (n_components,)
         The standard deviation of the privacy noise in each variance. It leaves out sampling error
         and the bias from clipping.
     mean_ : ndarray of shape (n_features,)

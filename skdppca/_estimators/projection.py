@@ -43,7 +43,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
         Returns
         -------
-        scores : array of shape (n_samples, n_components_)
+        scores : array of shape (n_samples, n_components)
             A lazy Dask array if X is a Dask collection.
         """
         standardized, (mean, scales, basis) = (
@@ -63,7 +63,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_components_)
+        X : array-like of shape (n_samples, n_components)
 
         Returns
         -------
@@ -114,7 +114,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
         Returns
         -------
-        ndarray of shape (n_features, n_components_)
+        ndarray of shape (n_features, n_components)
         """
         check_option("rotation", rotation, [None, "varimax"])
         loadings = self._subspace().components.T * np.sqrt(self.explained_variance_)
@@ -190,7 +190,7 @@ class ErrorEstimates:
 
         Returns
         -------
-        ndarray of shape (n_components_,)
+        ndarray of shape (n_components,)
             The expected sine of each angle. It is large for components that are nearly tied.
         """
         with np.errstate(all="ignore"):
@@ -209,7 +209,7 @@ class ErrorEstimates:
 
         Returns
         -------
-        low, high : ndarray of shape (n_components_, n_features)
+        low, high : ndarray of shape (n_components, n_features)
         """
         check_between("level", level, 0, 1)
         with np.errstate(all="ignore"):

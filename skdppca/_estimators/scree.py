@@ -76,11 +76,11 @@ class PrivateScree(FitsPersons, ErrorEstimates, Projection):
 
     Attributes
     ----------
-    explained_variance_, explained_variance_std_ : ndarray of shape (n_components_,)
+    explained_variance_, explained_variance_std_ : ndarray of shape (n_components,)
         The variances, and the standard deviation of the privacy noise in each.
-    explained_variance_ratio_ : ndarray of shape (n_components_,)
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         Shares of the total variance of the table that was fitted.
-    pve_ : ndarray of shape (n_components_,)
+    pve_ : ndarray of shape (n_components,)
         Shares of the kept variances alone, which sum to 1.
     components_, mean_, n_components_, noise_variance_, singular_values_, privacy_
         As in `GDPPCA`.
