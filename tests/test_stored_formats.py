@@ -1,5 +1,7 @@
 """What users stored with a release must open, whole, in every later one."""
 
+import functools
+import json
 import pickle
 import shutil
 import sqlite3
@@ -7,11 +9,21 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.random import PCG64, Generator
 from sklearn.base import clone
 
-from skdppca import GDPPCA, BudgetAccountant, BudgetExceededError, LedgerError
+from skdppca import (
+    GDPPCA,
+    BudgetAccountant,
+    BudgetExceededError,
+    LedgerError,
+    load,
+    privacy_spent,
+    save,
+    write_report,
+)
 
 STORED = Path(__file__).parent / "stored"
 
@@ -42,7 +54,8 @@ def test_a_version_1_ledger_cannot_pass_for_one_of_persons(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("estimators_v1", 11), ("estimators_v2", 7), ("classical_v2", 5)]
+    ("name", "count"),
+    [("estimators_v1", 11), ("estimators_v2", 7), ("classical_v2", 5), ("combined_v2", 2)],
 )
 def test_stored_pickles_give_the_results_they_gave(name, count, X, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", lambda seed: Generator(PCG64(seed)))  # unsalted
@@ -59,3 +72,35 @@ def test_stored_pickles_give_the_results_they_gave(name, count, X, monkeypatch):
             np.testing.assert_allclose(actual, expected, atol=1e-9)
         assert clone(fitted).set_params(accountant=None).fit(X, X[:, 0] > 0).privacy_.releases
     assert len(cases[0][0].accountant) == 1
+
+
+def test_a_stored_ledger_keeps_its_partitions(tmp_path):
+    parent = BudgetAccountant(2, 1e-6, shutil.copy(STORED / "ledger_v2_partitions.db", tmp_path))
+    names = [["north"], ["south/east"], ["south/east", 7], ["south/east", 8], ["south"]]
+    counts = [len(functools.reduce(BudgetAccountant.partition, path, parent)) for path in names]
+    assert (len(parent), counts) == (3, [2, 2, 2, 1, 1])
+    assert parent.spent().eps == pytest.approx(1.4547, abs=1e-4)
+
+
+SAVED_RESULTS = json.loads((STORED / "saved_v1_results.json").read_text())
+
+
+@pytest.mark.parametrize("name", SAVED_RESULTS)
+def test_a_saved_model_gives_the_results_it_gave(name):
+    path, case = STORED / "saved_v1" / f"{name}.json", SAVED_RESULTS[name]
+    model = load(path)
+    assert privacy_spent(model).to_dict() == json.loads(path.read_text())["privacy"]
+    result = getattr(model, case["method"])
+    result = result(pd.DataFrame(case["rows"])) if case["rows"] else result
+    np.testing.assert_allclose(result, case["result"], atol=1e-9)
+
+
+def test_a_pickle_of_format_1_can_be_saved(tmp_path):
+    rows, cases = pickle.loads((STORED / "estimators_v1.pickle").read_bytes())
+    for fitted, _, _ in cases:
+        save(fitted, tmp_path / "model.json")
+        loaded = load(tmp_path / "model.json")
+        assert loaded.privacy_ == fitted.privacy_
+        if hasattr(fitted, "transform"):
+            np.testing.assert_allclose(loaded.transform(rows), fitted.transform(rows), atol=1e-12)
+        write_report(loaded, tmp_path / "report.html")
