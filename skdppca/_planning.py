@@ -11,7 +11,7 @@ from sklearn.utils import Bunch, resample
 
 from skdppca._checks import check_eps, check_integer, refuse
 from skdppca._composition import flattened
-from skdppca._estimators.base import is_ours
+from skdppca._estimators.base import final, is_ours
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.projection import Projection, analysed_rows
 from skdppca._typing import Array, Seed
@@ -104,7 +104,7 @@ def _fitted(estimator: Any, X: Any, eps: float, rng: np.random.Generator) -> tup
             step.get_feature_names_out(names) if hasattr(step, "get_feature_names_out") else None
         )
     pca = steps[ends[-1]].fit(X)
-    pca = getattr(pca, "best_estimator_", pca)
+    pca = final(pca)
     return pca, getattr(pca, "encoded_feature_names_", None) if names is None else names, X
 
 

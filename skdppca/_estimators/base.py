@@ -186,6 +186,11 @@ def fit_of(estimator: PrivateEstimator) -> Fit:
     return estimator._fit
 
 
+def final(estimator: Any) -> Any:
+    """A fitted search's best estimator. Any other is its own."""
+    return getattr(estimator, "best_estimator_", estimator)
+
+
 def is_ours(estimator: Any) -> bool:
     """Whether this library wrote the estimator's class. A user's subclass can do anything."""
     written_here = type(estimator).__module__.startswith("skdppca.")

@@ -17,6 +17,7 @@ from skdppca._mechanisms.centre import move_centre
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
 from skdppca._mechanisms.frame import Frame, private_frame, with_peaks
 from skdppca._mechanisms.gaps import private_seen
+from skdppca._mechanisms.search import sample_weighing
 from skdppca._records import Moments, Outcome
 from skdppca._rows import Rows
 from skdppca._statistics.bounds import clip
@@ -154,8 +155,7 @@ def within_bounds(rows: Rows, bounds: Array) -> Rows:
 
 def column_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
     mass = max(_SAMPLE_VALUES / rows.d, _SMALLEST_SAMPLE, _SAMPLE_ENOUGH * rows.d**0.5 / budget.mu)
-    size = int(min(mass / rows.weighing.presence, rows.n))
-    return rows.sample(size, budget.randomness.shuffler(), whole=whole)
+    return sample_weighing(mass, rows, budget, whole=whole)
 
 
 def private_means(rows: Rows, sample: Rows, bounds: Array, budget: Budget, share: float) -> Columns:

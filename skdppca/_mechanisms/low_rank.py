@@ -16,6 +16,7 @@ from skdppca._mechanisms import wide_frame
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
 from skdppca._mechanisms.columns import open_ended
 from skdppca._mechanisms.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
+from skdppca._mechanisms.search import sample_weighing
 from skdppca._records import Outcome, Scatter, Subspace
 from skdppca._rows import Rows
 from skdppca._statistics.means import mean_in_box
@@ -77,8 +78,7 @@ def low_rank_pca(
     columns: Any,
 ) -> Outcome:
     rows, d = rows.as_stored(), rows.d
-    size = int(min(_SAMPLE_SIZE / rows.weighing.presence, rows.n))
-    sample = rows.sample(size, budget.randomness.shuffler())
+    sample = sample_weighing(_SAMPLE_SIZE, rows, budget)
     complete = _seems_complete(sample, budget.part(_GAPS_SHARE))
     limits = open_ended(bounds)
     start = Affine(np.zeros(d) if centre is None or standardize else centre, np.ones(d), limits)

@@ -252,9 +252,13 @@ def upper_lengths(
 def search_sample(rows: Rows, budget: Budget) -> Rows:
     """A random sample that is large enough for searches to cost a small part of `budget`."""
     mass = max(_SAMPLE_SIZE, _SAMPLE_ENOUGH * math.sqrt(rows.d) / budget.mu)
-    return rows.sample(
-        int(min(mass / rows.weighing.presence, rows.n)), budget.randomness.shuffler()
-    )
+    return sample_weighing(mass, rows, budget)
+
+
+def sample_weighing(mass: float, rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
+    """A random sample with about this much weight in it, or all of the table."""
+    size = int(min(mass / rows.weighing.presence, rows.n))
+    return rows.sample(size, budget.randomness.shuffler(), whole=whole)
 
 
 def distances(sample: Rows, centre: Array) -> LengthCounts:

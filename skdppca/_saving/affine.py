@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.base import final, fit_of
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.projection import Projection, score_basis
@@ -13,18 +13,18 @@ from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._typing import Array
 
 # A scaler alone needs a matrix of columns by columns.
-MOST_COLUMNS_UNPROJECTED = 2000
+_MOST_COLUMNS_UNPROJECTED = 2000
 
 
 def affine_map(steps: Sequence[Any]) -> tuple[Array, Array] | None:
     """The offset and the matrix of these steps in turn. A last histogram is left out."""
-    steps = [getattr(step, "best_estimator_", step) for step in steps]
+    steps = [final(step) for step in steps]
     steps = steps[:-1] if isinstance(steps[-1], PrivateScoreHistogram) else steps
     if not (steps and all(map(_is_affine, steps))):
         return None
     last = steps[-1]
     width = last.n_components_ if isinstance(last, Projection) else last.n_features_in_
-    if width > MOST_COLUMNS_UNPROJECTED and not isinstance(last, Projection):
+    if width > _MOST_COLUMNS_UNPROJECTED and not isinstance(last, Projection):
         return None
     # From the end: a step's offset is the input that gives the later steps' offset as its output.
     offset, matrix = np.zeros(width), np.eye(width)

@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skdppca import _records, baselines
-from skdppca._estimators.base import fit_of, install
+from skdppca._checks import check_option
+from skdppca._estimators.base import final, fit_of, install
 from skdppca._estimators.covariance import PrivateCovariance
 from skdppca._estimators.encoder import PrivateOneHotEncoder
 from skdppca._estimators.gdppca import GDPPCA
@@ -108,7 +109,7 @@ def _encode_estimator(estimator: Any) -> dict[str, Any]:
     }
     if not estimator.__sklearn_is_fitted__():  # as the template of a search is
         return data
-    holder = getattr(estimator, "best_estimator_", estimator)
+    holder = final(estimator)
     names = [name for name in vars(holder) if name.endswith("_") and name not in _REBUILT]
     attributes = {name: encode(getattr(holder, name)) for name in names if name[0] != "_"}
     return data | {"attributes": attributes, "fit": encode(fit_of(estimator))}
@@ -151,7 +152,8 @@ def _decode_estimator(kind: Any, params: dict[str, Any], data: dict[str, Any]) -
     if set(params) & set(_NEVER_SAVED):
         raise ValueError("it holds a seed or an accountant")
     estimator = kind(**{name: decode(value) for name, value in params.items()})
-    if data["output"] is not None:
+    check_option("output", data["output"], [None, "pandas", "polars"])
+    if data["output"]:
         estimator.set_output(transform=data["output"])
     if "fit" not in data and "attributes" not in data:
         return estimator
@@ -159,7 +161,7 @@ def _decode_estimator(kind: Any, params: dict[str, Any], data: dict[str, Any]) -
     check_shapes(fit)
     install(estimator, fit)
     # The stored attributes win, as the user may have changed one, such as a component's sign.
-    holder = getattr(estimator, "best_estimator_", estimator)
+    holder = final(estimator)
     for name, stored in data["attributes"].items():
         if name in vars(holder) and name.endswith("_") and name not in _REBUILT:
             value, rebuilt = decode(stored), getattr(holder, name)

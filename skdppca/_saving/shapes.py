@@ -34,6 +34,8 @@ def check_shapes(fit: Fit) -> None:
     if len(layout.columns) != layout.d or not fit.privacy.mu >= 0 <= fit.privacy.eps:
         raise ValueError("its columns or its guarantee make no sense")
     _check(values, sizes)
+    if sizes.get("k", 0) > sizes["d"]:
+        raise ValueError("it has more components than columns")
 
 
 def _check(record: Any, sizes: dict[str, int]) -> None:

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._composition import flattened, has_cache, nested
-from skdppca._estimators.base import fit_of, is_ours
+from skdppca._estimators.base import final, fit_of, is_ours
 from skdppca._extras import needs_extra
 from skdppca.privacy import PrivacyReport
 
@@ -43,7 +43,7 @@ def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     for position, step in reversed(list(enumerate(steps))):
         if is_ours(step):
             check_is_fitted(step)
-            step = getattr(step, "best_estimator_", step)
+            step = final(step)
             if hasattr(step, attribute):
                 return step, make_pipeline(*steps[: position + 1], memory=cache)
     raise ValueError(f"This display needs a fitted skdppca estimator with {attribute}.")
@@ -51,7 +51,7 @@ def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
 
 def column_names(step: Any, fitted: Any) -> list[str]:
     """The columns that one of our steps analysed. `fitted` is the step, or what holds it."""
-    fit, steps = fit_of(step), [getattr(x, "best_estimator_", x) for x in flattened(fitted)]
+    fit, steps = fit_of(step), [final(x) for x in flattened(fitted)]
     names = fit.layout.names or fit.layout.keys
     if getattr(fit.values, "levels", None):
         names = step.encoded_feature_names_

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from skdppca._checks import refuse
 from skdppca._composition import our_steps, privacy_spent
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.base import final, fit_of
 from skdppca._extras import needs_extra
 from skdppca._files import write_whole
 from skdppca._version import __version__
@@ -84,7 +84,7 @@ def write_report(fitted: Any, path: str | os.PathLike[str]) -> None:
 def _sections(fitted: Any, steps: list[Any]) -> Iterator[_Section]:
     columns = []
     for step in steps:
-        step = getattr(step, "best_estimator_", step)
+        step = final(step)
         if hasattr(step, "counts_"):
             yield _scores(step)
             continue

@@ -50,6 +50,8 @@ def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
         f"An ε above {LARGEST_USUAL_EPS} gives little privacy.": privacy.eps > LARGEST_USUAL_EPS,
         "δ is at least one over the number of people, which is too large to rule out the "
         "publication of whole rows.": privacy.delta * n >= 1,
+        "The directions were drawn in floating point, so the guarantee holds only up to its "
+        "rounding.": any(each.mechanism.startswith("exponential") for each in privacy.releases),
     }
     settings = [text for text, holds in applies.items() if holds and privacy.eps < math.inf]
     return [*dict.fromkeys(settings + [text for step in steps for text in fit_of(step).shortfalls])]
