@@ -11,12 +11,20 @@ from skdppca._typing import Array
 
 # Lengths in this range have squares, and sums of squares, that float64 can hold.
 SHORTEST, LONGEST = 1e-145, 1e145
+_MOST_CELLS_SHOWN = 20
 
 
 def refuse(name: str, takes: str, value: Any, also: Sequence[Any] = ()) -> NoReturn:
     """Raise the error for a parameter that takes `takes` or one of the constants in `also`."""
     accepted = " or ".join([*map(repr, also), takes])
-    raise ValueError(f"{name} must be {accepted}; got {value!r}.")
+    raise ValueError(f"{name} must be {accepted}; got {_shown(value)}.")
+
+
+def _shown(value: Any) -> str:
+    """A table or a column that was passed by mistake must not reach a log."""
+    is_short = isinstance(value, np.ndarray | np.generic) and value.size <= _MOST_CELLS_SHOWN
+    is_table = hasattr(value, "shape") and not is_short
+    return f"a value of type {type(value).__name__}" if is_table else repr(value)
 
 
 def listed(names: Sequence[Any], most: int = 8) -> str:

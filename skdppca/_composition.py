@@ -39,8 +39,8 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
     PrivacyReport
         It covers this one fit, and is void if a step was fitted again elsewhere, as when two
         pipelines share it. A `BudgetAccountant` also counts the fits that were thrown away.
-        Its ``unit`` is ``"person"`` only if every step that spends was given ``persons``; that
-        they all got the same ids is the caller's word.
+        Its ``unit`` is ``"person"`` only if every step that spends was given ``persons``; you
+        must give them all the same ids, as that is not checked.
 
     Examples
     --------

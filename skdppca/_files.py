@@ -5,6 +5,14 @@ import uuid
 from pathlib import Path
 
 
+def check_path(path: object) -> None:
+    """Before the model is looked at, so that swapped arguments are named as such."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"The model comes first and the path second; got a {type(path).__name__}.")
+    if os.fspath(path).endswith(("/", os.sep)):  # pathlib would drop it, and write a file there
+        raise IsADirectoryError(f"The path must name a file, not a folder: {os.fspath(path)}")
+
+
 def write_whole(path: str | os.PathLike[str], text: str) -> None:
     """If this fails, or the process dies, whatever was at `path` is still there."""
     target = Path(path).expanduser().resolve()

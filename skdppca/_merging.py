@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skdppca._checks import check_flag, listed, refuse
-from skdppca._estimators.base import adopt, fit_of
-from skdppca._estimators.covariance import PrivateCovariance
+from skdppca._estimators.base import adopt, is_ours
+from skdppca._estimators.covariance import PrivateCovariance, released_covariance
 from skdppca._mechanisms.covariance import MOSTLY_NOISE, is_mostly_noise
 from skdppca._pooling import pooled_covariance
 from skdppca._records import Covariance, Fit, Layout
@@ -20,9 +21,9 @@ from skdppca.privacy._combining import composed, prefixed
 def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> PrivateCovariance:
     """Pool the covariances of several sites or cohorts into that of all their people.
 
-    ``disjoint=True`` is your word that nobody is at two sites, and that who is at which is public
-    and independent of their values. Sites chosen by a private column, even through zero weights,
-    are not disjoint in this sense: one person's change can move them from one site to another.
+    With ``disjoint=True`` you promise what cannot be checked: that nobody is at two sites, and that
+    who is at which is public and independent of their values. Sites chosen by a private column,
+    even through zero weights, are not disjoint: one person's change can move them to another site.
 
     Merging sees no rows and costs no budget. Each site counts by its number of people, whatever its
     weights, and the sites may differ in size, mean, spread and budget.
@@ -30,7 +31,8 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     Parameters
     ----------
     fitted : list of fitted or loaded PrivateCovariance
-        With the same columns in the same order. No release may be given twice.
+        With the same columns, in the same order and units: no site may scale its own. No release
+        may be given twice.
     disjoint : bool, default=False
         Whether the guarantee is that of the costliest site. Otherwise the sites' mu add in squares.
 
@@ -48,10 +50,12 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     (10000, 1.0, 1.45)
     """
     check_flag("disjoint", disjoint)
-    sites = list(fitted) if isinstance(fitted, Iterable) else []
-    if not sites or any(type(site) is not PrivateCovariance for site in sites):
-        refuse("fitted", "a list of one or more fitted PrivateCovariance", sites or fitted)
-    fits = [fit_of(site) for site in sites]
+    is_list = isinstance(fitted, Iterable) and not isinstance(fitted, str | BaseEstimator)
+    if not (sites := list(fitted) if is_list else []):
+        refuse("fitted", "a list of one or more PrivateCovariance, one for each site", fitted)
+    fits = [released_covariance(site) for site in sites]
+    if not all(map(is_ours, sites)):
+        raise ValueError("A subclass of PrivateCovariance has no guarantee, and cannot be merged.")
     layout, sources = _pooled_layout(fits, disjoint), _distinct_sources(fits)
     with np.errstate(all="ignore"):
         values = pooled_covariance([fit.values for fit in fits], [fit.layout.n for fit in fits])

@@ -7,12 +7,14 @@ import pytest
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import variance_lost
 from skdppca import (
     BudgetAccountant,
     PrivateCovariance,
     PrivatePCA,
+    PrivateStandardScaler,
     UtilityWarning,
     load,
     merge,
@@ -119,11 +121,14 @@ def test_what_is_refused(X):
         (PrivateCovariance().fit(frame[list("bacd")]), "different columns: their order"),
         (PrivateCovariance().fit(X), "different columns"),
         (PrivateCovariance(assume_centered=True).fit(frame), "assume_centered"),
-        (PrivatePCA().fit(frame), "fitted must be a list"),
+        (PrivatePCA().fit(frame), "PrivateCovariance, not a PrivatePCA"),
+        (make_pipeline(PrivateStandardScaler(), site), "no scaler before it"),
+        ("north.json", r"load\(path\)"),
+        (type("Subclass", (PrivateCovariance,), {})().fit(frame), "subclass"),
     ]:
         with pytest.raises(ValueError, match=cause):
             merge([site, other])
-    for bad in [], site:
+    for bad in [], site, "north.json":
         with pytest.raises(ValueError, match="fitted must be a list"):
             merge(bad)
     with pytest.raises(ValueError, match="disjoint must be"):

@@ -91,10 +91,14 @@ def test_the_page_has_the_released_figures_and_the_guarantee(X, tmp_path):
         "2,500 people and 4 columns",
         "The noise was seeded",
         f"{pca.components_[1, 2]:z.2f} {low[1, 2]:z.2f} to {high[1, 2]:z.2f}",
-        f"PC2 {variance:.3g} ± {2 * pca.explained_variance_std_[1]:.3g}",
+        "Extreme values were pulled in",
         "2 principal components of the covariance matrix",
     ]:
         assert expected in page.text
+    value, bar = re.search(r"PC2 ([\d.]+) ± ([\d.]+)", page.text).groups()
+    assert float(bar) == pytest.approx(2 * pca.explained_variance_std_[1], rel=0.06)
+    assert float(value) == pytest.approx(variance, abs=float(bar) / 10)
+    assert len(value.partition(".")[2]) == len(bar.partition(".")[2])
     assert not re.search("271828182|secret.db|5,000", page.text)
     assert len(accountant) == 1
     save(pca, tmp_path / "model.json")
@@ -130,6 +134,23 @@ def test_warnings_are_shown(X, tmp_path):
         text = Page(GDPPCA(eps=0.1, delta=0.01).fit(X[:200]), tmp_path).text
     assert str(caught[-1].message) in text
     assert "δ is at least one over" in text
+
+
+def test_what_is_mostly_noise_is_marked(tmp_path):
+    X = np.random.default_rng(0).normal(size=(5000, 12)) * [3, *[1] * 11]
+    histogram = PrivateScoreHistogram(groups=["all", "nobody"])
+    pipeline = make_pipeline(PrivatePCA(8), histogram).fit(X, ["all"] * len(X))
+    text = Page(pipeline, tmp_path).text
+    assert re.search(r"Do not interpret PC[2-8]", text)
+    assert re.search(r"Mean of PC2 all [\d,]+ \S+ \S+ nobody \d+ too few too few", text)
+    assert "Do not interpret" not in Page(PrivatePCA(1).fit(X), tmp_path).text
+
+
+def test_a_step_that_missed_the_persons_is_a_warning(X, tmp_path):
+    pipeline, ids = make_pipeline(PrivateStandardScaler(), GDPPCA()), np.arange(len(X)) // 2
+    assert "Only some steps" in Page(pipeline.fit(X, gdppca__persons=ids), tmp_path).text
+    pipeline.fit(X, gdppca__persons=ids, privatestandardscaler__persons=ids)
+    assert "Only some steps" not in Page(pipeline, tmp_path).text
 
 
 def test_merged_sites_and_column_transformers(X, tmp_path):

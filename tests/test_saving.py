@@ -199,7 +199,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(X, path, tmp_path, monkeypatch
     for model, error, cause in [
         (GDPPCA(), NotFittedError, "not fitted"),
         (Subclass().fit(X), ValueError, "Subclass is neither"),
-        (make_pipeline(StandardScaler().fit(X), pca), ValueError, "StandardScaler is neither"),
+        (make_pipeline(StandardScaler().fit(X), pca), ValueError, "neither; use PrivateStan"),
         (make_pipeline("passthrough"), ValueError, "is neither"),
         (cached, ValueError, "memory"),
         (deep, ValueError, "too deep"),
@@ -208,6 +208,10 @@ def test_what_cannot_be_saved_leaves_the_old_file(X, path, tmp_path, monkeypatch
             save(model, path)
     with pytest.raises(FileNotFoundError, match="nowhere"):
         save(pca, tmp_path / "nowhere" / "model.json")
+    with pytest.raises(TypeError, match="model comes first"):
+        save(path, pca)
+    with pytest.raises(IsADirectoryError):
+        save(pca, f"{tmp_path}/new/")
     for failure in OSError(28, "No space left on device"), KeyboardInterrupt():
         monkeypatch.setattr(os, "fsync", mock.Mock(side_effect=failure))
         with pytest.raises(type(failure)):

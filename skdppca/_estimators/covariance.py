@@ -1,10 +1,12 @@
 """A private EmpiricalCovariance."""
 
 import math
+import os
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.covariance import EmpiricalCovariance
 
 from skdppca import _covariance
@@ -151,3 +153,20 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         }
         saturated = {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()}
         return saturated | {"n_samples_": fit.layout.n}
+
+
+def released_covariance(fitted: Any) -> Fit:
+    """The fit of a `PrivateCovariance`. Anything else is refused, with what to do instead."""
+    if isinstance(fitted, PrivateCovariance):
+        return fit_of(fitted)
+    advice = ""
+    if isinstance(fitted, str | os.PathLike):
+        advice = " Open a saved file with load(path)."
+    elif isinstance(fitted, BaseEstimator):
+        advice = (
+            " Fit one on the table in its own units, with no scaler before it; "
+            "PrivatePCA.from_covariance(..., standardize=True) scales afterwards."
+        )
+    raise ValueError(
+        f"The model must be a fitted PrivateCovariance, not a {type(fitted).__name__}.{advice}"
+    )

@@ -41,7 +41,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         "auto" is a private square that holds about 99% of the rows. Rows outside are left out.
     groups : sequence or None, default=None
         The public list of labels, to be matched with ``y`` in `fit`. Rows with any other label
-        count nowhere. Do not read the list from the data.
+        count nowhere. Do not read the list from the data. With None, ``y`` is ignored.
     accountant : BudgetAccountant or None, default=None
         Charged for each fit.
     random_state : int, RandomState, Generator or None, default=None
@@ -60,7 +60,8 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     group_sizes_ : ndarray of shape (n_groups,)
         With `groups`, each one's noisy size, in the frame or not.
     group_means_, group_covariances_ : ndarray of shape (n_groups, 2) and (n_groups, 2, 2)
-        With `groups`, the moments of each one's points in the frame, from its cells.
+        With `groups`, the moments of each one's points in the frame, from its cells. They are
+        mostly noise for a group smaller than about ``2 * bins * counts_std_``.
     privacy_ : PrivacyReport
         The guarantee, and each release.
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from skdppca._checks import check_flag, column_places, is_integer, refuse
-from skdppca._estimators.base import FitsPersons, Plan, adopt, fit_of
-from skdppca._estimators.covariance import PrivateCovariance
+from skdppca._estimators.base import FitsPersons, Plan, adopt
+from skdppca._estimators.covariance import PrivateCovariance, released_covariance
 from skdppca._estimators.parameters import (
     check_solver_parameters,
     check_width,
@@ -171,9 +171,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         PrivatePCA
             Fitted, with the `privacy_` of its source.
         """
-        if not isinstance(fitted, PrivateCovariance):
-            refuse("fitted", "a fitted PrivateCovariance", fitted)
-        source = fit_of(fitted)
+        source = released_covariance(fitted)
         pca = cls(
             n_components,
             eps=source.privacy.eps,

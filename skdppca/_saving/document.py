@@ -9,7 +9,7 @@ import numpy as np
 
 from skdppca._composition import flattened, privacy_spent
 from skdppca._estimators.base import fit_of
-from skdppca._files import write_whole
+from skdppca._files import check_path, write_whole
 from skdppca._saving.affine import affine_map
 from skdppca._saving.codec import ESTIMATORS, decode, encode
 
@@ -17,6 +17,12 @@ FORMAT_VERSION = 1
 _FORMAT = "skdppca"
 _OPENING = json.dumps({"format": _FORMAT})[:-1].encode()
 _DEEPEST = 64
+_INSTEAD = {
+    "ColumnTransformer": "; PrivatePCA takes gaps and text columns by itself",
+    "FunctionTransformer": "; apply the function to the table before the pipeline",
+    "SimpleImputer": "; use PrivateImputer",
+    "StandardScaler": "; use PrivateStandardScaler, or PrivatePCA(standardize=True)",
+}
 
 
 def save(fitted: Any, path: str | os.PathLike[str]) -> None:
@@ -43,6 +49,7 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
     >>> bool((load("model.json").transform(X) == pca.transform(X)).all())
     True
     """
+    check_path(path)
     steps, privacy = _our_steps(fitted), privacy_spent(fitted)
     if len(privacy.unprotected) > sum(len(step.privacy_.unprotected) for step in steps):
         raise ValueError(f"A file would hide why this is not private: {list(privacy.unprotected)}")
@@ -137,7 +144,7 @@ def _our_steps(fitted: Any) -> list[Any]:
         if type(step) not in ESTIMATORS.values():
             raise ValueError(
                 "A saved model is one of skdppca's own estimators or a Pipeline of them, and "
-                f"{type(step).__name__} is neither"
+                f"{type(step).__name__} is neither{_INSTEAD.get(type(step).__name__, '')}"
             )
     return steps
 

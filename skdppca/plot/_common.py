@@ -64,6 +64,11 @@ def column_names(step: Any, fitted: Any) -> list[str]:
     return [f"x{i}" for i in range(fit.layout.d)] if names is None else [*map(str, names)]
 
 
+def axis_names(histogram: Any) -> list[str]:
+    names = getattr(histogram, "feature_names_in_", None)
+    return [f"PC{axis + 1}" if names is None else names[axis] for axis in histogram.axes]
+
+
 def rounded_up(cost: float) -> str:
     upward = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
     return f"{float(upward.create_decimal(str(cost))):g}"

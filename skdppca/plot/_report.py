@@ -14,7 +14,7 @@ from skdppca._checks import refuse
 from skdppca._composition import our_steps, privacy_spent
 from skdppca._estimators.base import final, fit_of
 from skdppca._extras import needs_extra
-from skdppca._files import write_whole
+from skdppca._files import check_path, write_whole
 from skdppca._version import __version__
 from skdppca.plot import _tables, _wording
 from skdppca.plot._common import budget_text, column_names
@@ -56,6 +56,7 @@ def write_report(fitted: Any, path: str | os.PathLike[str]) -> None:
     with needs_extra("plot"):
         import jinja2
 
+    check_path(path)
     if not (steps := our_steps(fitted)):
         refuse("fitted", "one of this library's estimators, or a Pipeline with one", fitted)
     privacy, layouts = privacy_spent(fitted), [fit_of(step).layout for step in steps]
@@ -93,7 +94,8 @@ def _sections(fitted: Any, steps: list[Any]) -> Iterator[_Section]:
         if hasattr(step, "components_"):
             yield from _components(step, names)
     if columns:
-        yield _Section("Columns", "What was estimated of the columns themselves.", columns)
+        text = "What was estimated of the columns themselves." + _wording.on_clipping(steps)
+        yield _Section("Columns", text, columns)
 
 
 def _components(pca: Any, names: list[str]) -> Iterator[_Section]:
@@ -104,7 +106,8 @@ def _components(pca: Any, names: list[str]) -> Iterator[_Section]:
         yield _Section(
             "Scree",
             "A component is a weighted sum of the columns. The scree shows how much of the table's "
-            "variation each one holds, and the bars how far the added noise may have moved that.",
+            "variation each one holds, and the bars how far the added noise may have moved that."
+            + _wording.on_clipping([pca]),
             [_tables.variances(pca)],
             _picture(3.2, lambda ax: ScreeDisplay.from_estimator(pca, ax, show_privacy=False)),
         )
@@ -113,7 +116,9 @@ def _components(pca: Any, names: list[str]) -> Iterator[_Section]:
     yield _Section(
         "Loadings",
         "A loading is the weight of a column in a component. Columns with large loadings of one "
-        "sign rise and fall together. The sign of a whole component is arbitrary.",
+        "sign rise and fall together. The sign of a whole component is arbitrary."
+        + _wording.on_levels(pca)
+        + _wording.on_turned_components(pca),
         [_tables.loadings(pca, names)],
         _picture(
             1.2 + 0.25 * min(len(names), _FEATURES_DRAWN),

@@ -15,6 +15,7 @@ from skdppca.plot._common import (
     add_caption,
     add_legend,
     axes_or_new,
+    axis_names,
     find_step,
     style,
 )
@@ -108,8 +109,7 @@ class ScoreDisplay:
         elif groups:
             ax.set_title(str(group), loc="left", **AS_TYPED)
 
-        names = getattr(histogram, "feature_names_in_", None)
-        x, y = (f"PC{axis + 1}" if names is None else names[axis] for axis in histogram.axes)
+        x, y = axis_names(histogram)
         ax.set_xlabel(x, **AS_TYPED)
         ax.set_ylabel(y, **AS_TYPED)
         ax.set(xlim=histogram.x_edges_[[0, -1]], ylim=histogram.y_edges_[[0, -1]])

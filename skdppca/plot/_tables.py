@@ -1,15 +1,19 @@
 """The tables of a report, as text that a template escapes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skdppca._estimators.base import fit_of
+from skdppca.plot._common import axis_names
 from skdppca.privacy import PrivacyReport
 
 # A page stays readable, and a wide table's stays small. `save` keeps everything.
 MOST_COMPONENTS, MOST_ROWS, _MOST_CORRELATIONS = 10, 100, 30
+# A group's mean is mostly noise unless its size is this many deviations of the sum of its cells.
+_LEAST_GROUP = 2
 
 
 class Cell(NamedTuple):
@@ -36,9 +40,17 @@ def _table(caption: str, header: Sequence[str], columns: Sequence[Sequence[Any]]
 
 def _numbers(values: Any) -> list[str]:
     return [
-        f"{value:z,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.3g}"
+        f"{value:z,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
         for value in values[:MOST_ROWS]
     ]
+
+
+def _with_bar(value: float, bar: float) -> Cell:
+    """The bar has two digits, and the value ends at the same place."""
+    if not 1e-5 < bar < 1e9:
+        return Cell(f"{value:z.4g}", f"± {bar:.2g}")
+    places = max(1 - math.floor(math.log10(bar)), 0)
+    return Cell(f"{value:z,.{places}f}", f"± {bar:,.{places}f}")
 
 
 def variances(pca: Any) -> Table:
@@ -46,10 +58,7 @@ def variances(pca: Any) -> Table:
     shares = pca.explained_variance_ratio_
     columns: list[list[Any]] = [
         [f"PC{place + 1}" for place in range(len(values))],
-        [
-            Cell(text, f"± {bar}")
-            for text, bar in zip(_numbers(values), _numbers(noise), strict=True)
-        ],
+        list(map(_with_bar, values[:MOST_ROWS], noise)),
         *([f"{share:.1%}" for share in each] for each in (shares, shares.cumsum())),
     ]
     header = ["PC", "Variance", "Share", "Cumulative"]
@@ -94,7 +103,10 @@ def of_columns(step: Any, names: list[str]) -> list[Table]:
     columns = {name: _numbers(values) for name, values in known.items() if values is not None}
     caption = f"Estimates by {type(step).__name__}"
     if getattr(fit_of(step).values, "levels", None):
-        caption += "; a level's mean is its share of the rows, and its scale the root of that"
+        caption += (
+            "; a level's mean is its share of the rows, and its scale the root of that, or 1 if it "
+            "is too rare to be analysed"
+        )
     tables = [_table(caption, ["Column", *columns], [names, *columns.values()], len(names))]
     return tables * bool(columns) + (
         [_correlations(step, names)] if hasattr(step, "covariance_") else []
@@ -114,17 +126,24 @@ def _correlations(fitted: Any, names: list[Any]) -> Table:
 
 
 def groups(histogram: Any) -> Table:
-    columns = [
-        histogram.groups_,
-        *map(_numbers, [histogram.group_sizes_.round(), *histogram.group_means_.T]),
+    sizes = histogram.group_sizes_
+    is_clear = sizes > _LEAST_GROUP * histogram.counts_std_ * math.sqrt(histogram.counts_[0].size)
+    means = [
+        [f"{mean:z.3g}" if clear else "too few" for mean, clear in zip(each, is_clear, strict=True)]
+        for each in histogram.group_means_.T
     ]
-    header = ["Group", "Noisy size", "Mean across", "Mean up"]
-    return _table("Groups", header, columns, len(histogram.groups_))
+    header = ["Group", "Noisy size", *(f"Mean of {name}" for name in axis_names(histogram))]
+    columns = [histogram.groups_, _numbers(sizes.round()), *means]
+    return _table("Groups", header, columns, len(sizes))
 
 
 def spending(privacy: PrivacyReport) -> Table:
     shares: dict[str, float] = {}
     for release in privacy.releases:
         shares[release.name] = shares.get(release.name, 0.0) + (release.mu / privacy.mu) ** 2
-    columns = [list(shares), [f"{share:.1%}" for share in shares.values()]]
-    return _table("Shares of the budget", ["Noisy statistic", "Share"], columns, len(shares))
+    columns = [list(shares), [f"{share:.1%}" if share else "none" for share in shares.values()]]
+    caption = "Shares of the budget" + (
+        "; where sets of people do not overlap, only the costliest set counts, and the others have "
+        "none" * (0 in shares.values())
+    )
+    return _table(caption, ["Noisy statistic", "Share"], columns, len(shares))

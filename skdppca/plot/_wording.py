@@ -9,9 +9,11 @@ from scipy.special import ndtr, ndtri
 from skdppca._estimators.base import LARGEST_USUAL_EPS, fit_of
 from skdppca._records import Layout
 from skdppca.plot._common import budget_text, rounded_up
+from skdppca.plot._tables import MOST_COMPONENTS
 from skdppca.privacy import PrivacyReport
 
 _FALSE_ALARMS = 0.05
+_TURNED_FAR = 0.35  # the sine of 20 degrees
 _SIGNS = {
     "kendall": "the normalized differences between rows",
     "spatial_sign": "the normalized offsets of the rows from a centre",
@@ -46,7 +48,10 @@ def table_size(layout: Layout) -> str:
 def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
     """The warnings that the fits gave, and those that their settings call for."""
     n = max(fit_of(step).layout.n for step in steps)
+    units = {step.privacy_.unit for step in steps if step.privacy_.mu}
     applies = {
+        "Only some steps were told which rows belong to one person, so the guarantee is for single "
+        "rows.": len(units) > 1,
         f"An ε above {LARGEST_USUAL_EPS} gives little privacy.": privacy.eps > LARGEST_USUAL_EPS,
         "δ is at least one over the number of people, which is too large to rule out the "
         "publication of whole rows.": privacy.delta * n >= 1,
@@ -55,6 +60,32 @@ def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
     }
     settings = [text for text, holds in applies.items() if holds and privacy.eps < math.inf]
     return [*dict.fromkeys(settings + [text for step in steps for text in fit_of(step).shortfalls])]
+
+
+def on_clipping(steps: Sequence[Any]) -> str:
+    return (
+        " Extreme values were pulled in to protect their owners. Where columns have long tails, "
+        "that shifts these figures, mostly downward, by more than any bar shows."
+    ) * any(0 < step.privacy_.mu < math.inf for step in steps)
+
+
+def on_levels(pca: Any) -> str:
+    return (
+        " A column of categories has one line for each of its values, or levels. Levels too rare "
+        "to name safely are pooled as “infrequent”, which can raise the components' shares."
+    ) * bool(fit_of(pca).values.levels)
+
+
+def on_turned_components(pca: Any) -> str:
+    if not (hasattr(pca, "component_errors") and pca.privacy_.mu < math.inf):
+        return ""
+    errors = pca.component_errors()[:MOST_COMPONENTS]
+    names = [f"PC{place + 1}" for place, error in enumerate(errors) if error > _TURNED_FAR]
+    return (
+        f" Do not interpret {', '.join(names)} in detail: the noise may have turned "
+        f"{'them' if names[1:] else 'it'} far. Components of nearly equal variance turn easily "
+        "into each other."
+    ) * bool(names)
 
 
 def methods(steps: Sequence[Any], layout: Layout, privacy: PrivacyReport, version: str) -> str:

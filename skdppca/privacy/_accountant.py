@@ -110,10 +110,10 @@ class BudgetAccountant:
     def partition(self, name: str | int) -> Self:
         """Return an accountant for one of several disjoint sets of people.
 
-        Disjoint is your word that nobody is in two sets, and that who is in which is public and
-        independent of their values. Sets chosen by a private column, even through zero weights, are
-        not: one person's change can move them from one set to another. Charge those to this
-        accountant, where their costs add in squares.
+        By calling this you promise what cannot be checked: that nobody is in two sets, and that who
+        is in which is public and independent of their values. Sets chosen by a private column, even
+        through zero weights, are not disjoint: one person's change can move them from one set to
+        another. Charge those to this accountant, where their costs add in squares.
 
         Each partition may spend what is left of the cap. This accountant counts its own charges,
         which concern everyone, and those of its costliest partition. All partitions of one
@@ -184,7 +184,8 @@ class BudgetAccountant:
                 raise BudgetExceededError(
                     f"{name} needs eps={cost.eps:g} at delta={cost.delta:g}, but only "
                     f"eps={self._left_after(earlier).eps:.4g} at delta={self.delta:g} is left of "
-                    f"the cap of {self.eps:g} after {len(earlier)} fits. Nothing was spent."
+                    f"the cap of {self.eps:g}, after {len(charges)} fit{'s' * (len(charges) != 1)} "
+                    "in all. Nothing was spent."
                 )
 
         self._ledger.append(charge, gate)

@@ -1,6 +1,6 @@
 """Where an accountant keeps its charges: in this process, or in an SQLite file.
 
-The file's format is in docs/budgets.md. A change to it needs a new version and a migration.
+The file's format is in docs/saved_format.md. A change needs a new version and a migration.
 """
 
 import hashlib

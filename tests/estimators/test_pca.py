@@ -165,7 +165,7 @@ def test_from_covariance_costs_nothing(skewed):
     exact = PrivateCovariance(math.inf, assume_centered=True).fit(skewed)
     direct = PrivatePCA(0.9, eps=math.inf, center=False).fit(skewed)
     close(PrivatePCA.from_covariance(exact, 0.9).components_, direct.components_)
-    with pytest.raises(ValueError, match="fitted must be"):
+    with pytest.raises(ValueError, match="must be a fitted PrivateCovariance"):
         PrivatePCA.from_covariance(pca)
 
 

@@ -2,6 +2,8 @@ import math
 import pickle
 
 import joblib
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,6 +61,13 @@ def test_a_partition_keeps_its_name_unit_and_ledger(tmp_path):
 def test_bad_names(name):
     with pytest.raises(ValueError, match="name must be"):
         BudgetAccountant(1, 1e-6).partition(name)
+
+
+def test_a_column_given_as_a_name_is_not_shown():
+    for column in pd.Series(["secret"] * 3), np.array(["secret"] * 100):
+        with pytest.raises(ValueError, match="name must be") as caught:
+            BudgetAccountant(1, 1e-6).partition(column)
+        assert "secret" not in str(caught.value)
 
 
 paths = st.lists(st.sampled_from(["a", "ab", "a/b", "b", 7, "7"]), max_size=3)
