@@ -41,7 +41,8 @@ def test_spikes(how, wide):
         pca.explained_variance_ / scale**2, exact.explained_variance_, rtol=0.15
     )
     assert pca.noise_variance_ / scale**2 == pytest.approx(1, rel=0.1)
-    assert np.abs(pca.mean_ - shift).max() / scale < 0.5
+    # Far from 0, the budget must also find where each column is: the error is about 0.14, not 0.02.
+    assert np.sqrt(np.mean((pca.mean_ - shift) ** 2)) / scale < (0.3 if shift else 0.1)
     low, high = pca.component_intervals()
     aligned = exact.components_ * np.sign(np.sum(exact.components_ * pca.components_, 1))[:, None]
     assert np.mean((low <= aligned) & (aligned <= high)) > 0.8
