@@ -19,7 +19,7 @@ from skdppca._mechanisms.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
 from skdppca._mechanisms.search import sample_weighing
 from skdppca._records import Outcome, Scatter, Subspace
 from skdppca._rows import Rows
-from skdppca._statistics.means import mean_in_box
+from skdppca._statistics.means import mean_in_box, mean_offset
 from skdppca._statistics.moments import second_moment
 from skdppca._statistics.offsets import Affine, View, cross_moment
 from skdppca._statistics.signs import squared_norms
@@ -36,6 +36,7 @@ _LEAST_SIGNAL = 0.05  # in a turn, as a share of its noise
 _LEAST_WIDTH, _ALWAYS_FROM, _NOISY = 256, 2000, 0.02
 _CENTRE_SHARE, _SCALES_SHARE, _GAPS_SHARE, _CLEAR = 0.06, 0.3, 0.002, 4
 _CLIP_SHARE, _LAST_CLIP_SHARE, _OUTSIDE_SHARE = 0.002, 0.04, 0.1
+_SHIFT_SHARE, _LAST_SHIFT_SHARE = 0.002, 0.02
 _SAMPLE_SIZE, _EXACT_ROUNDS = 20_000, 30
 _FOR_DIRECTIONS, _FOR_VARIANCES = Tradeoff(bias=0.08, free=0.3), Tradeoff(bias=0.7, free=1.0)
 
@@ -59,8 +60,9 @@ def is_better(n: int, d: int, k: int, mu: float) -> bool:
 
 
 class _State(NamedTuple):
-    """A basis, the variances along it and outside it, and each direction's squared error."""
+    """A frame, a basis, the variances along and outside it, and each direction's squared error."""
 
+    affine: Affine
     basis: Array
     variances: Array
     outside: float
@@ -95,10 +97,13 @@ def low_rank_pca(
 
     p = followed(k)
     basis = np.linalg.qr(budget.randomness.shuffler().standard_normal((d, p)))[0]
-    state = _State(basis, np.full(p, total / d), total, np.full(p, np.inf))
+    state = _State(affine, basis, np.full(p, total / d), total, np.full(p, np.inf))
+    recentre = centre is None and not budget.exact
     for share in [1.0] * _EXACT_ROUNDS if budget.exact else _ROUND_SHARES:
-        state = _improved(rows, sample, affine, state, budget.part(share), budget)
-    subspace = _measured(rows, sample, affine, state, k, standardize, budget)
+        state = _improved(rows, sample, state, recentre, budget.part(share), budget)
+    # The rounds' moves of the centre served the basis, and are too noisy for the mean itself.
+    state = state._replace(affine=affine)
+    subspace = _measured(rows, sample, state, recentre, k, standardize, budget)
 
     lost = [] if frame.scaled is None else [columns[at] for at in np.flatnonzero(~frame.scaled)]
     passed = {
@@ -119,14 +124,30 @@ def _seems_complete(sample: Rows, budget: Budget) -> bool:
     return bool(budget.gaussian("incomplete rows", incomplete)[0] <= _CLEAR * noise)
 
 
-def _view(affine: Affine, state: _State) -> View:
-    return View(affine, state.basis, state.variances**-0.5)
+def _view(state: _State) -> View:
+    return View(state.affine, state.basis, state.variances**-0.5)
+
+
+def _recentred(
+    state: _State, scores: Rows, radius: float, budget: Budget, clear: float
+) -> tuple[_State, Array]:
+    """Move the centre within the basis toward the whitened scores' mean, and return that move too.
+
+    The centre's noise e, in d columns, can be longer than any component's deviation, and moments
+    about the centre hold e e'. Once the scores have a mean of 0, that no longer pulls the basis.
+    A mean within `clear` deviations of its own noise is left alone.
+    """
+    mean = mean_offset(scores, np.zeros(scores.d), radius)
+    least, noisy = clear * budget.noise_scale(mean), budget.gaussian("scores mean", mean)
+    shift = noisy * (1 - (least / np.maximum(np.abs(noisy), least)) ** 2)
+    move = state.basis @ (shift * np.sqrt(state.variances)) / state.affine.factors
+    return state._replace(affine=replace(state.affine, centre=state.affine.centre + move)), shift
 
 
 def _improved(
-    rows: Rows, sample: Rows, affine: Affine, state: _State, budget: Budget, whole: Budget
+    rows: Rows, sample: Rows, state: _State, recentre: bool, budget: Budget, whole: Budget
 ) -> _State:
-    (d, p), view = state.basis.shape, _view(affine, state)
+    (d, p), view = state.basis.shape, _view(state)
     parts = view.parts(sample).cached()
     noise = 2 * math.sqrt(d * p) / (rows.mass * budget.mu)
     score, score_kept = private_clip(
@@ -149,7 +170,10 @@ def _improved(
         _FOR_DIRECTIONS,
         power=0.5,
     )
-    exact = cross_moment(rows, view, residual, score, _BESIDE)
+    if recentre:
+        scores = parts.columns(np.arange(p + 1) < p)
+        state, _ = _recentred(state, scores, score, whole.part(_SHIFT_SHARE), clear=1)
+    exact = cross_moment(rows, _view(state), residual, score, _BESIDE)
     deviation, noisy = budget.noise_scale(exact), budget.gaussian("directions", exact)
 
     # The scores' moment, then the covariance times the basis, both on the scores' own axes.
@@ -176,20 +200,21 @@ def _improved(
     order = np.argsort(-grown, kind="stable")
     errors = (1 - steps) ** 2 * signals + steps**2 * noises
     errors = errors / (1 + signals * steps**2)
-    return _State(np.linalg.qr(moved[:, order])[0], grown[order], residual**2, errors[order])
+    basis = np.linalg.qr(moved[:, order])[0]
+    return _State(state.affine, basis, grown[order], residual**2, errors[order])
 
 
 def _measured(
     rows: Rows,
     sample: Rows,
-    affine: Affine,
     state: _State,
+    recentre: bool,
     k: int,
     standardize: bool,
     budget: Budget,
 ) -> Subspace:
     """Release the variances within the basis and outside it, and take the top k directions."""
-    (d, p), view = state.basis.shape, _view(affine, state)
+    (d, p), view = state.basis.shape, _view(state)
     table, parts = view.parts(rows).cached(), view.parts(sample).cached()
     scores = np.arange(p + 1) < p
 
@@ -215,7 +240,12 @@ def _measured(
         rows.mass,
         _FOR_VARIANCES,
     )
-    exact = second_moment(table.columns(scores), level)
+    table = table.columns(scores)
+    if recentre:
+        part = budget.part(_LAST_SHIFT_SHARE)
+        state, shift = _recentred(state, table, math.sqrt(level), part, _CLEAR)
+        table = table.map(lambda x: x - shift, p)
+    exact, affine = second_moment(table, level), state.affine
     noise, noisy = budget.noise_scale(exact), budget.symmetric_gaussian("variances", exact)
 
     back = 1.0 if standardize else 1 / affine.factors[0]

@@ -132,10 +132,12 @@ def test_synthetic_groups_have_their_own_size_and_spread(method):
 
 def test_a_thin_wide_group_stays_wide():
     X = np.random.default_rng(0).uniform(-1, 1, (2500, 2))
-    fitted = PrivateScoreHistogram(0.45, groups=[0], frame=[(-1, 1)] * 2, random_state=0)
-    np.testing.assert_allclose(
-        fitted.fit(X, [0] * 2500).sample(9000).std(axis=0), 3**-0.5, rtol=0.25
-    )
+    fitted = PrivateScoreHistogram(0.45, groups=[0], frame=[(-1, 1)] * 2)
+    spreads = [
+        fitted.set_params(random_state=seed).fit(X, [0] * 2500).sample(9000).std(axis=0)
+        for seed in range(9)
+    ]
+    np.testing.assert_allclose(np.median(spreads, axis=0), 3**-0.5, rtol=0.15)
 
 
 def test_the_frame_of_a_small_share_of_the_rows():

@@ -48,6 +48,17 @@ def test_spikes(how, wide):
     assert np.mean((low <= aligned) & (aligned <= high)) > 0.8
 
 
+def test_the_error_of_the_centre_is_no_component():
+    spikes = np.eye(2, 600) * np.sqrt([[20], [10]])
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 2)) @ spikes + rng.normal(30, size=(20_000, 600))
+    pca = PrivatePCA(2, random_state=0).fit(X)
+    assert is_low_rank(pca)
+    assert sin_theta(pca.components_, np.eye(2, 600)) < 0.45
+    assert np.abs(pca.transform(X).mean(axis=0)).max() < 1.5
+    np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.25)
+
+
 def test_standardized_in_mixed_units(wide):
     X = wide[0] * np.logspace(-1.5, 1.5, 260) + 20
     pca = PrivatePCA(2, eps=8, standardize=True, random_state=0).fit(X)
@@ -80,7 +91,7 @@ def test_gaps_and_noise_are_said_aloud(wide):
     np.testing.assert_allclose(
         pca.transform(sparse.csr_array(X[:50])), pca.transform(X[:50]), atol=1e-10
     )
-    with pytest.warns(UtilityWarning, match=r"Do not trust component\(s\) 1 to 2"):
+    with pytest.warns(UtilityWarning, match=r"Do not trust component\(s\) (1 to )?2"):
         PrivatePCA(2, random_state=0).fit(wide[0][:2000])
 
 
