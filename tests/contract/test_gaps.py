@@ -85,8 +85,9 @@ def test_gaps_are_filled_with_conditional_means(k, X):
 
 def test_the_non_private_mode(survey):
     X = np.where(np.random.default_rng(0).random((30_000, 8)) < 0.1, np.nan, survey[1])
+    # pandas takes each pair's deviations from its shared rows, so the two differ by sampling error.
     np.testing.assert_allclose(
-        PrivateCovariance(math.inf).fit(X).correlation_, pd.DataFrame(X).corr(), atol=0.01
+        PrivateCovariance(math.inf).fit(X).correlation_, pd.DataFrame(X).corr(), atol=0.025
     )
     for ours, theirs in (PrivateStandardScaler, StandardScaler), (PrivateImputer, SimpleImputer):
         np.testing.assert_allclose(
