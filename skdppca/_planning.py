@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, resample
 
 from skdppca._checks import check_eps, check_integer, refuse
-from skdppca._composition import flattened
 from skdppca._estimators.base import final, is_ours
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.projection import Projection, analysed_rows
@@ -91,7 +91,7 @@ def _fitted(estimator: Any, X: Any, eps: float, rng: np.random.Generator) -> tup
     """The last PCA of a copy with this total eps, the names of its columns, and its input."""
     copy = clone(estimator)
     _deal_out(copy, eps, rng)
-    steps = flattened(copy)
+    steps = _steps(copy)
     ends = [at for at, step in enumerate(steps) if isinstance(step, Projection | PrivateGridSearch)]
     if not ends:
         refuse(
@@ -103,9 +103,15 @@ def _fitted(estimator: Any, X: Any, eps: float, rng: np.random.Generator) -> tup
         names = (
             step.get_feature_names_out(names) if hasattr(step, "get_feature_names_out") else None
         )
-    pca = steps[ends[-1]].fit(X)
-    pca = final(pca)
+    pca = final(steps[ends[-1]].fit(X))
     return pca, getattr(pca, "encoded_feature_names_", None) if names is None else names, X
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """Unlike `_composition.flattened`, this opens subclasses too: no guarantee rests on it."""
+    if not isinstance(estimator, Pipeline):
+        return [] if estimator is None or isinstance(estimator, str) else [estimator]
+    return [leaf for _, step in estimator.steps for leaf in _steps(step)]
 
 
 def _deal_out(estimator: Any, eps: float, rng: np.random.Generator) -> None:

@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from benchmarks.common import variance_lost
 from benchmarks.trust import gaussian, grid_case
@@ -160,3 +160,12 @@ def test_the_utility_curve_of_pipelines_and_mixed_data(X):
     )
     with pytest.raises(ValueError, match="estimator must be"):
         utility_curve(PrivateStandardScaler(), X, [1])
+
+
+def test_the_utility_curve_takes_a_subclass_of_pipeline(X):
+    steps = [("scale", PrivateStandardScaler()), ("pca", PrivatePCA(2))]
+    plain, subclassed = (
+        utility_curve(kind(steps), X, [1], n_repeats=1, random_state=0).variance_kept
+        for kind in (Pipeline, type("Subclass", (Pipeline,), {}))
+    )
+    np.testing.assert_array_equal(subclassed, plain)
