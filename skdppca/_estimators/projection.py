@@ -46,10 +46,8 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         scores : array of shape (n_samples, n_components)
             A lazy Dask array if X is a Dask collection.
         """
-        standardized, (mean, scales, basis) = (
-            _model.standardizer(self._subspace()),
-            score_basis(self),
-        )
+        standardized = _model.standardizer(self._subspace())
+        mean, scales, basis = score_basis(self)
         matrix = basis / scales[:, None]
         scores = self._map(
             X,

@@ -141,10 +141,8 @@ class DaskRows(Rows):
     def arranged(self, units: Units) -> Self:
         if units.log_weights is None:
             return self
-        ragged, parts = (
-            units.starts is not None,
-            gathered(self.parts, units, _part_size(units.n, self.d)),
-        )
+        ragged = units.starts is not None
+        parts = gathered(self.parts, units, _part_size(units.n, self.d))
         # A progress bar counts tasks, whose number would tell of the number of rows.
         return self._on(parts, plain=False, ragged=ragged, verbose=self.verbose and not ragged)
 

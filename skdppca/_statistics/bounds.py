@@ -41,9 +41,11 @@ def bounded_sum(rows: Rows, bound: Bound, label: str | None = None, **rounding: 
     )
 
 
-def bounded_mean(rows: Rows, bound: Bound, label: str | None = None, unit: float = 1) -> Statistic:
+def bounded_mean(
+    rows: Rows, bound: Bound, label: str | None = None, unit: float = 1, **rounding: float
+) -> Statistic:
     """The weighted mean of the terms, times `unit`. Its divisor is public or released."""
-    return scaled(bounded_sum(rows, bound, label), unit / rows.mass)
+    return scaled(bounded_sum(rows, bound, label, **rounding), unit / rows.mass)
 
 
 def scaled(statistic: Statistic, factor: float) -> Statistic:

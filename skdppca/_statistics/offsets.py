@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from skdppca._rows import Chunk, Rows
-from skdppca._statistics.bounds import Bound, bounded_sum, clip, scaled, within_unit_norm
+from skdppca._statistics.bounds import bounded_mean, clip, within_unit_norm
 from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array, Product
 from skdppca.privacy import Statistic
@@ -109,18 +109,11 @@ def squared_lengths(rows: Rows, affine: Affine, power: int = 2) -> Rows:
 
 
 def mean_of_offsets(rows: Rows, affine: Affine, radius: float) -> Statistic:
-    return _cancelling_mean(rows, _Mean(affine, radius), radius)
+    return bounded_mean(rows, _Mean(affine, radius), unit=radius, cancellation=_CANCELLATION)
 
 
 def mean_of_squares(rows: Rows, affine: Affine, radius: float) -> Statistic:
-    return _cancelling_mean(rows, _Squares(affine, radius), radius)
-
-
-def _cancelling_mean(
-    rows: Rows, bound: Bound, unit: float, label: str | None = None, in_span: float = 0
-) -> Statistic:
-    total = bounded_sum(rows, bound, label, cancellation=_CANCELLATION, in_span=in_span)
-    return scaled(total, unit / rows.mass)
+    return bounded_mean(rows, _Squares(affine, radius), unit=radius, cancellation=_CANCELLATION)
 
 
 @dataclass(frozen=True)
@@ -191,7 +184,8 @@ def cross_moment(rows: Rows, view: View, residual: float, score: float, beside: 
     Each factor is shortened, to `residual` or `score`, and is in units of that.
     """
     bound = _Cross(view, residual, score, beside, rows.product)
-    return _cancelling_mean(rows, bound, 1.0, "directions", in_span=len(view.whitening) ** 1.5)
+    in_span = len(view.whitening) ** 1.5
+    return bounded_mean(rows, bound, "directions", cancellation=_CANCELLATION, in_span=in_span)
 
 
 @dataclass(frozen=True)

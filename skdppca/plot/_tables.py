@@ -114,12 +114,13 @@ def of_columns(step: Any, names: list[str]) -> list[Table]:
 
 
 def _correlations(fitted: Any, names: list[Any]) -> Table:
-    shown, scales = slice(_MOST_CORRELATIONS), np.sqrt(np.diag(fitted.covariance_))
-    bars = 2 * fitted.covariance_std_ / np.maximum(np.outer(scales, scales), 1e-300)
+    shown = slice(_MOST_CORRELATIONS)
+    scales = np.sqrt(np.diag(fitted.covariance_)[shown])
+    bars = 2 * fitted.covariance_std_[shown, shown] / np.maximum(np.outer(scales, scales), 1e-300)
     np.fill_diagonal(bars, 0)
     cells = [
         [Cell(f"{x:z.2f}", f"± {bar:.2f}" * bool(bar)) for x, bar in zip(*column, strict=True)]
-        for column in zip(fitted.correlation_[shown, shown], bars[shown, shown], strict=True)
+        for column in zip(fitted.correlation_[shown, shown], bars, strict=True)
     ]
     caption = "Correlations, ± about two standard deviations of the noise"
     return _table(caption, ["Column", *map(str, names[shown])], [names[shown], *cells], len(names))
