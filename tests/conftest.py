@@ -1,10 +1,10 @@
-import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-matplotlib.use("agg")
+plt.switch_backend("agg")
 
 
 def pytest_addoption(parser):
@@ -38,6 +38,13 @@ def _one_blas_thread(request):
     """Idle BLAS threads spin, which doubles the time of two test processes."""
     with threadpool_limits(None if request.path.name == "test_threads.py" else 1, "blas"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    """Matplotlib warns past 20 open figures, which would fail whichever test came next."""
+    yield
+    plt.close("all")
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ import math
 import subprocess
 import sys
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,12 +15,6 @@ from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 from tests.helpers import SEARCH, configured
 
 AWKWARD = [r"$\bad{$", "_hidden", "cost in $ per $", "<b>"]
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
 
 
 def drawn_texts(display, artists):

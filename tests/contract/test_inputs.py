@@ -241,6 +241,7 @@ def test_weak_budgets_warn(estimator, X):
         configured(estimator, delta=1 / len(X)).fit(X)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", UtilityWarning)  # These depend on the noise drawn.
         configured(estimator, eps=10, random_state=None).fit(X)
 
 

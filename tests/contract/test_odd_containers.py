@@ -136,7 +136,6 @@ def test_a_scree_takes_matplotlibs_options_and_leaves_other_artists_their_legend
     assert (display.line_.get_color(), display.line_.get_markersize()) == ("red", 9)
     display.plot(ax, fmt="s--")
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["exact", "private"]
-    plt.close("all")
 
 
 @pytest.mark.parametrize("kind", [int, str])

@@ -3,7 +3,6 @@
 import math
 import warnings
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,7 +149,6 @@ def test_the_utility_curve_of_pipelines_and_mixed_data(X):
     )
     assert (list(display.line_.get_xdata()), len(accountant)) == ([0.5, 3], 0)
     assert 0.9 < display.variance_kept.min() <= display.variance_kept.max() < 1.1
-    plt.close("all")
     frame = pd.DataFrame(
         {"a": X[:, 0], "b": np.select([X[:, 0] > 8, X[:, 0] > 0], ["rare", "up"], "down")}
     )
