@@ -36,6 +36,14 @@ def gaussian(n, d, spectrum, seed):
     return X @ special_ortho_group.rvs(d, random_state=rng) + rng.normal(size=d)
 
 
+def with_a_far_group(n, d, size, seed=0):
+    """Spikes of 25 and 16, and first rows so far out along a third direction that it has 49."""
+    rng = np.random.default_rng(seed)
+    axes = np.linalg.qr(rng.normal(size=(d, 3)))[0].T
+    scores = np.c_[rng.normal(size=(n, 2)) * [5, 4], (np.arange(n) < size) * 7 * (n / size) ** 0.5]
+    return scores @ axes + rng.normal(size=(n, d)), axes[2]
+
+
 def judged(pca, X, matrix):
     """Fit, and return "bad", "good" or "between", and whether it warned."""
     with warnings.catch_warnings(record=True) as caught:
@@ -73,6 +81,17 @@ def warning_rates(name, case, settings):
             warned = [warns for each, warns in verdicts if each == verdict]
             row[f"{verdict} fits that warn"] = f"{np.mean(warned or [0]):.0%} of {len(warned)}"
         yield row
+
+
+def far_group(n, d, repeats):
+    row = {"table": f"{n:,} × {d}"}
+    for size in 200, 400, 800, 1600:
+        X = with_a_far_group(n, d, size)[0]
+        matrix = np.cov(X.T)
+        verdicts = [judged(PrivatePCA(1, random_state=seed), X, matrix) for seed in range(repeats)]
+        silent = [verdict != "good" and not warns for verdict, warns in verdicts]
+        row[f"{size:,} people"] = f"{np.mean(silent):.0%}"
+    return row
 
 
 def error_bars(kind, n, d, spectrum, repeats):
@@ -158,6 +177,10 @@ def main():
         grid = itertools.product(tables.values(), [300, 1000, 3000, 20_000], budgets)
         rows += warning_rates("real", real_case, list(grid) * (1 if options.quick else 3))
     print_table("Warnings", rows)
+
+    shapes = (30_000, 10), (30_000, 100), (30_000, 200), (30_000, 400), (200_000, 100)
+    rows = [far_group(*shape, repeats // 2) for shape in shapes]
+    print_table("With a far group, fits that are not good and do not warn", rows)
 
     quietly()
     cases = [

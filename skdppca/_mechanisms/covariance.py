@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skdppca import _covariance
+from skdppca._mechanisms import far_rows
 from skdppca._mechanisms.columns import (
     Columns,
     column_sample,
@@ -24,8 +25,9 @@ from skdppca._mechanisms.projection import REMEDY
 from skdppca._mechanisms.rounds import Aim, Tables, private_moments_in_rounds
 from skdppca._records import Covariance, Outcome, Scatter
 from skdppca._rows import Rows
-from skdppca._spectrum import pair_variances
+from skdppca._spectrum import pair_variances, top_eigenpairs
 from skdppca._statistics.exact import exact_mean, moment_root
+from skdppca._statistics.signs import squared_norms
 from skdppca._typing import Array
 from skdppca.privacy import Budget
 
@@ -53,6 +55,7 @@ def private_covariance(
     rows = within_bounds(rows, np.hstack([bounds, np.full((2, d - bounds.shape[1]), np.nan)]))
     if budget.exact:
         return Outcome(_exact_covariance(rows, budget))
+    check, budget = budget.part(far_rows.SHARE), budget.part(1 - far_rows.SHARE)
     # In a long table, all but the last round see a sample, so that the rows are read only once.
     sample = column_sample(rows, budget, whole=True)
     early = sample if sample.n * _LONG <= rows.n else rows
@@ -74,10 +77,28 @@ def private_covariance(
     covariance = Covariance(
         known.means, deviations, correlation, rows.bessel, found.kept, mean_noise=known.mean_noise
     )
+    whole = _holds_its_variance(rows, covariance, aim, check)
     covariance = _covariance.of_observed_cells(covariance, together)
     if known.absent.any():  # In a merge, other sites should then speak for those columns.
         covariance = replace(covariance, together=together * np.outer(*[~known.absent] * 2))
-    return Outcome.checked(covariance, known.checks(columns))
+    return Outcome.checked(covariance, known.checks(columns) | {far_rows.LEFT_OUT: whole})
+
+
+def _holds_its_variance(rows: Rows, released: Covariance, aim: Aim, budget: Budget) -> bool:
+    deviations, correlation = released.deviations, released.correlation
+    if not deviations.any():
+        return True
+    units = deviations if aim.standardized else deviations.max()
+    factors = np.where(deviations > 0, 1 / units, 0.0)
+    sizes = deviations * factors
+    assert correlation.scale_errors is not None
+    return far_rows.add_little(
+        rows.standardized(released.mean, factors, 0.0).map(lambda z: squared_norms(z)[:, None], 1),
+        budget,
+        first=top_eigenpairs(_covariance.rescaled(correlation, sizes).matrix, 1)[0][0],
+        total=sizes @ sizes,
+        total_noise=math.hypot(*2 * correlation.scale_errors * sizes**2),
+    )
 
 
 def _known_columns(

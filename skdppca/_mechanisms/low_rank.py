@@ -12,7 +12,7 @@ import numpy as np
 
 from skdppca import _covariance, _spectrum
 from skdppca._checks import listed
-from skdppca._mechanisms import wide_frame
+from skdppca._mechanisms import far_rows, wide_frame
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
 from skdppca._mechanisms.columns import open_ended
 from skdppca._mechanisms.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
@@ -69,6 +69,16 @@ class _State(NamedTuple):
     errors: Array
 
 
+class _Measured(NamedTuple):
+    """In the frame's units: the moments within the basis, and the variance outside it."""
+
+    state: _State
+    scatter: Scatter
+    outside: float
+    outside_noise: float
+    whole: bool  # whether the clips left out little
+
+
 def low_rank_pca(
     rows: Rows,
     budget: Budget,
@@ -80,6 +90,7 @@ def low_rank_pca(
     columns: Any,
 ) -> Outcome:
     rows, d = rows.as_stored(), rows.d
+    check, budget = budget.part(far_rows.SHARE), budget.part(1 - far_rows.SHARE)
     sample = sample_weighing(_SAMPLE_SIZE, rows, budget)
     complete = _seems_complete(sample, budget.part(_GAPS_SHARE))
     limits = open_ended(bounds)
@@ -103,7 +114,10 @@ def low_rank_pca(
         state = _improved(rows, sample, state, recentre, budget.part(share), budget)
     # The rounds' moves of the centre served the basis, and are too noisy for the mean itself.
     state = state._replace(affine=affine)
-    subspace = _measured(rows, sample, state, recentre, k, standardize, budget)
+    measured = _measured(rows, sample, state, recentre, budget, check)
+    if centre is None:  # The centre's noise would pass for variance outside the basis.
+        astray = float(squared_norms(frame.doubt * affine.factors))
+        measured = measured._replace(outside=measured.outside - astray)
 
     lost = [] if frame.scaled is None else [columns[at] for at in np.flatnonzero(~frame.scaled)]
     passed = {
@@ -112,8 +126,9 @@ def low_rank_pca(
         "constant or nearly so, and count for less than the others.": not lost,
         "In a table this wide, missing cells count as cells at their column's mean, which makes "
         "the variances come out low.": complete,
+        far_rows.LEFT_OUT: measured.whole,
     }
-    return Outcome.checked(subspace, passed)
+    return Outcome.checked(_subspace(measured, rows, k, standardize, budget.exact), passed)
 
 
 def _seems_complete(sample: Rows, budget: Budget) -> bool:
@@ -205,16 +220,9 @@ def _improved(
 
 
 def _measured(
-    rows: Rows,
-    sample: Rows,
-    state: _State,
-    recentre: bool,
-    k: int,
-    standardize: bool,
-    budget: Budget,
-) -> Subspace:
-    """Release the variances within the basis and outside it, and take the top k directions."""
-    (d, p), view = state.basis.shape, _view(state)
+    rows: Rows, sample: Rows, state: _State, recentre: bool, budget: Budget, check: Budget
+) -> _Measured:
+    p, view = len(state.variances), _view(state)
     table, parts = view.parts(rows).cached(), view.parts(sample).cached()
     scores = np.arange(p + 1) < p
 
@@ -240,27 +248,41 @@ def _measured(
         rows.mass,
         _FOR_VARIANCES,
     )
-    table = table.columns(scores)
     if recentre:
         part = budget.part(_LAST_SHIFT_SHARE)
-        state, shift = _recentred(state, table, math.sqrt(level), part, _CLEAR)
-        table = table.map(lambda x: x - shift, p)
-    exact, affine = second_moment(table, level), state.affine
+        state, shift = _recentred(state, table.columns(scores), math.sqrt(level), part, _CLEAR)
+        table = table.map(lambda x: x - np.append(shift, 0.0), p + 1)
+    exact = second_moment(table.columns(scores), level)
     noise, noisy = budget.noise_scale(exact), budget.symmetric_gaussian("variances", exact)
-
-    back = 1.0 if standardize else 1 / affine.factors[0]
-    gain = np.diag(np.sqrt(state.variances * rows.bessel)) * back
+    roots = np.sqrt(state.variances)
+    gain = np.diag(roots)
     scatter = Scatter(gain @ (noisy / kept) @ gain, noise / kept, p, gain)
-    values, noises, axes = _covariance.spectrum(scatter)
-    outside_unit = rows.bessel * back**2
-    sums = (
-        np.append(values[:k], values[k:].sum() + max(outside, 0) * outside_unit),
-        np.append(noises[:k], math.hypot(*noises[k:], outside_noise * outside_unit)),
+
+    values, noises, _ = _covariance.spectrum(scatter)
+    whole = far_rows.add_little(
+        table.map(lambda x: squared_norms(x[:, :-1] * roots)[:, None] + x[:, -1:], 1),
+        check,
+        first=values[0],
+        total=values.sum() + outside,
+        total_noise=math.hypot(*noises, outside_noise),
     )
-    variances = _spectrum.kept_variances(*sums, k, None, rows.n, d, monotone=True)
+    return _Measured(state, scatter, outside, outside_noise, whole)
+
+
+def _subspace(measured: _Measured, rows: Rows, k: int, standardize: bool, exact: bool) -> Subspace:
+    """The top k directions within the basis, and their variances in the table's units."""
+    state, affine = measured.state, measured.state.affine
+    unit = math.sqrt(rows.bessel) / (1.0 if standardize else affine.factors[0])
+    scatter = _covariance.rescaled(measured.scatter, np.full(len(state.variances), unit))
+    values, noises, axes = _covariance.spectrum(scatter)
+    sums = (
+        np.append(values[:k], values[k:].sum() + max(measured.outside, 0) * unit**2),
+        np.append(noises[:k], math.hypot(*noises[k:], measured.outside_noise * unit**2)),
+    )
+    variances = _spectrum.kept_variances(*sums, k, None, rows.n, rows.d, monotone=True)
     # Noise in the basis matters more the closer a variance is to those outside it.
     nearness = np.minimum(variances.rest / np.maximum(values[:k], 1e-300), 0.9)
-    strays = (axes[:k] ** 2 @ state.errors) / (1 - nearness) ** 2 * (not budget.exact)
+    strays = (axes[:k] ** 2 @ state.errors) / (1 - nearness) ** 2 * (not exact)
     return Subspace(
         affine.centre,
         _spectrum.fix_signs(axes[:k] @ state.basis.T),

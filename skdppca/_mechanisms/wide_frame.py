@@ -30,6 +30,7 @@ class WideFrame(NamedTuple):
     affine: Affine
     length: float
     settled: bool
+    doubt: Array | float = 0.0  # the deviation of the noise left in each entry of the centre
     scaled: Array | None = None  # whether each column's variance stood clear of the noise
 
 
@@ -52,17 +53,17 @@ def about(affine: Affine, sample: Rows, budget: Budget) -> WideFrame:
 
 def centred(rows: Rows, sample: Rows, start: Affine, budget: Budget) -> WideFrame:
     """Step by clipped means until the centre is among the rows."""
-    affine, _, found, _ = about(start, sample, budget)
+    affine, _, found, *_ = about(start, sample, budget)
     for _ in range(_MOST_STEPS):
         part = budget.part(
             _STEP_SHARE, enough=2 * _STEP_RADIUS * math.sqrt(rows.d / _NEGLIGIBLE) / rows.mass
         )
-        affine, step, noise = _stepped(rows, affine, _STEP_RADIUS, part)
+        affine, step, noise, doubt = _stepped(rows, affine, _STEP_RADIUS, part)
         length, _ = typical_length(sample, affine, budget, 1.0)
         affine = Affine(affine.centre, affine.factors / length, affine.bounds)
         # A clipped step falls short of the mean, so a long one must be followed by another.
         if step < _STILL_FAR * length**2 + 2 * noise and noise < _STILL_FAR * length**2:
-            return WideFrame(affine, 1.0, found)
+            return WideFrame(affine, 1.0, found, doubt)
     return WideFrame(affine, 1.0, False)
 
 
@@ -72,7 +73,9 @@ def standardized(rows: Rows, sample: Rows, frame: WideFrame, budget: Budget) -> 
     length = 1.0
     for share in _ZOOM_SHARES:
         part = budget.part(share)
-        affine, _, _ = _stepped(rows, affine, _STEP_RADIUS * length, part.part(_ZOOM_MEAN_SHARE))
+        affine, *_, doubt = _stepped(
+            rows, affine, _STEP_RADIUS * length, part.part(_ZOOM_MEAN_SHARE)
+        )
         norms = squared_lengths(sample, affine, 4).map(np.sqrt, 1)
         guess, noise = 4 * length**2 / d**0.25, math.sqrt(2 * d) / (rows.mass * part.mu)
         radius, kept = private_clip(
@@ -87,21 +90,22 @@ def standardized(rows: Rows, sample: Rows, frame: WideFrame, budget: Budget) -> 
             math.sqrt(max(clear.sum(), 1)),
         )
         length, _ = typical_length(sample, affine, budget, length) if share < 1 else (length, True)
-    return WideFrame(affine, length, frame.settled, clear)
+    return WideFrame(affine, length, frame.settled, doubt, clear)
 
 
 def _stepped(
     rows: Rows, affine: Affine, radius: float, budget: Budget
-) -> tuple[Affine, float, float]:
-    """The map after one step, the step's squared length, and that of its noise."""
+) -> tuple[Affine, float, float, Array]:
+    """The map after one step, the step's squared length, that of its noise, and the new doubt."""
     mean = mean_of_offsets(rows, affine, radius * (EXACT_ROOM if budget.exact else 1))
     noise, step = budget.noise_scale(mean), budget.gaussian("centre", mean)
     square = float(step @ step)
     # Most columns of a sparse table have a mean that is lost in the noise, and are best left alone.
     signal = np.maximum(step**2 - noise**2, max(square / rows.d - noise**2, 0.0))
-    shrunk = step * signal / (signal + noise**2) if noise else step
+    trust = signal / (signal + noise**2) if noise else 1.0
     return (
-        Affine(affine.centre + shrunk / affine.factors, affine.factors, affine.bounds),
+        Affine(affine.centre + step * trust / affine.factors, affine.factors, affine.bounds),
         square,
         rows.d * noise**2,
+        noise * np.sqrt(trust) / affine.factors,
     )

@@ -2,6 +2,7 @@
 
 import math
 import tracemalloc
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.decomposition import PCA, TruncatedSVD
 
 from benchmarks.wide import spiked, topic_counts
 from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
-from skdppca._mechanisms import columns
+from skdppca._mechanisms import columns, wide_frame
 from skdppca.metrics import sin_theta
 from tests.helpers import FEWEST_DRAWS, has_unit_scale
 from tests.privacy.test_releases import assert_neighbours, fit_and_listen
@@ -57,6 +58,28 @@ def test_the_error_of_the_centre_is_no_component():
     assert sin_theta(pca.components_, np.eye(2, 600)) < 0.45
     assert np.abs(pca.transform(X).mean(axis=0)).max() < 1.5
     np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.25)
+
+
+def test_the_error_of_the_centre_is_no_variance_outside_the_components():
+    X = spiked(20_000, 600) + 1000
+    fits = [PrivatePCA(2, random_state=seed).fit(X) for seed in range(3)]
+    assert np.mean([(each.mean_ - 1000) ** 2 for each in fits]) > 0.07
+    assert np.mean([each.noise_variance_ for each in fits]) == pytest.approx(1, abs=0.05)
+
+
+def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
+    (X, exact), centred = wide, wide_frame.centred
+
+    def astray(*args):
+        frame = centred(*args)
+        centre = frame.affine.centre + [4, -3] @ exact.components_
+        return frame._replace(affine=replace(frame.affine, centre=centre))
+
+    monkeypatch.setattr(wide_frame, "centred", astray)
+    pca = PrivatePCA(2, eps=8, random_state=0).fit(X)
+    assert is_low_rank(pca)
+    assert np.abs(exact.transform([pca.mean_])).max() < 0.7
+    np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.15)
 
 
 def test_standardized_in_mixed_units(wide):
@@ -141,9 +164,12 @@ def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
     X = X @ np.linalg.qr(rng.normal(size=(4, 4)))[0] + 1e3
     X[:, 3] = 7 if constant else X[:, 3]
     run, exact = fit_and_listen(PrivatePCA(3), X), PCA(3, svd_solver="full").fit(X)
-    assert run.calls[-1].value.shape == (5, 5)
-    ours, theirs = run.fitted.explained_variance_, exact.explained_variance_
-    np.testing.assert_allclose(ours, theirs, rtol=0.08)
-    assert (np.abs(run.fitted.mean_ - exact.mean_) <= 0.004 * X.std(axis=0) + 1e-9).all()
+    assert [call for call in run.calls if call.name == "covariance"][-1].value.shape == (5, 5)
+    # With so small a sample, one fit in a hundred loses the least of the steep variances.
+    fits = [PrivatePCA(3, random_state=seed).fit(X) for seed in range(3)]
+    variances = np.median([each.explained_variance_ for each in fits], axis=0)
+    np.testing.assert_allclose(variances, exact.explained_variance_, rtol=0.08)
+    errors = np.median([np.abs(each.mean_ - exact.mean_) for each in fits], axis=0)
+    assert (errors <= 0.004 * X.std(axis=0) + 1e-9).all()
     X[0] = [1e308, np.nan, -1e9, 0]
     assert_neighbours(run, fit_and_listen(PrivatePCA(3), X, run.calls))

@@ -1,0 +1,68 @@
+"""The warning that clipping has left out the variance of rows far from the others."""
+
+import warnings
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import sparse
+
+from benchmarks.trust import with_a_far_group
+from benchmarks.wide import spiked
+from skdppca import PrivateCovariance, PrivatePCA
+from skdppca._mechanisms import far_rows
+
+
+def warns_of_far_rows(estimator, X, **given):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        estimator.set_params(random_state=0).fit(X, **given)
+    return any("Rows far from the others" in str(each.message) for each in caught)
+
+
+@pytest.fixture
+def _keen(monkeypatch):
+    """In a short table, it takes more budget to be sure of a group that the clips miss."""
+    monkeypatch.setattr(far_rows, "SHARE", 0.1)
+
+
+def test_a_lost_first_component_is_warned_of_in_a_long_table():
+    X, direction = with_a_far_group(200_000, 50, 1400)
+    pca = PrivatePCA(2)
+    assert warns_of_far_rows(pca, X) or abs(pca.components_[0] @ direction) > 0.9
+
+
+@pytest.mark.usefixtures("_keen")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: da.from_array(X, 7000)])
+@pytest.mark.parametrize("d", [50, 260], ids=["ordinary", "low rank"])
+def test_on_each_route_and_in_each_container(form, d):
+    assert warns_of_far_rows(PrivatePCA(2), form(with_a_far_group(15_000, d, 150)[0]))
+
+
+@pytest.mark.usefixtures("_keen")
+@pytest.mark.parametrize("estimator", [PrivatePCA(2, standardize=True), PrivateCovariance()])
+def test_in_any_units_with_gaps_and_persons(estimator):
+    X = with_a_far_group(30_000, 50, 300)[0] * np.logspace(-3, 3, 50) + 50
+    X[::9, 0] = np.nan
+    assert warns_of_far_rows(estimator, X, persons=np.arange(30_000) // 2)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("d", [10, 300])
+def test_no_warning_where_little_is_lost(standardize, d):
+    X = spiked(20_000, d) / np.sqrt(np.random.default_rng(1).chisquare(8, (20_000, 1)) / 8)
+    assert not warns_of_far_rows(PrivatePCA(2, standardize=standardize), X)
+
+
+def test_no_warning_of_a_group_that_the_fit_has_kept():
+    X, direction = with_a_far_group(20_000, 10, 3000)
+    pca = PrivatePCA(2)
+    assert not warns_of_far_rows(pca, X)
+    assert abs(pca.components_[0] @ direction) > 0.99
+
+
+def test_no_warning_of_heavy_weights():
+    weights = np.where(np.arange(20_000) % 10, 1.0, 9.0)
+    assert not warns_of_far_rows(
+        PrivatePCA(2, standardize=True), spiked(20_000, 60), weights=weights
+    )
