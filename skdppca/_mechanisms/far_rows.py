@@ -7,7 +7,6 @@ such groups. It misses one whose variance the fit has kept but spread over other
 
 import math
 
-from skdppca._mechanisms.search import sample_weighing
 from skdppca._rows import Rows
 from skdppca._statistics.means import mean_in_box
 from skdppca.privacy import Budget
@@ -37,8 +36,8 @@ def add_little(
     matters = max(_OF_FIRST * first, _OF_TOTAL * total) + _TOTAL_MARGIN * total_noise
     if budget.exact or not 0 < matters < math.inf:
         return True
-    if squares.mass > _SAMPLE_SIZE:
-        squares = sample_weighing(_SAMPLE_SIZE, squares, budget, whole=True)
+    size = int(_SAMPLE_SIZE / squares.weighing.presence)
+    squares = squares.sample_if_cheaper(size, budget.randomness.shuffler())
     # The highest clip at which a loss that matters stands clear of the noise.
     level = squares.mass * budget.mu / _CLEAR
     exact = mean_in_box(squares.map(lambda values: values / matters, 1), 0, level)

@@ -33,6 +33,7 @@ _FEWEST_SPARE, _SPARE = 2, 0.12
 _ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)
 _BESIDE = 0.35  # the weight of the scores' own moment in a round
 _LEAST_SIGNAL = 0.05  # in a turn, as a share of its noise
+_MOST_ASTRAY = 0.3  # the share of the variance outside that may be put down to the centre's noise
 _LEAST_WIDTH, _ALWAYS_FROM, _NOISY = 256, 2000, 0.02
 _CENTRE_SHARE, _SCALES_SHARE, _GAPS_SHARE, _CLEAR = 0.06, 0.3, 0.002, 4
 _CLIP_SHARE, _LAST_CLIP_SHARE, _OUTSIDE_SHARE = 0.002, 0.04, 0.1
@@ -115,8 +116,9 @@ def low_rank_pca(
     # The rounds' moves of the centre served the basis, and are too noisy for the mean itself.
     state = state._replace(affine=affine)
     measured = _measured(rows, sample, state, recentre, budget, check)
-    if centre is None:  # The centre's noise would pass for variance outside the basis.
+    if recentre and frame.settled:  # The centre's noise would pass for variance outside the basis.
         astray = float(squared_norms(frame.doubt * affine.factors))
+        astray = min(astray, _MOST_ASTRAY * measured.outside)
         measured = measured._replace(outside=measured.outside - astray)
 
     lost = [] if frame.scaled is None else [columns[at] for at in np.flatnonzero(~frame.scaled)]
@@ -126,7 +128,7 @@ def low_rank_pca(
         "constant or nearly so, and count for less than the others.": not lost,
         "In a table this wide, missing cells count as cells at their column's mean, which makes "
         "the variances come out low.": complete,
-        far_rows.LEFT_OUT: measured.whole,
+        far_rows.LEFT_OUT: measured.whole or not frame.settled,
     }
     return Outcome.checked(_subspace(measured, rows, k, standardize, budget.exact), passed)
 

@@ -109,6 +109,9 @@ class ArrayRows(Rows):
             return replace(drawn, units=drawn.units.with_own_rows())
         return drawn.cached()
 
+    def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
+        return self if self.n <= size else self.sample(size, rng, whole=True)
+
     def cached(self) -> Self:
         if self.units.starts is not None or self.n * self.d > _MOST_CACHED_VALUES:
             return self

@@ -161,6 +161,10 @@ class Rows(ABC):
         assert self.steps in [(), (mark_gaps,)]
         return replace(self, steps=(), dense=False)
 
+    def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
+        """For one pass: up to `size` whole units, or all where drawing them would read them all."""
+        return self
+
     def cached(self) -> Self:
         """The same table, for repeated passes; where that is cheap, with its steps done."""
         return self

@@ -67,6 +67,12 @@ def test_the_error_of_the_centre_is_no_variance_outside_the_components():
     assert np.mean([each.noise_variance_ for each in fits]) == pytest.approx(1, abs=0.05)
 
 
+def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
+    X = np.random.default_rng(0).normal(size=(1500, 300))
+    fits = [PrivatePCA(2, standardize=True, random_state=seed).fit(X) for seed in range(5)]
+    assert np.median([each.explained_variance_ratio_.sum() for each in fits]) < 0.7
+
+
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
     (X, exact), centred = wide, wide_frame.centred
 
