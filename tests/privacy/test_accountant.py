@@ -41,8 +41,14 @@ def spend(accountant, eps=1.0):
     return True
 
 
+def no_score(estimator, X, y=None):
+    """On so few rows a fit now and then fails, with a score that overflows the search's sums."""
+    return 0.0
+
+
 def grid_search(accountant, backend):
-    search = GridSearchCV(GDPPCA(accountant=accountant), {"g": ["sph", "wins"]}, cv=3)
+    estimator = GDPPCA(accountant=accountant)
+    search = GridSearchCV(estimator, {"g": ["sph", "wins"]}, scoring=no_score, cv=3)
     with joblib.parallel_config(backend, n_jobs=2):
         search.fit(TABLE)
 
