@@ -158,9 +158,11 @@ def column_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
     return sample_weighing(mass, rows, budget, whole=whole)
 
 
-def private_means(rows: Rows, sample: Rows, bounds: Array, budget: Budget, share: float) -> Columns:
+def private_means(
+    rows: Rows, sample: Rows, bounds: Array, budget: Budget, share: float, *, gaps: bool = True
+) -> Columns:
     """A frame, and then the means as its place, for `share` of what the frame leaves."""
-    seen = private_seen(sample, budget)
+    seen = private_seen(sample, budget) if gaps else np.ones(rows.d)
     frame = private_frame(sample, bounds, seen, budget.part(_FRAME_SHARE))
     frame, long_tails = with_peaks(frame, sample, budget.part(_PEAKS_SHARE))
     d, units, budget = rows.d, frame.units(_room(rows.d)), budget.part(share)

@@ -32,7 +32,7 @@ def private_mean(rows: Rows, budget: Budget) -> tuple[Centre, bool]:
         return private_centre(rows, budget, sample), True
     # The noise of `private_centre` is alike in every column, so these get their own means.
     table, no_bounds = sample.columns(small), np.full((2, small.sum()), np.nan)
-    own = private_means(table, table, no_bounds, budget.part(_COLUMNS_SHARE), 1.0)
+    own = private_means(table, table, no_bounds, budget.part(_COLUMNS_SHARE), 1.0, gaps=False)
     centre = private_centre(rows, budget, sample)
     swamped = centre.error / math.sqrt(rows.d) > _TOLERABLE_ERROR * own.frame.deviation
     better = own.frame.placed & (swamped | ~own.frame.found)

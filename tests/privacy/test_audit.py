@@ -17,7 +17,7 @@ from skdppca import (
     PrivateScree,
     PrivateStandardScaler,
 )
-from skdppca._mechanisms import low_rank
+from skdppca._mechanisms import low_rank, mean
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -51,7 +51,7 @@ WEIGHTS, PERSONS = np.resize([1.0, 0.9], N), np.r_[0, 1 + np.arange(N - 1) // 8]
 CASES = {
     "GDPPCA": (GDPPCA(), table()),
     "GDPPCA, far": (GDPPCA(n_components=1, block_size=8), table(shift=1e5)),
-    "GDPPCA, mixed units": (GDPPCA(scree=None), table(scale=[1, 1e-4])),
+    "GDPPCA, mixed units": (GDPPCA(scree=None), table(4, scale=[1, 1e-4, 1e-4, 1e-4])),
     "GDPPCA, wins": (GDPPCA(g="wins", statistic="spatial_sign", center=False), table()),
     "GDPPCA, rounds": (GDPPCA(n_rounds=2, center=False, scree=None), table()),
     "GDPPCA, weights": (GDPPCA(center=False, scree=None), table(weights=WEIGHTS)),
@@ -141,6 +141,8 @@ def audited(case):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(low_rank, "is_better", lambda *args: "wide" in case)
         patch.setattr(low_rank, "_ROUND_SHARES", (0.3, 0.9))
+        if "mixed units" in case:  # In so few rows, the probe may not find them.
+            patch.setattr(mean, "_small_columns", lambda sample, _: np.arange(sample.d) > 0)
         around = functools.partial(neighbourhoods, given)
         return worst_movements(estimator.set_params(eps=EPS), given, around)
 
@@ -173,6 +175,10 @@ def test_the_cases_cover_every_release(X):
     fits = [configured(estimator).fit(X[:, :2]) for estimator in ESTIMATORS]
     names = {each.name for fitted in fits for each in fitted.privacy_.releases}
     assert names <= {name for case in CASES for name in audited(case)}
+
+
+def test_small_columns_own_means_are_audited():
+    assert "means" in audited("GDPPCA, mixed units").keys() - audited("GDPPCA").keys()
 
 
 def test_ignoring_the_persons_is_caught_from_outside():
