@@ -129,6 +129,12 @@ def test_a_page_with_no_guarantee_says_so_first(estimator, X, tmp_path):
     assert "differentially private" not in text
 
 
+def test_a_loaded_model_has_the_same_page_to_the_byte(X, tmp_path):
+    fitted = configured(PrivatePCA(2)).fit(X)
+    save(fitted, tmp_path / "model.json")
+    assert Page(load(tmp_path / "model.json"), tmp_path).source == Page(fitted, tmp_path).source
+
+
 def test_warnings_are_shown(X, tmp_path):
     with pytest.warns(UtilityWarning) as caught:
         text = Page(GDPPCA(eps=0.1, delta=0.01).fit(X[:200]), tmp_path).text

@@ -158,7 +158,8 @@ def _picture(height: float, draw: Callable[[Any], Any]) -> str:
         from matplotlib.figure import Figure
 
     image = io.BytesIO()
-    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+    # With no salt, the ids in a picture are random.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "skdppca"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
         figure = Figure((_WIDTH, height), layout="constrained")
         draw(figure.subplots())
