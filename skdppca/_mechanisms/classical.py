@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skdppca import _covariance, _spectrum
+from skdppca._checks import LONGEST
 from skdppca._mechanisms import low_rank
 from skdppca._mechanisms.covariance import private_covariance
 from skdppca._mechanisms.levels import private_levels
@@ -21,6 +22,11 @@ from skdppca.privacy import Budget
 # These bear on accuracy only.
 _LEVELS_SHARE = 0.18
 _CLEAR_OF_NOISE = 3  # deviations
+
+_CENTRE_TOO_FAR = (
+    "The centre is so far from the table that the first variance overflows, and the one given is "
+    "far too low. Use center=True, or larger units."
+)
 
 
 @dataclass(frozen=True)
@@ -98,8 +104,11 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
         root = np.sqrt(values)[:, None] * vectors
     else:
         root = covariance.root * factors
+    overflows = False
     if settings.centre is not None:
-        offset = (mean - settings.centre) / units * math.sqrt(covariance.bessel)
+        offset = np.nan_to_num((mean - settings.centre) / units * math.sqrt(covariance.bessel))
+        if overflows := bool(np.isinf(offset**2).any()):  # Keep its direction: the fit is paid for.
+            offset = offset / np.abs(offset).max() * LONGEST
         scatter = _covariance.with_matrix(scatter, scatter.matrix + np.outer(offset, offset))
         root, mean = np.vstack([root, offset]), settings.centre
     if settings.centre is not None or covariance.root is not None:
@@ -114,4 +123,5 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
     components = _spectrum.fix_signs(vectors[: len(variances.values)])
     clear = values[0] >= _CLEAR_OF_NOISE * noise[0]
     subspace = Subspace(mean, components, variances, scatter, scales=scales)
-    return Outcome.checked(subspace, {f"The result is mostly noise. {REMEDY}.": clear})
+    checks = {f"The result is mostly noise. {REMEDY}.": clear, _CENTRE_TOO_FAR: not overflows}
+    return Outcome.checked(subspace, checks)

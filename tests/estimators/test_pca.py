@@ -120,6 +120,16 @@ def test_uncentred_is_truncated_svd(X):
     assert not noisy.mean_.any()
 
 
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("eps", [1, math.inf])
+def test_a_centre_whose_variance_overflows_warns(standardize, eps, X):
+    pca = PrivatePCA(2, eps=eps, standardize=standardize, center=[0, 1e200, 0, 0], random_state=0)
+    with pytest.warns(UtilityWarning, match="centre is so far"):
+        pca.fit(X)
+    close(pca.components_[0], [0, 1, 0, 0])
+    assert np.isfinite(pca.explained_variance_).all()
+
+
 @pytest.mark.parametrize("assume_centered", [False, True])
 def test_non_private_mode_is_empirical_covariance(assume_centered, X):
     X = X @ np.tri(4) + 2
