@@ -9,7 +9,7 @@ import numpy as np
 
 from skdppca import _covariance, _spectrum
 from skdppca._checks import LONGEST
-from skdppca._mechanisms import low_rank
+from skdppca._mechanisms import far_centre, low_rank
 from skdppca._mechanisms.covariance import private_covariance
 from skdppca._mechanisms.levels import private_levels
 from skdppca._mechanisms.projection import REMEDY
@@ -22,11 +22,6 @@ from skdppca.privacy import Budget
 # These bear on accuracy only.
 _LEVELS_SHARE = 0.18
 _CLEAR_OF_NOISE = 3  # deviations
-
-_CENTRE_TOO_FAR = (
-    "The centre is so far from the table that the first variance overflows, and the one given is "
-    "far too low. Use center=True, or larger units."
-)
 
 
 @dataclass(frozen=True)
@@ -104,11 +99,10 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
         root = np.sqrt(values)[:, None] * vectors
     else:
         root = covariance.root * factors
-    overflows = False
+    reached = True
     if settings.centre is not None:
-        offset = np.nan_to_num((mean - settings.centre) / units * math.sqrt(covariance.bessel))
-        if overflows := bool(np.isinf(offset**2).any()):  # Keep its direction: the fit is paid for.
-            offset = offset / np.abs(offset).max() * LONGEST
+        offset = (mean - settings.centre) / units * math.sqrt(covariance.bessel)
+        offset, reached = far_centre.within_reach(offset, LONGEST)
         scatter = _covariance.with_matrix(scatter, scatter.matrix + np.outer(offset, offset))
         root, mean = np.vstack([root, offset]), settings.centre
     if settings.centre is not None or covariance.root is not None:
@@ -123,5 +117,5 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
     components = _spectrum.fix_signs(vectors[: len(variances.values)])
     clear = values[0] >= _CLEAR_OF_NOISE * noise[0]
     subspace = Subspace(mean, components, variances, scatter, scales=scales)
-    checks = {f"The result is mostly noise. {REMEDY}.": clear, _CENTRE_TOO_FAR: not overflows}
+    checks = {f"The result is mostly noise. {REMEDY}.": clear, far_centre.TOO_FAR: reached}
     return Outcome.checked(subspace, checks)

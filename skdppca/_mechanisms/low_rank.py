@@ -12,7 +12,7 @@ import numpy as np
 
 from skdppca import _covariance, _spectrum
 from skdppca._checks import listed
-from skdppca._mechanisms import far_rows, wide_frame
+from skdppca._mechanisms import far_centre, far_rows, wide_frame
 from skdppca._mechanisms.clipping import Tradeoff, private_clip
 from skdppca._mechanisms.columns import open_ended
 from skdppca._mechanisms.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
@@ -34,6 +34,8 @@ _ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)
 _BESIDE = 0.35  # the weight of the scores' own moment in a round
 _LEAST_SIGNAL = 0.05  # in a turn, as a share of its noise
 _MOST_ASTRAY = 0.3  # the share of the variance outside that may be put down to the centre's noise
+_FARTHEST_CENTRE = 1e60  # in deviations, so that the rounds' fourth powers cannot overflow
+_LEAST_VARIANCE = 1e-60  # in the frame's units, so that a constant table's cannot underflow
 _LEAST_WIDTH, _ALWAYS_FROM, _NOISY = 256, 2000, 0.02
 _CENTRE_SHARE, _SCALES_SHARE, _GAPS_SHARE, _CLEAR = 0.06, 0.3, 0.002, 4
 _CLIP_SHARE, _LAST_CLIP_SHARE, _OUTSIDE_SHARE = 0.002, 0.04, 0.1
@@ -102,10 +104,12 @@ def low_rank_pca(
         frame = wide_frame.about(start, sample, budget.part(_CENTRE_SHARE))
     if standardize:
         frame = wide_frame.standardized(rows, sample, frame, budget.part(_SCALES_SHARE))
-    affine, total = frame.affine, frame.length**2
+    affine, total, reached = frame.affine, frame.length**2, True
     if standardize and centre is not None:
-        total += float(squared_norms((centre - affine.centre) * affine.factors))
-        affine = replace(affine, centre=centre)
+        offset = (centre - affine.centre) * affine.factors
+        offset, reached = far_centre.within_reach(offset, _FARTHEST_CENTRE)
+        total += float(squared_norms(offset))
+        affine = replace(affine, centre=affine.centre + offset / affine.factors)
 
     p = followed(k)
     basis = np.linalg.qr(budget.randomness.shuffler().standard_normal((d, p)))[0]
@@ -129,8 +133,10 @@ def low_rank_pca(
         "In a table this wide, missing cells count as cells at their column's mean, which makes "
         "the variances come out low.": complete,
         far_rows.LEFT_OUT: measured.whole or not frame.settled,
+        far_centre.TOO_FAR: reached,
     }
-    return Outcome.checked(_subspace(measured, rows, k, standardize, budget.exact), passed)
+    subspace = _subspace(measured, rows, k, standardize, budget.exact)
+    return Outcome.checked(subspace if centre is None else replace(subspace, mean=centre), passed)
 
 
 def _seems_complete(sample: Rows, budget: Budget) -> bool:
@@ -200,7 +206,7 @@ def _improved(
     roots = np.sqrt(state.variances)
     moment = roots[:, None] * (vectors * np.maximum(values, floor)) @ vectors.T * roots
     variances, axes = _spectrum.top_eigenpairs(moment, p)
-    variances = np.maximum(variances, 1e-14 * variances[0])
+    variances = np.maximum(variances, max(1e-14 * variances[0], _LEAST_VARIANCE))
     unit = residual * score / (residual_kept * score_kept)
     cross = noisy[:d] * (unit * roots) @ axes.T
     cross -= state.basis @ (state.basis.T @ cross)

@@ -133,6 +133,26 @@ def test_degenerate_wide_tables(X, standardize):
     np.testing.assert_allclose(pca.components_ @ pca.components_.T, np.eye(2), atol=1e-9)
 
 
+@pytest.mark.parametrize("X", [np.full((30, 10_001), 7.0), sparse.csr_array((30, 10_001))])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_constant_wide_table_has_no_variance_in_the_non_private_mode(X, standardize):
+    pca = PrivatePCA(2, eps=math.inf, standardize=standardize).fit(X)
+    np.testing.assert_allclose(pca.explained_variance_, 0, atol=1e-20)
+    np.testing.assert_allclose(pca.transform(X), 0, atol=1e-10)
+    np.testing.assert_allclose(pca.components_ @ pca.components_.T, np.eye(2), atol=1e-9)
+
+
+@pytest.mark.parametrize("distance", [1e100, 1e308])
+def test_a_centre_too_far_for_a_wide_table_warns(distance, wide):
+    centre = np.eye(260)[1] * distance
+    with pytest.warns(UtilityWarning, match="centre is so far"):
+        pca = PrivatePCA(2, eps=4, standardize=True, center=centre, random_state=0).fit(wide[0])
+    assert is_low_rank(pca)
+    np.testing.assert_allclose(pca.components_[0], np.eye(260)[1], atol=0.01)
+    np.testing.assert_array_equal(pca.mean_, centre)
+    assert np.isfinite(pca.explained_variance_).all()
+
+
 @pytest.mark.parametrize(("d", "k"), [(1_000_001, 2), (500_000, 50), (20_000, 0.9)])
 def test_past_the_limit(d, k):
     accountant = BudgetAccountant(5, 1e-6)
