@@ -1,10 +1,17 @@
+import zlib
+from types import SimpleNamespace
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from skdppca.privacy._samplers import randomness
+
 plt.switch_backend("agg")
+ENTROPY = SimpleNamespace(urandom=np.random.Generator(np.random.PCG64(0)).bytes)
 
 
 def pytest_addoption(parser):
@@ -19,18 +26,29 @@ def pytest_configure(config):
     settings.load_profile("seeded")
     if salt:
         config.option.hypothesis_seed = salt
-        np.random.default_rng = salted(np.random.default_rng, salt)
+    np.random.default_rng = seeded(np.random.default_rng, salt)
+    randomness.os = ENTROPY
 
 
-def salted(default_rng, salt):
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """What a test would draw from the operating system comes from its name and the salt."""
+    seed = [item.config.getoption("salt"), zlib.crc32(item.nodeid.encode())]
+    ENTROPY.urandom = np.random.Generator(np.random.PCG64(seed)).bytes
+    np.random.seed(seed)  # noqa: NPY002  (for scikit-learn's and Dask's own draws)
+
+
+def seeded(default_rng, salt):
     """The tests' tables and the package's seeded noise all come from `default_rng`."""
 
-    def salted_rng(seed=None):
-        if seed is None or isinstance(seed, np.random.Generator):
+    def seeded_rng(seed=None):
+        if seed is None:
+            return default_rng(int.from_bytes(ENTROPY.urandom(16)))
+        if not salt or isinstance(seed, np.random.Generator):
             return default_rng(seed)
         return default_rng([salt, *default_rng(seed).integers(2**63, size=4)])
 
-    return salted_rng
+    return seeded_rng
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -45,6 +63,13 @@ def _close_figures():
     """Matplotlib warns past 20 open figures, which would fail whichever test came next."""
     yield
     plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client
 
 
 @pytest.fixture

@@ -118,14 +118,15 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     check_threads(n_jobs, verbose)
 
     reading = settings._reading()
-    table = open_table(X, persons, weights, Threads(n_jobs, bool(verbose)), reading)
+    beside = {"persons": persons, "weights": weights, "y": y if reading.y else None}
+    table = open_table(X, beside, Threads(n_jobs, bool(verbose)), reading)
     layout, plan = table.layout, plan_for(estimator, table.layout)
     check_delta(settings.delta, settings.eps, pure_allowed=plan.pure_mu is not None)
     accountant = plan.accountant if settings.accountant is None else settings.accountant
     if not isinstance(accountant, BudgetAccountant | None):
         refuse("accountant", "a BudgetAccountant", accountant, [None])
     rows = table.checked_rows(gaps_allowed=reading.gaps)
-    rows = (plan.prepare(rows, y) if plan.prepare else rows).arranged(table.units)
+    rows = (plan.prepare(rows, table.y) if plan.prepare else rows).arranged(table.units)
     if not settings._spends:
         # Without persons n counts rows, which a later step by person must keep private.
         values = plan.release(rows, Budget(0.0, Randomness(None, name))).values

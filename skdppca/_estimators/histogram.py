@@ -11,7 +11,7 @@ from skdppca._checks import check_integer, check_option, finite_array, is_intege
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._mechanisms.histogram import private_histogram
 from skdppca._records import Fit, Layout
-from skdppca._rows import Rows, is_null, read_labels
+from skdppca._rows import Reading, Rows, is_null, read_labels
 from skdppca._typing import Array, Seed
 from skdppca.privacy import BudgetAccountant, Randomness
 
@@ -69,7 +69,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     --------
     >>> from skdppca import PrivateScoreHistogram
     >>> from skdppca.datasets import make_spiked
-    >>> histogram = PrivateScoreHistogram(bins=10).fit(make_spiked(5000)[0])
+    >>> histogram = PrivateScoreHistogram(bins=10).fit(make_spiked(5000, random_state=0)[0])
     >>> histogram.counts_.shape, histogram.sample(100).shape
     ((10, 10), (100, 2))
     """
@@ -126,6 +126,9 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         points = np.column_stack([rng.uniform(edges[i], edges[i + 1]) for edges, i in axes])
         labels = np.fromiter(self.groups_ or [None], dtype=object)
         return (points, labels[group]) if return_groups else points
+
+    def _reading(self) -> Reading:
+        return Reading(y=self.groups is not None)
 
     def _plan(self, layout: Layout) -> Plan:
         check_option("method", self.method, ["add", "sparse"])

@@ -5,7 +5,6 @@ same result. No noise is drawn here.
 """
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,20 +17,17 @@ from skdppca._extras import needs_extra
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._base import PairTerm, Rows, Term
 from skdppca._rows._chunks import pair_spans
-from skdppca._rows._levels import Level, Vocabularies, merged_places
-from skdppca._rows._source import Cells, Reading, open_source
 from skdppca._rows._units import Units
 from skdppca._threads import BLAS, Threads
 from skdppca._typing import Array
 
 with needs_extra("dask"):
     import dask
-    import dask.array as da
     from dask import delayed
     from distributed import futures_of, progress
     from tqdm.dask import TqdmCallback
 
-    from skdppca._rows._dask_parts import Part, bounds, gathered, merged, recut, shuffle, taken
+    from skdppca._rows._dask_parts import Part, bounds, gathered, merged, shuffle, taken
 
 _FEWEST_UNITS = 4096
 _FEWEST_PARTS, _MOST_VALUES_IN_A_PART, _MOST_VALUES_IN_A_PILE = 8, 2**22, 2**24
@@ -42,25 +38,6 @@ _TERMS_ADDED_AT_ONCE = 8
 class DaskRows(Rows):
     parts: list[Part]
     verbose: bool = False
-
-    @classmethod
-    def of(cls, X: Any, reading: Reading, d: int, verbose: bool) -> Self:
-        cells, sizes = _partitions(X, functools.partial(_read_cells, reading))
-        vocabularies: dict[int, dict[Level, int]] = {place: {} for place in reading.declared}
-        recodings: list[dict[int, Array]] = [{}] * len(cells)
-        if reading.declared or any(map(math.isnan, sizes)):
-            sizes, local = zip(*dask.compute(*map(delayed(_summary), cells)), strict=True)
-            recodings = [
-                {place: merged_places(own[place], vocabularies[place]) for place in own}
-                for own in local
-            ]
-        parts = [
-            Part(delayed(_recoded)(each, delayed(recoding, traverse=False)), int(n))
-            for each, recoding, n in zip(cells, recodings, sizes, strict=True)
-        ]
-        listed = {place: list(vocabulary) for place, vocabulary in vocabularies.items()}
-        parts = recut(parts, _part_size(sum(part.n for part in parts), d))
-        return cls(parts=parts, d=d, widest=d, verbose=verbose, vocabularies=listed)
 
     @property
     def n(self) -> int:
@@ -110,7 +87,7 @@ class DaskRows(Rows):
         return self._total([*pairs, *map(task, units)], label)
 
     def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
-        size = max(_part_size(self.n, self.widest, _MOST_VALUES_IN_A_PILE), 4 * block_size)
+        size = max(part_size(self.n, self.widest, _MOST_VALUES_IN_A_PILE), 4 * block_size)
         return self._on(shuffle(self.parts, size, rng), block_size=block_size)
 
     def _persisted(self) -> Self:
@@ -141,10 +118,11 @@ class DaskRows(Rows):
     def arranged(self, units: Units) -> Self:
         if units.log_weights is None:
             return self
-        ragged = units.starts is not None
-        parts = gathered(self.parts, units, _part_size(units.n, self.d))
+        by_person = units.starts is not None
+        ragged = self.ragged or by_person
+        parts = gathered(self.parts, units, part_size(units.n, self.d))
         # A progress bar counts tasks, whose number would tell of the number of rows.
-        return self._on(parts, plain=False, ragged=ragged, verbose=self.verbose and not ragged)
+        return self._on(parts, plain=False, ragged=ragged, verbose=self.verbose and not by_person)
 
     def _rebuilt(self, function: Callable[..., Units], rng: Any = None) -> Self:
         def rebuilt(part: Part) -> Part:
@@ -154,45 +132,8 @@ class DaskRows(Rows):
         return self._on(list(map(rebuilt, self.parts)))
 
 
-def _part_size(n: int, d: int, most_values: int = _MOST_VALUES_IN_A_PART) -> int:
+def part_size(n: int, d: int, most_values: int = _MOST_VALUES_IN_A_PART) -> int:
     return max(_FEWEST_UNITS, min(n // _FEWEST_PARTS, most_values // d))
-
-
-def map_lazily(X: Any, function: Any, meta: Any) -> Any:
-    """The Dask array of `function` of each of X's partitions. `meta` is its result for no rows."""
-    row_shape = meta.shape[1:]
-    blocks = [
-        da.from_delayed(table, (n, *row_shape), meta=meta)
-        for table, n in zip(*_partitions(X, function), strict=True)
-    ]
-    return da.concatenate(blocks, allow_unknown_chunksizes=True)
-
-
-def _partitions(X: Any, function: Any) -> tuple[list[Any], Any]:
-    """`function` of each run of whole rows, delayed, and their lengths, or NaN if unknown."""
-    if isinstance(X, da.Array):
-        X = X.rechunk({1: -1})
-        tables, sizes = X.to_delayed()[:, 0], X.chunks[0]
-    else:
-        tables = X.to_delayed()
-        sizes = [math.nan] * len(tables)  # Not npartitions, which Dask's optimizer may change.
-    return [delayed(function)(table) for table in tables], sizes
-
-
-def _read_cells(reading: Reading, partition: Any) -> Cells:
-    return open_source(partition, reading).cells()
-
-
-def _summary(cells: Cells) -> tuple[int, Vocabularies]:
-    return cells.table.shape[0], cells.vocabularies
-
-
-def _recoded(cells: Cells, recoding: dict[int, Array]) -> Units:
-    """The partition, with its levels as places in the whole table's vocabularies."""
-    table = cells.table.copy() if recoding else cells.table
-    for column, places in recoding.items():
-        table[:, column] = places[table[:, column].astype(int)]
-    return Units(table, table.shape[0])
 
 
 def _with_column(column: Array, rows: ArrayRows) -> Units:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Number
@@ -16,6 +17,7 @@ _EXACT_IN_NUMPY = (
     *(nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
     *(nw.Float32, nw.Float64, nw.Date, nw.Datetime, nw.Duration),
 )
+_INTEGER = re.compile(r"0|-?[1-9][0-9]*")  # as Python spells one
 
 
 class Labels(NamedTuple):
@@ -58,7 +60,11 @@ def _factorized(values: Array, null: Array) -> Labels:
 
 
 def read_persons(persons: Any, n_rows: int) -> Array:
-    """Number each row's person from 0, in the order of the ids, which no one's rows can change."""
+    """Number each row's person from 0, in the order of the ids.
+
+    Two ids compare in the same way whatever the others are. A neighbour with another id still
+    takes another place, and shifts the persons in between; see `_statistics.rounding`.
+    """
     codes, distinct = read_labels("persons", persons, n_rows)
     if nulls := np.count_nonzero(codes < 0):
         raise ValueError(
@@ -72,7 +78,9 @@ def read_persons(persons: Any, n_rows: int) -> Array:
         return np.argsort(np.argsort(distinct))[codes]
     # By their text: a file read in pieces can spell one id as 7, as 7.0 and as "7".
     texts = [each if type(each) is str else str(plain_label(each)) for each in ids]
-    ranks = dict(zip(sorted(set(texts)), itertools.count()))
+    integers = set(filter(_INTEGER.fullmatch, texts))
+    ordered = [*sorted(integers, key=Decimal), *sorted(set(texts) - integers)]
+    ranks = dict(zip(ordered, itertools.count()))
     return np.fromiter(map(ranks.__getitem__, texts), np.int64, len(texts))[codes]
 
 
@@ -110,15 +118,18 @@ def read_weights(weights: Any, n_rows: int) -> Array:
 
 def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
     """The entries that their container does not mark as null, and which rows it does."""
-    if hasattr(column, "__dask_graph__"):
-        column = _computed(name, column)
     column = nw.from_native(column, pass_through=True, eager_only=True, allow_series=True)
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
         column = column[:, 0]
-    if isinstance(column, nw.Series):
+    native = nw.to_native(column, pass_through=True)
+    if hasattr(categorical := getattr(native, "array", native), "categories"):
+        # Beside a null, pandas would give integer levels and intervals as floats.
+        codes, levels = categorical.codes, categorical.categories.to_series()
+        null, values = codes < 0, _read_column(name, levels, len(levels))[0][codes[codes >= 0]]
+    elif isinstance(column, nw.Series):
         dtype = column.dtype
         exact = dtype in _EXACT_IN_NUMPY and getattr(dtype, "time_zone", None) is None
-        if exact or _has_numpy_dtype(column.to_native()):
+        if exact or _has_numpy_dtype(native):
             null, values = column.is_null().to_numpy(), column.drop_nulls().to_numpy()
         else:
             null, values = np.zeros(len(column), dtype=bool), _objects(column.to_list())
@@ -138,19 +149,6 @@ def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
         null = null.copy()
         null[~null], values = unknown, values[~unknown]
     return values, null
-
-
-def _computed(name: str, column: Any) -> Any:
-    """A Dask column. One null can turn a partition of integers into floats, and so all of them."""
-    if hasattr(column, "iloc") and column.shape[1] == 1:
-        column = column.iloc[:, 0]
-    result, declared = column.compute(), getattr(column, "dtype", None)
-    if getattr(declared, "kind", None) in ("i", "u", "b") and result.dtype != declared:
-        raise ValueError(
-            f"{name} is declared as {declared}, but a partition has another dtype, as happens when "
-            "it holds a null. Read it with a nullable dtype, such as Int64."
-        )
-    return result
 
 
 def _is_arrow_text(column: Any) -> bool:

@@ -1,5 +1,7 @@
 """From a user's table to Rows."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,7 @@ from skdppca._rows._numbers import count_non_finite, refuse_non_finite
 from skdppca._rows._source import Reading, Source, open_source
 from skdppca._rows._units import Units
 from skdppca._threads import Threads
+from skdppca.exceptions import PrivacyWarning, UtilityWarning
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Table:
     layout: Layout
     rows: Rows  # as they stand, each a unit
     units: Units  # the same rows by person, with their weights
+    y: Any  # in memory, if the estimator reads it
 
     def checked_rows(self, *, gaps_allowed: bool) -> Rows:
         counts = self.rows.as_stored().sum(lambda chunk: count_non_finite(chunk.values))
@@ -33,17 +37,28 @@ class Table:
         return self.rows.with_gaps() if counts[0].any() else self.rows
 
 
-def open_table(X: Any, persons: Any, weights: Any, threads: Threads, reading: Reading) -> Table:
+def open_table(X: Any, columns: Mapping[str, Any], threads: Threads, reading: Reading) -> Table:
+    """`columns` may hold "persons", "weights" and "y", each with an entry for each row of X."""
+    columns = {name: column for name, column in columns.items() if column is not None}
     shell = shell_of(X)
     source, lazy = open_source(shell, reading, 2 * (shell is X), 1), shell is not X
     table, vocabularies = source.cells()
     rows: Rows = ArrayRows.of(table, threads, vocabularies)
+    index = X.index if hasattr(X, "iloc") else None
     if lazy:
-        from skdppca._rows._dask import DaskRows
+        from skdppca._rows._dask_io import read_dask
 
-        rows = DaskRows.of(X, as_declared(source, reading), rows.d, threads.verbose)
+        for_parts = as_declared(source, reading)
+        rows, columns, index = read_dask(X, columns, for_parts, rows.d, threads.verbose)
         if rows.n < 2:
             raise ValueError(f"Found {rows.n} sample(s), while a minimum of 2 is required.")
+    elif any(hasattr(column, "__dask_graph__") for column in columns.values()):
+        from skdppca._rows._dask_io import read_dask_columns
+
+        columns = read_dask_columns(X, columns)
+    for name, column in columns.items():
+        _warn_of_another_order(name, column, index)
+    persons, weights = columns.get("persons"), columns.get("weights")
     units = Units.of(
         None,
         rows.n,
@@ -65,7 +80,23 @@ def open_table(X: Any, persons: Any, weights: Any, threads: Threads, reading: Re
         flags=tuple(place for place, kind in enumerate(source.kinds) if kind == "flag"),
         labelled=source.labelled,
     )
-    return Table(layout, rows, units)
+    return Table(layout, rows, units, columns.get("y"))
+
+
+def _warn_of_another_order(name: str, column: Any, index: Any) -> None:
+    if index is None or not hasattr(column, "iloc") or len(column) != len(index):
+        return
+    if (
+        not column.index.equals(index)
+        and column.index.isin(index).all()
+        and index.isin(column.index).all()
+    ):
+        warnings.warn(
+            f"The index of {name} holds the labels of X's index in another order, and the two are "
+            f"matched by position, not by label. To match by label, pass {name}.loc[X.index].",
+            PrivacyWarning if name == "persons" else UtilityWarning,
+            stacklevel=5,
+        )
 
 
 def shell_of(X: Any) -> Any:

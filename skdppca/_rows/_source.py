@@ -35,6 +35,7 @@ class Reading(NamedTuple):
     declared: tuple[Any, ...] = ()
     by_position: bool = False  # whether numbers in `declared` are positions, whatever the names
     advice: str = "Give numbers a numeric dtype, and encode text with PrivateOneHotEncoder."
+    y: bool = False  # whether it reads y
 
 
 class Cells(NamedTuple):

@@ -86,7 +86,7 @@ def map_rows(
 
     if shell is X:
         return apply_to_all(cells)
-    from skdppca._rows._dask import map_lazily
+    from skdppca._rows._dask_io import map_lazily
 
     for_parts = as_declared(source, reading)
     return map_lazily(
@@ -100,7 +100,10 @@ def with_index(estimator: BaseEstimator, X: Any, output: Any) -> Any:
         return output
     frame = _sample_output(estimator)
     if hasattr(frame, "iloc"):
-        return type(frame)(output.compute(), X.index.compute())
+        from skdppca._rows._dask_io import computed_with_index
+
+        blocks, index = computed_with_index(output)
+        return type(frame)(np.concatenate(blocks), index)
     return output if isinstance(frame, np.ndarray) else output.compute()
 
 

@@ -9,30 +9,27 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from scipy import stats
 from sklearn.pipeline import make_pipeline
 
 from skdppca import GDPPCA, BudgetAccountant, PrivateScree, PrivateStandardScaler
 from skdppca._mechanisms import directions
-from skdppca._rows import Reading, _dask, _dask_parts
+from skdppca._rows import Reading, _dask, _dask_parts, open_table
+from skdppca._threads import Threads
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.helpers import SEARCH, VARIANCES, assert_same_fit, configured, each
 from tests.privacy.tap import tapped
 
 
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
-        yield client
-
-
 @pytest.fixture
 def _locally():
     with dask.config.set(scheduler="synchronous"):
         yield
+
+
+def rows_of(table):
+    return open_table(table, {}, Threads(), Reading()).rows
 
 
 def test_a_table_sorted_by_cluster(client, monkeypatch):
@@ -116,7 +113,7 @@ def test_noiseless_fits_match_those_in_memory(estimator, X):
 def test_the_shuffle_is_a_uniform_permutation(monkeypatch):
     monkeypatch.setattr(_dask, "_FEWEST_UNITS", 1)
     monkeypatch.setattr(_dask_parts, "_FAN", 2)
-    rows = _dask.DaskRows.of(da.arange(12.0, chunks=2)[:, None], Reading(), 1, False)
+    rows = rows_of(da.arange(12.0, chunks=2)[:, None])
     places = np.zeros((12, 12))
     for seed in range(100):
         parts = rows.shuffled(np.random.default_rng(seed)).parts
@@ -128,7 +125,7 @@ def test_the_shuffle_is_a_uniform_permutation(monkeypatch):
 
 def test_partition_lengths_do_not_shape_the_shuffle():
     def pile_sizes(chunks):
-        rows = _dask.DaskRows.of(da.zeros((10_000, 1), chunks=(chunks, 1)), Reading(), 1, False)
+        rows = rows_of(da.zeros((10_000, 1), chunks=(chunks, 1)))
         shuffles = (rows.shuffled(np.random.default_rng(seed)) for seed in range(100))
         return np.array([[part.n for part in shuffled.parts] for shuffled in shuffles])
 

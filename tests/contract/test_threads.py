@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import dask
@@ -67,7 +68,7 @@ def test_a_per_thread_limit_reaches_the_workers(monkeypatch):
 
 def test_dask_threads_do_not_change_blas_under_each_other():
     """BLAS rounds by its number of threads, and the rows of a hostile table magnify that."""
-    rows = open_table(da.zeros((40_000, 200), chunks=5000), None, None, Threads(), Reading()).rows
+    rows = open_table(da.zeros((40_000, 200), chunks=5000), {}, Threads(), Reading()).rows
     with dask.config.set(scheduler="threads", num_workers=3):
         assert set(rows.sum(lambda chunk: [_threads.BLAS.allowed()])) == {1}
 
@@ -80,7 +81,10 @@ def test_progress_shows_only_when_verbose(X, capsys):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_leaves_the_remaining_tasks_undone(n_jobs):
+def test_ctrl_c_leaves_the_remaining_tasks_undone(n_jobs, request):
+    # A process that was started in the background ignores SIGINT.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     before, started = blas_threads(), []
 
     def task(index):

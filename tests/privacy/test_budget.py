@@ -10,6 +10,7 @@ from scipy import sparse, stats
 from skdppca import GDPPCA, BudgetExceededError, PrivacyReport, Release
 from skdppca._rows._array import ArrayRows
 from skdppca.privacy import Budget, Randomness, Statistic, mu_from_pure
+from skdppca.privacy._samplers import randomness
 from tests.helpers import FEWEST_DRAWS, has_unit_scale
 
 
@@ -31,7 +32,8 @@ def test_the_scale_check_rejects_a_scale_20_percent_off():
     assert not has_unit_scale(draws * 1.2)
 
 
-def test_unseeded_noise_comes_from_the_operating_system(X):
+def test_unseeded_noise_comes_from_the_operating_system(X, monkeypatch):
+    monkeypatch.setattr(randomness, "os", os)  # Other tests get a seeded stand-in.
     with mock.patch.object(os, "urandom", side_effect=OSError("no entropy")):
         GDPPCA(random_state=0).fit(X)
         with pytest.raises(OSError, match="no entropy"):

@@ -71,7 +71,7 @@ def test_each_row_is_on_one_side_on_dask(name):
 def test_a_split_is_a_partition_of_whole_persons(wrap, by_person):
     persons = np.arange(900) % 400 if by_person else np.arange(900)
     table = open_table(
-        wrap(persons[:, None]), persons if by_person else None, None, Threads(), Reading()
+        wrap(persons[:, None]), {"persons": persons if by_person else None}, Threads(), Reading()
     )
     rows = table.rows.arranged(table.units)
     sides = rows.split([123], np.random.default_rng(0))
