@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -18,10 +19,14 @@ def write_whole(path: str | os.PathLike[str], text: str) -> None:
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.new")
     try:
-        with draft.open("x", encoding="utf-8", errors="xmlcharrefreplace") as file:
+        # The draft is never open to more people than the file that it replaces.
+        draft.touch(0o600 if (replaces := target.exists()) else 0o666, exist_ok=False)
+        with draft.open("w", encoding="utf-8", errors="xmlcharrefreplace") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
+        if replaces:
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error

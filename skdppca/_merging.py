@@ -44,7 +44,7 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     Examples
     --------
     >>> from skdppca.datasets import make_spiked
-    >>> sites = [PrivateCovariance().fit(make_spiked(n)[0]) for n in (4000, 6000)]
+    >>> sites = [PrivateCovariance().fit(make_spiked(n, random_state=0)[0]) for n in (4000, 6000)]
     >>> pooled = merge(sites, disjoint=True)
     >>> pooled.n_samples_, pooled.privacy_.eps, round(merge(sites).privacy_.eps, 2)
     (10000, 1.0, 1.45)

@@ -289,3 +289,13 @@ def test_any_damage_is_a_value_error(at, junk, text, path):
     path.write_text(json.dumps(document))
     with contextlib.suppress(ValueError):
         assert hasattr(load(path), "transform")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+@pytest.mark.parametrize("write", [save, skdppca.write_report])
+def test_a_file_that_is_replaced_keeps_its_mode(write, mode, X, path):
+    path.touch()
+    path.chmod(mode)
+    before = path.stat().st_mode
+    write(PrivatePCA(1).fit(X), path)
+    assert (path.stat().st_mode, path.stat().st_size > 0) == (before, True)

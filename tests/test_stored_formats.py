@@ -1,6 +1,7 @@
 """What users stored with a release must open, whole, in every later one."""
 
 import functools
+import html
 import json
 import pickle
 import shutil
@@ -104,3 +105,28 @@ def test_a_pickle_of_format_1_can_be_saved(tmp_path):
         if hasattr(fitted, "transform"):
             np.testing.assert_allclose(loaded.transform(rows), fitted.transform(rows), atol=1e-12)
         write_report(loaded, tmp_path / "report.html")
+
+
+RELEASED = STORED / "66ac50d"
+RELEASED_RESULTS = json.loads((RELEASED / "results.json").read_text())
+
+
+@pytest.mark.parametrize("form", ["json", "pickle"])
+@pytest.mark.parametrize("name", RELEASED_RESULTS)
+def test_what_the_release_at_66ac50d_stored(name, form, tmp_path):
+    path, case = RELEASED / f"{name}.{form}", RELEASED_RESULTS[name]
+    model = load(path) if form == "json" else pickle.loads(path.read_bytes())
+    stated = json.loads(path.with_suffix(".json").read_text())["privacy"]
+    assert privacy_spent(model).to_dict() == stated
+    assert getattr(model, "best_estimator_", model) is model or (
+        model.best_estimator_.privacy_ == model.privacy_
+    )
+    rows, result = case["rows"], getattr(model, case["method"])
+    if isinstance(rows, dict):
+        rows = pd.DataFrame(rows)
+        if "age" in rows:  # A gap among the ages once spelled their levels as floats.
+            rows["age"] = pd.cut(rows["age"], [0, 18, 65, 100])
+    np.testing.assert_allclose(result if rows is None else result(rows), case["result"], atol=1e-9)
+    write_report(model, tmp_path / "report.html")
+    page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
+    assert [message for message in case["warnings"] if message not in page] == []

@@ -61,7 +61,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
     --------
     >>> from skdppca import PrivateCovariance
     >>> from skdppca.datasets import make_spiked
-    >>> fitted = PrivateCovariance(eps=1.0).fit(make_spiked(100_000, 5)[0])
+    >>> fitted = PrivateCovariance(eps=1.0).fit(make_spiked(100_000, 5, random_state=0)[0])
     >>> fitted.correlation_[0, :4].round(1)
     array([1. , 0.3, 0.8, 0.3])
     """

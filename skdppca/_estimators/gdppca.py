@@ -109,7 +109,7 @@ class GDPPCA(FitsPersons, ErrorEstimates, Projection):
     --------
     >>> from skdppca import GDPPCA
     >>> from skdppca.datasets import make_spiked
-    >>> X, _ = make_spiked(5000, 10)
+    >>> X, _ = make_spiked(5000, 10, random_state=0)
     >>> pca = GDPPCA(eps=1.0, delta=1e-6, n_components=2)
     >>> pca.fit_transform(X).shape
     (5000, 2)

@@ -61,7 +61,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     best_index_ : int
         The winner's place in ``ParameterGrid(param_grid)``.
     best_estimator_ : estimator
-        The refit. Its own report leaves out the search, and the first look at any weights.
+        The refit. Its ``eps`` is the refit's share, and its ``privacy_`` is that of the search.
     privacy_ : PrivacyReport
         The guarantee for everything here, `best_estimator_` included.
 
@@ -71,7 +71,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     >>> from skdppca.datasets import make_spiked
     >>> scree = PrivateScree(method="clipped", n_components=2)
     >>> search = PrivateGridSearch(scree, {"clip": [0.05, 80, 1e6]}, eps=2.0, delta=1e-6)
-    >>> search.fit(make_spiked(4000, 6)[0]).best_params_
+    >>> search.fit(make_spiked(4000, 6, random_state=0)[0]).best_params_
     {'clip': 80}
     """
 
@@ -135,10 +135,9 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         choice, report = fit.values, fit.privacy
         params, eps = self._grid()[choice.index], eps_from_mu(choice.mu, report.delta)
-        releases = report.releases[choice.first_release :]
-        own = replace(report, eps=eps, mu=choice.mu, releases=releases)
         best = self._candidate(params, eps or report.eps)
-        adopt(best, Fit(fit.layout, choice.refit.values, own, choice.refit.shortfalls))
+        # Its parameters were chosen from the rows, so it cost all that the search did.
+        adopt(best, Fit(fit.layout, choice.refit.values, report, choice.refit.shortfalls))
         return {"best_index_": choice.index, "best_params_": params, "best_estimator_": best}
 
     def _doubts(self, fit: Fit) -> tuple[str, ...]:

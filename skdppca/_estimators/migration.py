@@ -4,6 +4,7 @@ Format 1 kept a fit as loose attributes. Format 2 keeps it as one record, `_fit`
 attributes, which are the same in both.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,14 @@ _PRIVATE_IN_FORMAT_1 = {"_dtype", "_saw_sparse", "_scatter_noise", "_noise_gain"
 
 
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
-    if "privacy_" not in state or "_fit" in state:
-        return state
+    if "privacy_" in state and "_fit" not in state:
+        state = _with_record(state)
+    if best := state.get("best_estimator_"):  # Its report may leave out the search.
+        best.privacy_, best._fit = state["privacy_"], replace(best._fit, privacy=state["privacy_"])
+    return state
+
+
+def _with_record(state: dict[str, Any]) -> dict[str, Any]:
     names = state.get("feature_names_in_")
     if "best_estimator_" in state:
         refit = state["best_estimator_"]._fit

@@ -103,7 +103,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     --------
     >>> from skdppca import PrivatePCA as PCA
     >>> from skdppca.datasets import make_spiked
-    >>> X, _ = make_spiked(100_000, 10)
+    >>> X, _ = make_spiked(100_000, 10, random_state=0)
     >>> PCA(2).fit(X).explained_variance_.round()
     array([10.,  5.])
     """

@@ -134,10 +134,11 @@ def _kendall_in_rounds(
     """
     shrink = restore = np.eye(rows.d)
     since_shrinking: list[Scatter] = []
+    product = rows.product
     for part in [*budget.part(_EARLY_ROUNDS_SHARE).parts(settings.rounds - 1), budget]:
 
         def shrunk(values: Array, shrink: Array = shrink) -> Array:
-            return saturate((values - centre) @ shrink, np.float64)
+            return saturate(product(values - centre, shrink), np.float64)
 
         table = rows.map(shrunk, rows.d)
         since_shrinking.append(_kendall_scatter(table, Sign(), settings.block_size, part))

@@ -135,7 +135,7 @@ class ArrayRows(Rows):
         return replace(self, units=Units(table, self.n), d=self.d + 1, steps=())
 
     def arranged(self, units: Units) -> Self:
-        plain, ragged = units.log_weights is None, units.starts is not None
+        plain, ragged = units.log_weights is None, self.ragged or units.starts is not None
         units = units._replace(table=self.units.table)
         return replace(self, units=units, plain=plain, ragged=ragged)
 

@@ -15,6 +15,7 @@ from skdppca._rows._chunks import (
     first_two_present,
     mark_gaps,
     masked,
+    row_major,
     row_products,
     rows_per_chunk,
     run_medians,
@@ -52,7 +53,7 @@ class Rows(ABC):
 
     d: int
     plain: bool = True  # whether every unit is one row of weight 1
-    ragged: bool = False  # whether a row's place in its chunk may depend on other units
+    ragged: bool = False  # whether a row's place may depend on other units' ids or rows
     weighing: Weighing = field(default_factory=Weighing)
     steps: tuple[Step, ...] = ()
     block_size: int = 2  # chunks hold whole blocks of this many units
@@ -258,4 +259,5 @@ class Rows(ABC):
 
     def _then(self, step: Step, **changes: Any) -> Self:
         widest = max(self.widest, changes.get("d", 0))
-        return replace(self, steps=(*self.steps, step), widest=widest, **changes)
+        steps = (step, row_major) if self.ragged else (step,)
+        return replace(self, steps=(*self.steps, *steps), widest=widest, **changes)

@@ -77,6 +77,11 @@ def row_products(values: Array, matrix: Array) -> Array:
     return (np.ascontiguousarray(values)[:, None, :] @ matrix)[:, 0, :]
 
 
+def row_major(chunk: Chunk) -> Chunk:
+    """In any other layout, NumPy adds up a row's cells in another order if it is the only row."""
+    return chunk._replace(values=np.ascontiguousarray(chunk.values))
+
+
 def spans(n: int, size: int) -> list[tuple[int, int]]:
     """Cut range(n) into runs of `size`. The last takes the remainder, so none is tiny."""
     return list(pairwise([*range(0, max(n - size, 0) + 1, size), n]))

@@ -1,5 +1,6 @@
 """The levels of a category, in a form that does not depend on which row spelled them."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ Level = str | int | float | None  # None is a missing cell
 # For each column of levels, by position: all that occur in it, which is private, or those kept.
 Vocabularies = Mapping[int, list[Level]]
 Levels = Mapping[int, tuple[Level, ...]]
+_FLOAT_INTERVAL = re.compile(r"([(\[]-?\d+)\.0(, -?\d+)\.0([)\]])")
 
 
 def as_level(label: Any) -> Level:
@@ -62,6 +64,7 @@ def one_hot(d: int, vocabularies: Vocabularies, levels: Levels) -> Step:
     start = len(numeric)
     for place, kept in sorted(levels.items()):
         places = {level: start + index for index, level in enumerate(kept)}
+        places = {_with_integer_ends(level): at for level, at in places.items()} | places
         start += len(kept) + 1
         targets[place] = np.array([places.get(level, start - 1) for level in vocabularies[place]])
 
@@ -77,6 +80,12 @@ def one_hot(d: int, vocabularies: Vocabularies, levels: Levels) -> Step:
         return chunk._replace(values=values, observed=observed)
 
     return encode
+
+
+def _with_integer_ends(level: Level) -> Level:
+    """A stored model may have "(0.0, 18.0]" for a level that is "(0, 18]"."""
+    ends = _FLOAT_INTERVAL.fullmatch(level) if isinstance(level, str) else None
+    return "".join(ends.groups()) if ends else level
 
 
 def encoded_names(names: Iterable[Any], levels: Levels) -> Array:

@@ -43,7 +43,7 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
     --------
     >>> from skdppca import PrivatePCA, load
     >>> from skdppca.datasets import make_spiked
-    >>> X, _ = make_spiked(5000)
+    >>> X, _ = make_spiked(5000, random_state=0)
     >>> pca = PrivatePCA(2).fit(X)
     >>> save(pca, "model.json")
     >>> bool((load("model.json").transform(X) == pca.transform(X)).all())

@@ -16,17 +16,17 @@ _LARGEST_BATCHED_BLOCK = 128
 _BATCH_PAIRS = 2**16
 
 
-def pair_allowance(n: int, d: int, block_size: int) -> float:
+def pair_allowance(n: int, d: int, block_size: int, shifted: bool) -> float:
     """The share by which cancellation can raise the sensitivity of a sum over pairs.
 
     Proof: the parts of a safe pair's term are at most 2 / SAFE_SHARE times its size. They cancel
     within one batch of blocks or one pairing of two spans, of at most m rows, where each meets
     about m + 4 d roundings and those of two tiles. The pairs of the replaced unit's rows have a
     size of at most 2 m, which is under m sensitivities, and all other pairs give the same bits for
-    both tables.
+    both tables. If the other units may be `shifted`, all pairs count: under n sensitivities.
     """
     m = min(n, max(_BATCH_PAIRS // block_size, 2 * min(block_size, LONGEST_PAIR_SPAN)))
-    return rounding(2 / SAFE_SHARE * m * (m + 4 * d + 1024))
+    return rounding(2 / SAFE_SHARE * (n if shifted else m) * (m + 4 * d + 1024))
 
 
 def block_scatter(

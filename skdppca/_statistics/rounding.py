@@ -7,8 +7,10 @@ their exact difference in three ways, once for each table:
 
 - The replaced unit's own term leaves its set by its own rounding.
 - Its span, the run of at most m units that is summed together, has a size of at most m. Spans are
-  cut at fixed offsets, so every other span gives the same bits for both tables. Within this one,
-  each other row is mapped to the same bits too: its place is fixed, or `row_products` ignores it.
+  cut at fixed offsets, so if the unit keeps its place, every other span gives the same bits for
+  both tables. In a `ragged` table it may take another place, as under another id, and all spans
+  may change. Either way each other row is mapped to the same bits: its place is fixed, or
+  `row_products` ignores it.
 - The spans' sums, of size n in all, are added in a tree of bounded depth.
 
 The allowance depends on n, d and constants alone, and is the same for every container.
@@ -36,9 +38,10 @@ def allowance(
     most = 2 * rows.longest_chunk
     units = min(rows.n, most)
     own = most * min(most, rows.d) + rows.d**1.5  # a person's norm, or a row's scores on a basis
-    span = units * (most + units + _IN_A_TERM + in_span)
+    changed = rows.n if rows.ragged else units
+    spans = changed * (most + units + _IN_A_TERM + in_span)
     return rounding(
-        cancellation * (own + span) + units * rows.d + rows.n * (_ACROSS_SPANS + across)
+        cancellation * (own + spans) + changed * rows.d + rows.n * (_ACROSS_SPANS + across)
     )
 
 

@@ -56,8 +56,9 @@ def kendall(rows: Rows, sign: Sign, block_size: int | None, rng: np.random.Gener
         )
     # A block at its floor has an expected trace of size (size - 1) presence**2 / D.
     unit = sign.radius**2 * divisor(size, np.zeros(1))[0] / ((size - 1) * presence * rows.mass)
+    shifted = rows.ragged and size == rows.n  # A shuffle forgets the places that units had.
     # The second part is for the sums of the blocks, and of the weights in the divisor.
-    rounded = pair_allowance(rows.n, rows.d, size) + 2 * allowance(
+    rounded = pair_allowance(rows.n, rows.d, size, shifted) + 2 * allowance(
         replace(rows, d=1, block_size=size)
     )
     return Statistic((total + total.T) * (unit / 2), 2 * math.sqrt(2) * unit * (1 + rounded))

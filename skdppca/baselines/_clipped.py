@@ -141,7 +141,7 @@ class ExponentialPCA(_Clipped):
     --------
     >>> from skdppca.datasets import make_spiked
     >>> pca = ExponentialPCA(1.0, 0, n_components=2, center=False, row_norm=6, scree=None)
-    >>> pca.fit(make_spiked()[0]).privacy_.delta
+    >>> pca.fit(make_spiked(random_state=0)[0]).privacy_.delta
     0.0
     """
 

@@ -51,7 +51,7 @@ def write_report(fitted: Any, path: str | os.PathLike[str]) -> None:
     --------
     >>> from skdppca import PrivatePCA
     >>> from skdppca.datasets import make_spiked
-    >>> write_report(PrivatePCA(2).fit(make_spiked(5000)[0]), "report.html")
+    >>> write_report(PrivatePCA(2).fit(make_spiked(5000, random_state=0)[0]), "report.html")
     """
     with needs_extra("plot"):
         import jinja2

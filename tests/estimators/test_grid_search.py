@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from skdppca import GDPPCA, BudgetAccountant, PrivateGridSearch, PrivateScree
+from skdppca import (
+    GDPPCA,
+    BudgetAccountant,
+    PrivateGridSearch,
+    PrivateScree,
+    load,
+    privacy_spent,
+    save,
+    write_report,
+)
 from skdppca.datasets import make_spiked
 from tests.privacy.tap import tapped
 
@@ -60,3 +69,12 @@ def test_a_bad_search_spends_nothing(estimator, grid, cause, X):
 def test_an_exact_search_reports_its_refit(X):
     search = PrivateGridSearch(SCREE, GRID, float("inf")).fit(X)
     assert "directions" in [each.name for each in search.best_estimator_.privacy_.releases]
+
+
+def test_the_best_estimator_states_what_the_whole_search_cost(X, tmp_path):
+    search = PrivateGridSearch(SCREE, GRID).fit(X)
+    best = search.best_estimator_
+    save(best, tmp_path / "best.json")
+    write_report(best, tmp_path / "best.html")
+    assert privacy_spent(best) == privacy_spent(load(tmp_path / "best.json")) == search.privacy_
+    assert "ε = 1," in (tmp_path / "best.html").read_text("utf-8")

@@ -3,14 +3,18 @@
 import numpy as np
 import pytest
 
-from skdppca import GDPPCA, PrivateScree
-from skdppca._rows import _units
+from skdppca import GDPPCA, PrivatePCA, PrivateScree
+from skdppca._mechanisms import far_rows, weights
+from skdppca._rows import Rows, _units
 from skdppca._rows._array import ArrayRows
 from skdppca._rows._dask import DaskRows
-from skdppca._statistics import bounds
+from skdppca._statistics import bounds, means
 from skdppca.privacy import Budget
 from skdppca.privacy._samplers import gaussian
-from tests.privacy import test_disjoint, test_neighbours, test_persons, test_releases
+from tests.privacy import test_disjoint, test_neighbours, test_persons, test_releases, test_rounding
+from tests.privacy.test_no_free_bits import (
+    test_wild_sums_change_nothing_once_the_releases_are_fixed as no_free_bits,
+)
 
 
 def fails(test, *args, **kwargs):
@@ -69,3 +73,31 @@ def test_a_threshold_on_all_of_a_persons_rows(monkeypatch, X):
 def test_a_persons_sum_that_is_not_clipped_again(monkeypatch):
     monkeypatch.setattr(bounds.Box, "confined", lambda box, total: total)
     fails(test_neighbours.test_a_persons_rounding_is_clipped_away)
+
+
+def test_a_far_rows_check_with_no_noise_and_no_charge(monkeypatch):
+    def exact(squares, budget, *, total, **_):
+        return bool(means.mean_in_box(squares, 0, 1e9).value[0] < 2 * total)
+
+    monkeypatch.setattr(far_rows, "add_little", exact)
+    for case in "PrivatePCA", "PrivatePCA, wide":
+        fails(no_free_bits, case, monkeypatch)
+
+
+def test_a_warning_of_trimmed_weights_from_the_exact_value(monkeypatch):
+    def exact(capped, budget):
+        excess = means.mean_in_box(capped.log_weights().map(np.exp2, 1), 0, 99)
+        budget.part(0.02).gaussian("trimmed weight", excess)
+        return bool(excess.value[0] < 1.3)
+
+    monkeypatch.setattr(weights, "_little_is_trimmed", exact)
+    fails(no_free_bits, "GDPPCA, weights", monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "d"), [(PrivatePCA(), 17), (GDPPCA(n_rounds=2), 17), (PrivatePCA(2), 260)]
+)
+def test_a_product_of_all_rows_at_once(estimator, d, monkeypatch):
+    monkeypatch.setattr(Rows, "product", staticmethod(np.matmul))
+    check = test_rounding.test_a_persons_rows_are_mapped_to_the_same_bits_alone_as_among_others
+    fails(check, estimator, d, monkeypatch)

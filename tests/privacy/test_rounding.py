@@ -1,5 +1,7 @@
 """Rounding cannot carry a statistic past its sensitivity, however the table is cut."""
 
+from dataclasses import replace
+
 import dask
 import dask.array as da
 import numpy as np
@@ -12,7 +14,7 @@ from skdppca._rows._array import ArrayRows
 from skdppca._statistics import bounds, means
 from skdppca._statistics.rounding import allowance
 from skdppca._threads import tree_sum
-from tests.helpers import assert_same_fit, configured, each
+from tests.helpers import BY_PERSON, assert_same_fit, configured, each
 from tests.privacy.test_neighbours import movement
 from tests.privacy.test_releases import assert_neighbours, fit_and_listen
 
@@ -111,3 +113,55 @@ class Additions(int):
 def test_a_sum_keeps_its_order_and_its_depth_is_bounded(count):
     assert tree_sum([at] for at in range(count)) == list(range(count))
     assert tree_sum(Additions(0) for _ in range(count)) <= 64 * 3
+
+
+@pytest.mark.parametrize(
+    ("estimator", "d"),
+    [*((each, 17) for each in [*BY_PERSON, GDPPCA(n_rounds=2)]), (PrivatePCA(2), 260)],
+    ids=str,
+)
+def test_a_persons_rows_are_mapped_to_the_same_bits_alone_as_among_others(
+    estimator, d, monkeypatch
+):
+    rng, checked = np.random.default_rng(0), []
+    X = (
+        rng.normal(size=(3000, d))
+        * np.geomspace(30, 1, d)
+        @ np.linalg.qr(rng.normal(size=(d, d)))[0]
+    )
+
+    def checking(method):
+        def checked_sum(rows, *args):
+            # Pairs mix persons, and are taken only where a shuffle has fixed their places.
+            if rows.ragged and rows.n > 9 and len(rows.chunk(0, 1).values):
+                together, alone = rows.chunk(0, 9), [rows.chunk(at, at + 1) for at in range(9)]
+                checked.append(together.values)
+                if isinstance(together.values, np.ndarray):
+                    np.testing.assert_array_equal(
+                        together.values, np.vstack([x.values for x in alone])
+                    )
+            return method(rows, *args)
+
+        return checked_sum
+
+    for name in "sum", "sum_over_pairs":
+        monkeypatch.setattr(ArrayRows, name, checking(getattr(ArrayRows, name)))
+    configured(estimator, eps=5).fit(X, persons=np.r_[np.arange(2000), np.arange(1000) * 2])
+    assert checked
+
+
+def test_a_neighbour_with_another_id_moves_no_sum_past_its_sensitivity():
+    """Tied rows are an exact tie only if each is rounded alike, wherever it stands."""
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(2, 17)) * np.geomspace(30, 1, 17))[np.arange(1007) // 1000]
+    X[:300] += rng.normal(size=(300, 1)) * 300
+    estimator = GDPPCA(n_rounds=2, n_components=2, center=False, scree=None)
+    run = fit_and_listen(estimator, X, persons=list(range(1007)))
+    assert_neighbours(run, fit_and_listen(estimator, X, run.calls, persons=["0", *range(1, 1007)]))
+    other = fit_and_listen(estimator, X, run.calls, persons=[5000, *range(1, 1007)])
+    assert_neighbours(run, other)
+
+
+def test_the_allowance_counts_every_span_where_persons_can_shift():
+    rows = ArrayRows.of(np.broadcast_to(0.0, (10**7, 10)))
+    assert 50 * allowance(rows) < allowance(replace(rows, ragged=True)) < 1e-3

@@ -59,5 +59,5 @@ class Randomness:
         return draw % stop
 
     def shuffler(self) -> np.random.Generator:
-        """A generator for splitting rows. No guarantee depends on the secrecy of a split."""
+        """A generator for sampling and splitting rows. Its draws are never released."""
         return np.random.default_rng(int.from_bytes(self._bytes_for_splits(32)))
