@@ -16,7 +16,7 @@ def pca(seed=None, eps=1.0):
     return PrivatePCA(3, eps=eps, standardize=True, random_state=seed)
 
 
-def with_gaps(name, frame, repeats):
+def with_missing(name, frame, repeats):
     exact = frame.corr().to_numpy()
     lost = medians(lambda seed: variance_lost(pca(seed).fit(frame).components_, exact), repeats)
     return {"measure": f"{name}: top-3 variance of DataFrame.corr() lost", "value": f"{lost:.2%}"}
@@ -77,7 +77,7 @@ def main():
     repeats, rows = 5 if options.quick else 31, []
     if (frame := real_frame(options.data, "nhanes_adults")) is not None:
         frame = frame.drop(columns="WTMEC2YR")
-        rows += [with_gaps("NHANES, 17 numeric columns", frame.select_dtypes("number"), repeats)]
+        rows += [with_missing("NHANES, 17 numeric columns", frame.select_dtypes("number"), repeats)]
         rows += mixed("NHANES with its text", frame, repeats)
     if (frame := real_frame(options.data, "adult_mixed")) is not None:
         rows += mixed("Adult with its text", frame.drop(columns="income"), repeats)

@@ -1,7 +1,6 @@
 """Differentially private PCA with scikit-learn's interface."""
 
 from skdppca import baselines, datasets, metrics, plot
-from skdppca._composition import privacy_spent
 from skdppca._estimators.covariance import PrivateCovariance
 from skdppca._estimators.encoder import PrivateOneHotEncoder
 from skdppca._estimators.gdppca import GDPPCA
@@ -11,8 +10,9 @@ from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
-from skdppca._merging import merge
-from skdppca._planning import utility_curve
+from skdppca._fitted.composition import privacy_spent
+from skdppca._fitted.merging import merge
+from skdppca._fitted.planning import utility_curve
 from skdppca._saving import load, save
 from skdppca._version import __version__ as __version__
 from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 from skdppca.privacy import PrivacyReport
 
 Values = TypeVar("Values")
@@ -16,7 +16,7 @@ Values = TypeVar("Values")
 
 @dataclass(frozen=True)
 class Layout:
-    """What is public about a table. `n` counts its units, never its rows."""
+    """What is public about a table. `n` counts its persons, never its rows."""
 
     n: int
     d: int

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from skdppca._checks import check_between, check_integer, check_option
-from skdppca._typing import Array, Seed
+from skdppca._support.checks import check_between, check_integer, check_option
+from skdppca._support.typing import Array, Seed
 
 __all__ = ["make_spiked"]
 

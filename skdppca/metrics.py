@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import orth
 
-from skdppca._checks import finite_array
-from skdppca._typing import Array
+from skdppca._support.checks import finite_array
+from skdppca._support.typing import Array
 
 __all__ = ["projection_distance", "sin_theta"]
 

@@ -12,13 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._checks import check_delta, check_eps, check_threads, refuse
 from skdppca._estimators.migration import migrated
-from skdppca._mechanisms.weights import weigh
+from skdppca._mechanisms.common.weights import weigh
 from skdppca._records import Fit, Layout, Outcome
-from skdppca._rows import Reading, Rows, open_table
-from skdppca._threads import Threads
-from skdppca._typing import Seed
+from skdppca._support.checks import check_delta, check_eps, check_threads, refuse
+from skdppca._support.typing import Seed
+from skdppca._tables import Reading, Rows, open_table
+from skdppca._tables.threads import Threads
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
 from skdppca.privacy._samplers.randomness import check_seed
@@ -73,7 +73,7 @@ class PrivateEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._reading().gaps
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._reading().missing
         if tags.transformer_tags is not None:
             tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -125,8 +125,8 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     accountant = plan.accountant if settings.accountant is None else settings.accountant
     if not isinstance(accountant, BudgetAccountant | None):
         refuse("accountant", "a BudgetAccountant", accountant, [None])
-    rows = table.checked_rows(gaps_allowed=reading.gaps)
-    rows = (plan.prepare(rows, table.y) if plan.prepare else rows).arranged(table.units)
+    rows = table.checked_rows(missing_allowed=reading.missing)
+    rows = (plan.prepare(rows, table.y) if plan.prepare else rows).arranged(table.persons)
     if not settings._spends:
         # Without persons n counts rows, which a later step by person must keep private.
         values = plan.release(rows, Budget(0.0, Randomness(None, name))).values

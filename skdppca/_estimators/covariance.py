@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.covariance import EmpiricalCovariance
 
-from skdppca import _covariance
-from skdppca._checks import check_flag
+from skdppca._analysis import covariance as _covariance
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.parameters import check_width, least_rows, public_bounds
-from skdppca._gaps import filled, solved
-from skdppca._mechanisms.covariance import private_full_covariance
-from skdppca._model import mean_score
+from skdppca._mechanisms.classical.covariance import private_full_covariance
 from skdppca._records import Fit, Layout
-from skdppca._rows import Reading, map_rows, saturate
-from skdppca._typing import Array, Seed
+from skdppca._statistics.filling import filled, solved
+from skdppca._statistics.model import mean_score
+from skdppca._support.checks import check_flag
+from skdppca._support.typing import Array, Seed
+from skdppca._tables import Reading, map_rows, saturate
 from skdppca.privacy import BudgetAccountant
 
 
@@ -129,7 +129,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         return distances
 
     def _reading(self) -> Reading:
-        return Reading(gaps=True, text="refuse")
+        return Reading(missing=True, text="refuse")
 
     def _plan(self, layout: Layout) -> Plan:
         check_width(self, layout)

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from skdppca._checks import is_one_of, refuse
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.parameters import public_levels
-from skdppca._mechanisms.levels import private_levels
+from skdppca._mechanisms.common.levels import private_levels
 from skdppca._records import Fit, Layout
-from skdppca._rows import Reading, encoded_names, map_rows, with_index
-from skdppca._typing import Array, Seed
+from skdppca._support.checks import is_one_of, refuse
+from skdppca._support.typing import Array, Seed
+from skdppca._tables import Reading, encoded_names, map_rows, with_index
 from skdppca.privacy import BudgetAccountant
 
 
@@ -85,7 +85,7 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
         return is_one_of(self.categories, ["auto"])
 
     def _reading(self) -> Reading:
-        return Reading(gaps=True, text="all")
+        return Reading(missing=True, text="all")
 
     def _plan(self, layout: Layout) -> Plan:
         lists, automatic = {}, self._spends

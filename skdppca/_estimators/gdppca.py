@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from skdppca._checks import check_integer, check_length, check_option, is_number, is_one_of, refuse
 from skdppca._estimators.base import FitsPersons, Plan
 from skdppca._estimators.parameters import (
     check_solver_parameters,
@@ -14,11 +13,23 @@ from skdppca._estimators.parameters import (
     projection_plan,
 )
 from skdppca._estimators.projection import ErrorEstimates, Projection
-from skdppca._mechanisms.directions import SignSettings, classical_directions, sign_directions
-from skdppca._mechanisms.projection import DirectionMethod, Shares
+from skdppca._mechanisms.robust.directions import (
+    SignSettings,
+    classical_directions,
+    sign_directions,
+)
+from skdppca._mechanisms.robust.projection import DirectionMethod, Shares
 from skdppca._records import Fit, Layout
 from skdppca._statistics.signs import tabulate
-from skdppca._typing import Seed
+from skdppca._support.checks import (
+    check_integer,
+    check_length,
+    check_option,
+    is_number,
+    is_one_of,
+    refuse,
+)
+from skdppca._support.typing import Seed
 from skdppca.privacy import BudgetAccountant
 
 # These bear on accuracy only. Spatial signs lean on the centre.

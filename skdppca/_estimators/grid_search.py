@@ -10,14 +10,14 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._checks import check_between, refuse
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, adopt, is_ours, plan_for
 from skdppca._estimators.projection import Projection
-from skdppca._mechanisms.selection import private_choice
-from skdppca._model import no_variances
+from skdppca._mechanisms.common.selection import private_choice
 from skdppca._records import Fit, Layout
-from skdppca._rows import Reading, with_index
-from skdppca._typing import Seed
+from skdppca._statistics.model import no_variances
+from skdppca._support.checks import check_between, refuse
+from skdppca._support.typing import Seed
+from skdppca._tables import Reading, with_index
 from skdppca.privacy import BudgetAccountant, eps_from_mu
 
 _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
@@ -101,7 +101,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     def _reading(self) -> Reading:
         # Candidates with other levels would have likelihoods that cannot be compared.
         own = self.estimator._reading() if is_ours(self.estimator) else Reading()
-        return Reading(own.gaps, "parse" if own.text == "parse" else "refuse")
+        return Reading(own.missing, "parse" if own.text == "parse" else "refuse")
 
     def _plan(self, layout: Layout) -> Plan:
         check_between("holdout", self.holdout, 0, 1)
@@ -126,7 +126,7 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
         release = partial(
             private_choice,
             candidates=candidates,
-            training_units=training,
+            n_training=training,
             search_share=self.search_share,
             score_bound=self.score_bound,
         )

@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from skdppca import _cells
-from skdppca._checks import check_integer, check_option, finite_array, is_integer, is_one_of, refuse
+from skdppca._analysis import histogram as _cells
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
-from skdppca._mechanisms.histogram import private_histogram
+from skdppca._mechanisms.robust.histogram import private_histogram
 from skdppca._records import Fit, Layout
-from skdppca._rows import Reading, Rows, is_null, read_labels
-from skdppca._typing import Array, Seed
+from skdppca._support.checks import (
+    check_integer,
+    check_option,
+    finite_array,
+    is_integer,
+    is_one_of,
+    refuse,
+)
+from skdppca._support.typing import Array, Seed
+from skdppca._tables import Reading, Rows, is_null, read_labels
 from skdppca.privacy import BudgetAccountant, Randomness
 
 _MOST_CELLS = 10**7

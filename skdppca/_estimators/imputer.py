@@ -8,10 +8,10 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.parameters import one_for_each_column, public_bounds
-from skdppca._mechanisms.columns import private_moments
+from skdppca._mechanisms.common.moments import private_moments
 from skdppca._records import Fit, Layout, Moments, Outcome
-from skdppca._rows import Reading, map_rows, saturate, with_index
-from skdppca._typing import Array, Seed
+from skdppca._support.typing import Array, Seed
+from skdppca._tables import Reading, map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
 
 
@@ -81,7 +81,7 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
         return self.fill_value is None
 
     def _reading(self) -> Reading:
-        return Reading(gaps=True, text="refuse")
+        return Reading(missing=True, text="refuse")
 
     def _plan(self, layout: Layout) -> Plan:
         if self.fill_value is not None:

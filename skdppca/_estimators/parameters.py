@@ -7,7 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._checks import (
+from skdppca._estimators.base import Plan
+from skdppca._mechanisms.classical import low_rank
+from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS
+from skdppca._mechanisms.robust.projection import (
+    MOST_COLUMNS_FOR_A_MATRIX,
+    DirectionMethod,
+    Projector,
+    Shares,
+    private_projection,
+)
+from skdppca._mechanisms.scree.settings import METHODS, Scree
+from skdppca._records import Layout
+from skdppca._statistics.model import no_variances
+from skdppca._support.checks import (
     LONGEST,
     SHORTEST,
     check_between,
@@ -20,21 +33,8 @@ from skdppca._checks import (
     is_number,
     refuse,
 )
-from skdppca._estimators.base import Plan
-from skdppca._mechanisms import low_rank
-from skdppca._mechanisms.levels import MOST_ENCODED_COLUMNS
-from skdppca._mechanisms.projection import (
-    MOST_COLUMNS_FOR_A_MATRIX,
-    DirectionMethod,
-    Projector,
-    Shares,
-    private_projection,
-)
-from skdppca._mechanisms.scree.settings import METHODS, Scree
-from skdppca._model import no_variances
-from skdppca._records import Layout
-from skdppca._rows import Levels, as_level, encoded_width
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Levels, as_level, encoded_width
 
 
 def projection_plan(

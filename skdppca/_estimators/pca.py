@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._checks import check_flag, column_places, is_integer, refuse
 from skdppca._estimators.base import FitsPersons, Plan, adopt
 from skdppca._estimators.covariance import PrivateCovariance, released_covariance
 from skdppca._estimators.parameters import (
@@ -20,12 +19,13 @@ from skdppca._estimators.parameters import (
     public_levels,
 )
 from skdppca._estimators.projection import ErrorEstimates, Projection
-from skdppca._mechanisms import low_rank
-from skdppca._mechanisms.classical import Analysis, Inputs, principal_components, private_pca
-from skdppca._mechanisms.levels import MOST_ENCODED_COLUMNS, MOST_FOUND_LEVELS
+from skdppca._mechanisms.classical import low_rank
+from skdppca._mechanisms.classical.pca import Analysis, Inputs, principal_components, private_pca
+from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, MOST_FOUND_LEVELS
 from skdppca._records import Fit, Layout
-from skdppca._rows import Levels, Reading, encoded_names, encoded_width, saturate
-from skdppca._typing import Seed
+from skdppca._support.checks import check_flag, column_places, is_integer, refuse
+from skdppca._support.typing import Seed
+from skdppca._tables import Levels, Reading, encoded_names, encoded_width, saturate
 from skdppca.privacy import BudgetAccountant
 
 _FOR_CATEGORIES = "Pass standardize=True to analyse categories with the numbers, or drop them."
@@ -194,8 +194,8 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     def _reading(self) -> Reading:
         declared = tuple(self.categories) if isinstance(self.categories, Mapping) else ()
         if self.standardize is True or self.standardize is np.True_:
-            return Reading(gaps=True, text="levels", declared=declared)
-        return Reading(gaps=True, text="refuse", advice=_FOR_CATEGORIES)
+            return Reading(missing=True, text="levels", declared=declared)
+        return Reading(missing=True, text="refuse", advice=_FOR_CATEGORIES)
 
     def _plan(self, layout: Layout) -> Plan:
         k: Any = self.n_components

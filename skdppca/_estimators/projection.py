@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from skdppca import _errors, _model
-from skdppca._checks import check_between, check_option
+from skdppca._analysis import error_bars as _errors
+from skdppca._analysis.rotation import varimax
 from skdppca._estimators.base import PrivateEstimator, fit_of
 from skdppca._records import Fit, Subspace
-from skdppca._rotation import varimax
-from skdppca._rows import Reading, map_rows, row_products, saturate, with_index
-from skdppca._typing import Array, RowMap
+from skdppca._statistics import model as _model
+from skdppca._support.checks import check_between, check_option
+from skdppca._support.typing import Array, RowMap
+from skdppca._tables import Reading, map_rows, row_products, saturate, with_index
 
 _NEED_VARIANCES = frozenset(
     {

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._checks import check_flag
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.parameters import public_bounds
-from skdppca._mechanisms.columns import private_moments
+from skdppca._mechanisms.common.moments import private_moments
 from skdppca._records import Fit, Layout
-from skdppca._rows import Reading, map_rows, saturate, with_index
-from skdppca._typing import RowMap, Seed
+from skdppca._support.checks import check_flag
+from skdppca._support.typing import RowMap, Seed
+from skdppca._tables import Reading, map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
 
 
@@ -104,7 +104,7 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         )
 
     def _reading(self) -> Reading:
-        return Reading(gaps=True)
+        return Reading(missing=True)
 
     def _affine(self) -> tuple[Any, Any]:
         check_is_fitted(self)

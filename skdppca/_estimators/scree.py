@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._checks import finite_array, is_one_of, refuse
 from skdppca._estimators.base import FitsPersons, Plan
 from skdppca._estimators.parameters import check_width, projection_plan
 from skdppca._estimators.projection import ErrorEstimates, Projection
-from skdppca._mechanisms.directions import SignSettings, given_directions, sign_directions
-from skdppca._mechanisms.projection import Shares
+from skdppca._mechanisms.robust.directions import SignSettings, given_directions, sign_directions
+from skdppca._mechanisms.robust.projection import Shares
 from skdppca._mechanisms.scree.settings import Scree
 from skdppca._records import Fit, Layout
-from skdppca._typing import Array, Seed
+from skdppca._support.checks import finite_array, is_one_of, refuse
+from skdppca._support.typing import Array, Seed
 from skdppca.privacy import BudgetAccountant
 
 # These bear on accuracy only.

@@ -10,7 +10,7 @@ from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.projection import Projection, score_basis
 from skdppca._estimators.scaler import PrivateStandardScaler
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 
 # A scaler alone needs a matrix of columns by columns.
 _MOST_COLUMNS_UNPROJECTED = 2000

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skdppca import _records, baselines
-from skdppca._checks import check_option
 from skdppca._estimators.base import final, fit_of, install
 from skdppca._estimators.covariance import PrivateCovariance
 from skdppca._estimators.encoder import PrivateOneHotEncoder
@@ -21,8 +20,9 @@ from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
-from skdppca._rows import output_container
 from skdppca._saving.shapes import check_shapes
+from skdppca._support.checks import check_option
+from skdppca._tables import output_container
 from skdppca.privacy import PrivacyReport, Release
 
 ESTIMATORS: dict[str, Any] = {

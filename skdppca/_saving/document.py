@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._composition import flattened, privacy_spent
 from skdppca._estimators.base import fit_of
-from skdppca._files import check_path, write_whole
+from skdppca._fitted.composition import flattened, privacy_spent
 from skdppca._saving.affine import affine_map
 from skdppca._saving.codec import ESTIMATORS, decode, encode
+from skdppca._support.files import check_path, write_whole
 
 FORMAT_VERSION = 1
 _FORMAT = "skdppca"

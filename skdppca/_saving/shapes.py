@@ -14,7 +14,7 @@ from skdppca._records import (
     Subspace,
     Variances,
 )
-from skdppca._rows import encoded_width
+from skdppca._tables import encoded_width
 
 # A letter is one size throughout a fit: d columns, k components, s for a matrix, g groups.
 _SHAPES: dict[type, dict[str, str]] = {

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skdppca._rows import LONGEST_PAIR_SPAN, pair_spans, pairings, spans
 from skdppca._statistics.rounding import rounding
 from skdppca._statistics.signs import TINY_SQUARE, Sign
 from skdppca._statistics.tiles import SAFE_SHARE, direct_scatter, measured_from, pair_scatter
-from skdppca._threads import tree_sum
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import LONGEST_PAIR_SPAN, pair_spans, pairings, spans
+from skdppca._tables.threads import tree_sum
 
 # These bear on speed, and on `pair_allowance`.
 _LARGEST_BATCHED_BLOCK = 128
@@ -21,9 +21,9 @@ def pair_allowance(n: int, d: int, block_size: int, shifted: bool) -> float:
 
     Proof: the parts of a safe pair's term are at most 2 / SAFE_SHARE times its size. They cancel
     within one batch of blocks or one pairing of two spans, of at most m rows, where each meets
-    about m + 4 d roundings and those of two tiles. The pairs of the replaced unit's rows have a
+    about m + 4 d roundings and those of two tiles. The pairs of the replaced person's rows have a
     size of at most 2 m, which is under m sensitivities, and all other pairs give the same bits for
-    both tables. If the other units may be `shifted`, all pairs count: under n sensitivities.
+    both tables. If the other persons may be `shifted`, all pairs count: under n sensitivities.
     """
     m = min(n, max(_BATCH_PAIRS // block_size, 2 * min(block_size, LONGEST_PAIR_SPAN)))
     return rounding(2 / SAFE_SHARE * (n if shifted else m) * (m + 4 * d + 1024))

@@ -1,8 +1,8 @@
 """The sets into which a row's term is clipped, and the one place that sums and divides.
 
-Each set is convex and holds 0, and a unit's weights add up to at most 1. So the weighted sum of a
-unit's terms lies in the set too, however many rows it has, and replacing the unit moves the total
-by at most the set's diameter. A statistic that is built on these needs no code for persons.
+Each set is convex and holds 0, and a person's weights add up to at most 1. So the weighted sum of a
+person's terms lies in the set too, however many rows it has, and replacing the person moves the
+total by at most the set's diameter. A statistic that is built on these needs no code for persons.
 """
 
 import math
@@ -11,10 +11,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skdppca._rows import Chunk, Rows
 from skdppca._statistics.rounding import allowance
 from skdppca._statistics.signs import Sign, Winsorized
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Chunk, Rows
 from skdppca.privacy import Statistic
 
 
@@ -42,10 +42,10 @@ def bounded_sum(rows: Rows, bound: Bound, label: str | None = None, **rounding: 
 
 
 def bounded_mean(
-    rows: Rows, bound: Bound, label: str | None = None, unit: float = 1, **rounding: float
+    rows: Rows, bound: Bound, label: str | None = None, factor: float = 1, **rounding: float
 ) -> Statistic:
-    """The weighted mean of the terms, times `unit`. Its divisor is public or released."""
-    return scaled(bounded_sum(rows, bound, label, **rounding), unit / rows.mass)
+    """The weighted mean of the terms, times `factor`. Its divisor is public or released."""
+    return scaled(bounded_sum(rows, bound, label, **rounding), factor / rows.weight)
 
 
 def scaled(statistic: Statistic, factor: float) -> Statistic:

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from skdppca._rows import Chunk, Rows
 from skdppca._statistics.bounds import bounded_sum, clip
 from skdppca._statistics.rounding import allowance
-from skdppca._typing import Array, RowMap
+from skdppca._support.typing import Array, RowMap
+from skdppca._tables import Chunk, Rows
 from skdppca.privacy import Statistic
 
 # These bear on accuracy only.
@@ -27,7 +27,7 @@ class Bins:
     """For each column, a 1 in the bin of range(GRID_BINS) that `to_bins` names. Bin -1 is nowhere,
     and so is a missing cell.
 
-    Proof: a unit's part of each of the d histograms is non-negative with a sum of at most 1, so
+    Proof: a person's part of each of the d histograms is non-negative with a sum of at most 1, so
     two are at most sqrt(2) apart (see `Orthant`).
     """
 
@@ -69,7 +69,7 @@ def counts_beyond(
 ) -> Iterator[Statistic]:
     """For each column and each of `size` bins, minus the number of drawn rows in later bins.
 
-    Proof: a unit brings one row, of weight 0 or 1. If that changes bins, comes or goes, a run of
+    Proof: a person brings one row, of weight 0 or 1. If that changes bins, comes or goes, a run of
     the counts moves by 1, all the same way. Several rows, or other weights, would break this.
     These are whole numbers, so they have no rounding error.
     """
@@ -141,7 +141,7 @@ class LengthCounts:
 
     def __init__(self, lengths: Rows) -> None:
         counts = histograms(lengths, lambda values: _levels(np.log2(values))).value
-        self.columns, self.size = lengths.d, lengths.mass
+        self.columns, self.size = lengths.d, lengths.weight
         owners = np.repeat(np.arange(self.columns), np.diff(counts.indptr))
         self._keys = owners * _LEVELS + counts.indices
         self._running = np.append(0, counts.data.cumsum())
@@ -157,14 +157,14 @@ class LengthCounts:
     def nonzero(self, columns: Array) -> Statistic:
         """How many lengths in each of `columns` are not zero.
 
-        Proof: a unit adds from 0 to 1 to each count.
+        Proof: a person adds from 0 to 1 to each count.
         """
         return Statistic(self._nonzero[columns], math.sqrt(len(columns)) * self._sensitivity)
 
     def above(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
         """How many lengths in each of `columns` pass its threshold, in released `units`.
 
-        Proof: a unit adds from 0 to 1 to each count.
+        Proof: a person adds from 0 to 1 to each count.
         """
         counts = self._above(columns, _levels(log_lengths))
         return Statistic(counts / units, math.hypot(*1 / units) * self._sensitivity)
@@ -172,7 +172,7 @@ class LengthCounts:
     def above_half(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
         """How many lengths pass each threshold, less half of those that are not zero.
 
-        Proof: a unit adds from -1/2 to 1/2 to each count.
+        Proof: a person adds from -1/2 to 1/2 to each count.
         """
         above = self.above(columns, log_lengths, units)
         return Statistic(above.value - self._nonzero[columns] / (2 * units), above.sensitivity)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skdppca._rows import Chunk, Rows
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Chunk, Rows
 from skdppca.privacy import Statistic
 
 
@@ -63,4 +63,4 @@ def moment_root(rows: Rows, centre: Array) -> Statistic:
         return _Triangle.of(offsets * np.sqrt(chunk.weights)[:, None])
 
     offsets = rows.map_cells(lambda values: values - centre)
-    return Statistic(offsets.sum(triangle, "directions").factor / math.sqrt(rows.mass), math.inf)
+    return Statistic(offsets.sum(triangle, "directions").factor / math.sqrt(rows.weight), math.inf)

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skdppca._rows import Level, Rows, by_name
 from skdppca._statistics.counts import histograms
 from skdppca._statistics.means import mean_in_orthant
+from skdppca._tables import Level, Rows, by_name
 from skdppca.privacy import Statistic
 
 
 def level_counts(rows: Rows, columns: Sequence[int], rng: np.random.Generator | None) -> Statistic:
-    """For each of c columns, a dict of the levels that some unit brings and their counts.
+    """For each of c columns, a dict of the levels that some person brings and their counts.
 
-    Proof: a unit brings one drawn row or none, so in each column it leaves at most one level and
+    Proof: a person brings one drawn row or none, so in each column it leaves at most one level and
     enters at most one: sqrt(2 c) on the levels that both neighbours have. Any other level has a
     count of 1. Without `rng` all rows count, and nothing is bounded.
     """

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skdppca._rows import Chunk, Rows
 from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
 from skdppca._statistics.signs import Sign, squared_norms
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Chunk, Rows
 from skdppca.privacy import Statistic
 
 # Rows are shortened to this before a norm is taken, so that its square cannot overflow.
@@ -16,22 +16,22 @@ _LONGEST_ROW = 1e60
 
 
 def second_moment(rows: Rows, norm: float, label: str | None = None) -> Statistic:
-    """The mean of z z', with each unit's weighted sum of them shrunk to a Frobenius `norm`."""
-    return bounded_mean(rows, UnitOuter(norm), label, unit=norm)
+    """The mean of z z', with each person's weighted sum of them shrunk to a Frobenius `norm`."""
+    return bounded_mean(rows, PersonOuter(norm), label, factor=norm)
 
 
-def unit_norms(rows: Rows) -> Rows:
+def person_norms(rows: Rows) -> Rows:
     """A table of the Frobenius norms that `second_moment` compares with its clip."""
 
     def norms(chunk: Chunk) -> Array:
         return _frobenius(_shortened(chunk, _LONGEST_ROW), chunk.starts)[:, None]
 
-    return rows.by_unit(norms, 1)
+    return rows.by_person(norms, 1)
 
 
 @dataclass(frozen=True)
-class UnitOuter:
-    """A unit's weighted sum of z z', shrunk to at most `norm`, in units of that norm.
+class PersonOuter:
+    """A person's weighted sum of z z', shrunk to at most `norm`, in units of that norm.
 
     Many rows that point different ways make a far smaller matrix than one row does.
     Proof: it is positive semi-definite with a Frobenius norm of at most 1 (see `Outer`).
@@ -66,7 +66,7 @@ def _shortened(chunk: Chunk, radius: float) -> Array:
 
 
 def _frobenius(vectors: Array, starts: Array | None) -> Array:
-    """For each unit's rows Z, the norm of Z'Z, which is that of ZZ'."""
+    """For each person's rows Z, the norm of Z'Z, which is that of ZZ'."""
     if starts is None:
         return squared_norms(vectors)
     sizes, norms = np.diff(starts, append=len(vectors)), np.empty(len(starts))

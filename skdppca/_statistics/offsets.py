@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skdppca._rows import Chunk, Rows
 from skdppca._statistics.bounds import bounded_mean, clip, within_unit_norm
 from skdppca._statistics.signs import squared_norms
-from skdppca._typing import Array, Product
+from skdppca._support.typing import Array, Product
+from skdppca._tables import Chunk, Rows
 from skdppca.privacy import Statistic
 
 _SLACK = 1e-8
@@ -109,11 +109,11 @@ def squared_lengths(rows: Rows, affine: Affine, power: int = 2) -> Rows:
 
 
 def mean_of_offsets(rows: Rows, affine: Affine, radius: float) -> Statistic:
-    return bounded_mean(rows, _Mean(affine, radius), unit=radius, cancellation=_CANCELLATION)
+    return bounded_mean(rows, _Mean(affine, radius), factor=radius, cancellation=_CANCELLATION)
 
 
 def mean_of_squares(rows: Rows, affine: Affine, radius: float) -> Statistic:
-    return bounded_mean(rows, _Squares(affine, radius), unit=radius, cancellation=_CANCELLATION)
+    return bounded_mean(rows, _Squares(affine, radius), factor=radius, cancellation=_CANCELLATION)
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,21 @@
 
 A sum in which each term meets at most k roundings, in any order, is off by at most about k u times
 the sum of its terms' sizes, with u = 2**-53 (Higham 2002, chapter 4). Take sizes in units of the
-sensitivity, so that a unit's is at most 1. The computed sums of two neighbours then differ from
+sensitivity, so that a person's is at most 1. The computed sums of two neighbours then differ from
 their exact difference in three ways, once for each table:
 
-- The replaced unit's own term leaves its set by its own rounding.
-- Its span, the run of at most m units that is summed together, has a size of at most m. Spans are
-  cut at fixed offsets, so if the unit keeps its place, every other span gives the same bits for
-  both tables. In a `ragged` table it may take another place, as under another id, and all spans
-  may change. Either way each other row is mapped to the same bits: its place is fixed, or
+- The replaced person's own term leaves its set by its own rounding.
+- Its span, the run of at most m persons that is summed together, has a size of at most m. Spans are
+  cut at fixed offsets, so if the person keeps its place, every other span gives the same bits for
+  both tables. In a `places_vary` table it may take another place, as under another id, and all
+  spans may change. Either way each other row is mapped to the same bits: its place is fixed, or
   `row_products` ignores it.
 - The spans' sums, of size n in all, are added in a tree of bounded depth.
 
 The allowance depends on n, d and constants alone, and is the same for every container.
 """
 
-from skdppca._rows import Rows
+from skdppca._tables import Rows
 
 # 2**-53, with room for second-order terms and for the rounding of these bounds.
 _ROUNDOFF = 1.1 * 2.0**-53
@@ -36,10 +36,10 @@ def allowance(
     """
     # The last span takes the remainder, and a run of persons may end with one who fills a chunk.
     most = 2 * rows.longest_chunk
-    units = min(rows.n, most)
+    persons = min(rows.n, most)
     own = most * min(most, rows.d) + rows.d**1.5  # a person's norm, or a row's scores on a basis
-    changed = rows.n if rows.ragged else units
-    spans = changed * (most + units + _IN_A_TERM + in_span)
+    changed = rows.n if rows.places_vary else persons
+    spans = changed * (most + persons + _IN_A_TERM + in_span)
     return rounding(
         cancellation * (own + spans) + changed * rows.d + rows.n * (_ACROSS_SPANS + across)
     )

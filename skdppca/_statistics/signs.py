@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 
 # Squared lengths in this range have lost nothing to underflow, and leave room for sums.
 TINY_SQUARE, HUGE_SQUARE = 1e-280, 1e280

@@ -11,7 +11,7 @@ rounding, for which `blocks.pair_allowance` allows.
 import numpy as np
 
 from skdppca._statistics.signs import HUGE_SQUARE, TINY_SQUARE, Sign, squared_norms
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 
 # A pair is safe if |y_i - y_j|**2 is at least this share of |y_i|**2 + |y_j|**2.
 SAFE_SHARE = 1e-4

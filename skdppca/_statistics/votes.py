@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skdppca._rows import Rows
 from skdppca._statistics.bounds import Box, bounded_sum
-from skdppca._typing import Array, RowMap
+from skdppca._support.typing import Array, RowMap
+from skdppca._tables import Rows
 from skdppca.privacy import Statistic
 
 

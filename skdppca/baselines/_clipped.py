@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from skdppca._checks import check_integer, check_length, refuse
 from skdppca._estimators.base import Plan
 from skdppca._estimators.parameters import checked_rank, is_private, named_scree, projection_plan
 from skdppca._estimators.projection import ErrorEstimates
-from skdppca._mechanisms import rivals
-from skdppca._mechanisms.projection import Shares
+from skdppca._mechanisms.robust import baselines
+from skdppca._mechanisms.robust.projection import Shares
 from skdppca._records import Fit, Layout
-from skdppca._typing import Seed
+from skdppca._support.checks import check_integer, check_length, refuse
+from skdppca._support.typing import Seed
 from skdppca.baselines._base import Baseline
 from skdppca.privacy import BudgetAccountant, mu_from_pure
 
@@ -52,7 +52,7 @@ class _Clipped(Baseline):
 def _clipped_plan(
     estimator: _Clipped,
     layout: Layout,
-    method: rivals.ClippedMethod,
+    method: baselines.ClippedMethod,
     times_median: float,
     shares: Shares,
 ) -> Plan:
@@ -60,7 +60,7 @@ def _clipped_plan(
     check_length("row_norm", estimator.row_norm)
     row_norm = None if isinstance(estimator.row_norm, str) else float(estimator.row_norm)
     directions = partial(
-        rivals.clipped_directions, method=method, row_norm=row_norm, times_median=times_median
+        baselines.clipped_directions, method=method, row_norm=row_norm, times_median=times_median
     )
     return projection_plan(estimator, layout, directions, shares, named_scree(estimator.scree))
 
@@ -82,7 +82,9 @@ class AnalyzeGaussPCA(ErrorEstimates, _Clipped):
     """
 
     def _plan(self, layout: Layout) -> Plan:
-        return _clipped_plan(self, layout, rivals.analyze_gauss, times_median=1.5, shares=Shares())
+        return _clipped_plan(
+            self, layout, baselines.analyze_gauss, times_median=1.5, shares=Shares()
+        )
 
 
 class InputPerturbationPCA(ErrorEstimates, _Clipped):
@@ -107,7 +109,7 @@ class InputPerturbationPCA(ErrorEstimates, _Clipped):
                 "InputPerturbationPCA would have to collect a Dask table to add noise to each row. "
                 "Use AnalyzeGaussPCA, or compute the table first."
             )
-        method, shares = rivals.input_perturbation, Shares(hungry=True)
+        method, shares = baselines.input_perturbation, Shares(hungry=True)
         return _clipped_plan(self, layout, method, times_median=0.6, shares=shares)
 
 
@@ -148,7 +150,7 @@ class ExponentialPCA(_Clipped):
     def _plan(self, layout: Layout) -> Plan:
         check_integer("n_components", self.n_components, 0, also=[None])
         shares = Shares(hungry=True)
-        plan = _clipped_plan(self, layout, rivals.exponential, times_median=0.8, shares=shares)
+        plan = _clipped_plan(self, layout, baselines.exponential, times_median=0.8, shares=shares)
         private = is_private(self.center) or isinstance(self.row_norm, str) or self.scree
         if self.delta == 0 and private and math.isfinite(self.eps):
             takes = (

@@ -4,14 +4,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from skdppca._checks import LONGEST, SHORTEST, check_between, check_integer, finite_array, refuse
 from skdppca._estimators.base import Plan
 from skdppca._estimators.parameters import named_scree, projection_plan
 from skdppca._estimators.projection import ErrorEstimates
-from skdppca._mechanisms.projection import Shares
-from skdppca._mechanisms.rivals import geodesic_descent, spiked_covariance
+from skdppca._mechanisms.robust.baselines import geodesic_descent, spiked_covariance
+from skdppca._mechanisms.robust.projection import Shares
 from skdppca._records import Layout
-from skdppca._typing import Seed
+from skdppca._support.checks import (
+    LONGEST,
+    SHORTEST,
+    check_between,
+    check_integer,
+    finite_array,
+    refuse,
+)
+from skdppca._support.typing import Seed
 from skdppca.baselines._base import Baseline
 from skdppca.privacy import BudgetAccountant
 

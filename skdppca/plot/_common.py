@@ -9,9 +9,9 @@ from typing import Any
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._composition import flattened, has_cache, nested
 from skdppca._estimators.base import final, fit_of, is_ours
-from skdppca._extras import needs_extra
+from skdppca._fitted.composition import flattened, has_cache, nested
+from skdppca._support.extras import needs_extra
 from skdppca.privacy import PrivacyReport
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.

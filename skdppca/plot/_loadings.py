@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._checks import check_integer
-from skdppca._composition import privacy_spent
-from skdppca._typing import Array
+from skdppca._fitted.composition import privacy_spent
+from skdppca._support.checks import check_integer
+from skdppca._support.typing import Array
 from skdppca.plot._common import AS_TYPED, add_caption, axes_or_new, column_names, find_step
 from skdppca.privacy import PrivacyReport
 

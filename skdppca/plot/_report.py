@@ -10,11 +10,11 @@ from dataclasses import replace
 from importlib import resources
 from typing import Any, NamedTuple
 
-from skdppca._checks import refuse
-from skdppca._composition import our_steps, privacy_spent
 from skdppca._estimators.base import final, fit_of
-from skdppca._extras import needs_extra
-from skdppca._files import check_path, write_whole
+from skdppca._fitted.composition import our_steps, privacy_spent
+from skdppca._support.checks import refuse
+from skdppca._support.extras import needs_extra
+from skdppca._support.files import check_path, write_whole
 from skdppca._version import __version__
 from skdppca.plot import _tables, _wording
 from skdppca.plot._common import budget_text, column_names

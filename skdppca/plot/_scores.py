@@ -4,11 +4,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skdppca import _cells
-from skdppca._checks import check_option, refuse
-from skdppca._composition import privacy_spent
+from skdppca._analysis import histogram as _cells
 from skdppca._estimators.histogram import PrivateScoreHistogram, drawn_counts
-from skdppca._typing import Array
+from skdppca._fitted.composition import privacy_spent
+from skdppca._support.checks import check_option, refuse
+from skdppca._support.typing import Array
 from skdppca.plot._common import (
     AS_TYPED,
     COLOURS,

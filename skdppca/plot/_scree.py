@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._checks import check_option
-from skdppca._composition import privacy_spent
-from skdppca._typing import Array
+from skdppca._fitted.composition import privacy_spent
+from skdppca._support.checks import check_option
+from skdppca._support.typing import Array
 from skdppca.plot._common import add_caption, axes_or_new, find_step, labelled_line
 from skdppca.privacy import PrivacyReport
 

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._checks import check_option
-from skdppca._planning import utility_curve
-from skdppca._typing import Array
+from skdppca._fitted.planning import utility_curve
+from skdppca._support.checks import check_option
+from skdppca._support.typing import Array
 from skdppca.plot._common import axes_or_new, labelled_line
 
 _LABELS = {"variance_kept": "Share of the variance kept", "sin_theta": "Sine of the largest angle"}

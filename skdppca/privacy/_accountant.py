@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from skdppca._checks import (
+from skdppca._support.checks import (
     check_between,
     check_delta,
     check_eps,

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import pure_from_mu
 from skdppca.privacy._report import Release, paid_elsewhere
@@ -84,9 +84,9 @@ class Budget:
         return [self.part(1 / count) for _ in range(count)]
 
     def split(self, rows: Table, sizes: Sequence[int], what: str) -> list[tuple[Table, "Budget"]]:
-        """Spend all that is left on random, disjoint sets of units, each with that whole amount.
+        """Spend all that is left on random, disjoint sets of persons, each with that whole amount.
 
-        Proof: the split ignores the values, so a replaced unit is on one side. The other sides'
+        Proof: the split ignores the values, so a replaced person is on one side. The other sides'
         releases are then post-processing, and together they cost the largest of their costs.
         The report lists every side, with a remark on `what` is apart, and counts the last.
         """
@@ -143,7 +143,7 @@ class Budget:
     def first_above(self, name: str, statistic: Statistic, target: float) -> int:
         """Release the position of the first count to pass a noisy target, or their number.
 
-        Replacing a unit must move all the counts the same way, each by at most the sensitivity.
+        Replacing a person must move all the counts the same way, each by at most the sensitivity.
         Proof (Durfee 2023): the neighbour stops at the same place if the stopping count's noise is
         raised by the sensitivity and, when its counts are higher, the target's noise too. Each
         shift costs eps/2.

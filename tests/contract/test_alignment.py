@@ -20,8 +20,8 @@ from skdppca import (
     PrivateStandardScaler,
     UtilityWarning,
 )
-from skdppca._rows import Reading, open_table
-from skdppca._threads import Threads
+from skdppca._tables import Reading, open_table
+from skdppca._tables.threads import Threads
 from tests.helpers import assert_same_fit
 
 N, PERSONS, COLUMNS = 3000, 1000, ["own_id", "own_weight", "x"]
@@ -81,7 +81,7 @@ def assert_each_row_has_its_own(X, d):
         firsts = chunk.starts.repeat(np.diff(chunk.starts, append=len(ids)))
         return np.sum((ids != ids[firsts]) | ~np.isclose(weights, weights[firsts]))
 
-    rows = table.rows.arranged(table.units)
+    rows = table.rows.arranged(table.persons)
     assert [rows.sum(faults) for _ in range(2)] == [0, 0]
 
 

@@ -13,9 +13,9 @@ from scipy import stats
 from sklearn.pipeline import make_pipeline
 
 from skdppca import GDPPCA, BudgetAccountant, PrivateScree, PrivateStandardScaler
-from skdppca._mechanisms import directions
-from skdppca._rows import Reading, _dask, _dask_parts, open_table
-from skdppca._threads import Threads
+from skdppca._mechanisms.robust import directions
+from skdppca._tables import Reading, dask_parts, dask_rows, open_table
+from skdppca._tables.threads import Threads
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.helpers import SEARCH, VARIANCES, assert_same_fit, configured, each
@@ -36,9 +36,9 @@ def test_a_table_sorted_by_cluster(client, monkeypatch):
     X, truth = make_spiked(400_000, 10, random_state=0)
     X = X[np.argsort(X @ truth[0] > 0, kind="stable")]
     table = da.from_array(X, chunks=(40_000, 6)).persist()
-    returned, total = [], _dask.DaskRows._total
+    returned, total = [], dask_rows.DaskRows._total
     monkeypatch.setattr(
-        _dask.DaskRows, "_total", lambda *args: returned.append(total(*args)) or returned[-1]
+        dask_rows.DaskRows, "_total", lambda *args: returned.append(total(*args)) or returned[-1]
     )
     pca = GDPPCA(n_components=2, verbose=1, random_state=0).fit(table)
     assert sin_theta(pca.components_, truth) < 0.03
@@ -111,13 +111,13 @@ def test_noiseless_fits_match_those_in_memory(estimator, X):
 
 @pytest.mark.usefixtures("_locally")
 def test_the_shuffle_is_a_uniform_permutation(monkeypatch):
-    monkeypatch.setattr(_dask, "_FEWEST_UNITS", 1)
-    monkeypatch.setattr(_dask_parts, "_FAN", 2)
+    monkeypatch.setattr(dask_rows, "_FEWEST_PERSONS", 1)
+    monkeypatch.setattr(dask_parts, "_FAN", 2)
     rows = rows_of(da.arange(12.0, chunks=2)[:, None])
     places = np.zeros((12, 12))
     for seed in range(100):
         parts = rows.shuffled(np.random.default_rng(seed)).parts
-        order = np.vstack(dask.compute(*(part.units.table for part in parts))).ravel().astype(int)
+        order = np.vstack(dask.compute(*(part.persons.table for part in parts))).ravel().astype(int)
         places[order, np.arange(12)] += 1
     assert (places.sum(axis=1) == 100).all()
     assert stats.chisquare(places.ravel()).pvalue > 1e-6

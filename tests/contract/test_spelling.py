@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skdppca import PrivateOneHotEncoder
-from skdppca._rows import Reading, open_table
-from skdppca._rows._labels import read_persons
-from skdppca._threads import Threads
+from skdppca._tables import Reading, open_table
+from skdppca._tables.labels import read_persons
+from skdppca._tables.threads import Threads
 
 BIG, DAY = 2**53, datetime.datetime(2020, 1, 2)
 AGES = pd.cut([5, 30, 70], [0, 18, 65, 100])
@@ -93,7 +93,7 @@ def as_table(column):
 
 def spellings(column):
     with dask.config.set(scheduler="synchronous"):
-        rows = open_table(as_table(column), {}, Threads(), Reading(gaps=True, text="all")).rows
+        rows = open_table(as_table(column), {}, Threads(), Reading(missing=True, text="all")).rows
         places = rows.sum(lambda chunk: chunk.values[:, 0].astype(int).tolist())
     return [repr(rows.vocabularies[0][place]) for place in places]
 

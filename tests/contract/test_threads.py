@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_info
 
-from skdppca import GDPPCA, _threads
-from skdppca._rows import Reading, open_table
-from skdppca._threads import Threads
+from skdppca import GDPPCA
+from skdppca._tables import Reading, open_table, threads
+from skdppca._tables.threads import Threads
 from tests.helpers import assert_same_fit
 
 
@@ -53,9 +53,9 @@ class PerThreadBlas(threading.local):
 
 
 def test_a_per_thread_limit_reaches_the_workers(monkeypatch):
-    library, limit = PerThreadBlas(), _threads._BlasLimit()
+    library, limit = PerThreadBlas(), threads._BlasLimit()
     limit._blas = ThreadpoolController._from_controllers([library])
-    monkeypatch.setattr(_threads, "BLAS", limit)
+    monkeypatch.setattr(threads, "BLAS", limit)
 
     def seen(n_jobs, tasks):
         return set(Threads(n_jobs).sum(lambda _: [library.num_threads], range(tasks), None))
@@ -70,7 +70,7 @@ def test_dask_threads_do_not_change_blas_under_each_other():
     """BLAS rounds by its number of threads, and the rows of a hostile table magnify that."""
     rows = open_table(da.zeros((40_000, 200), chunks=5000), {}, Threads(), Reading()).rows
     with dask.config.set(scheduler="threads", num_workers=3):
-        assert set(rows.sum(lambda chunk: [_threads.BLAS.allowed()])) == {1}
+        assert set(rows.sum(lambda chunk: [threads.BLAS.allowed()])) == {1}
 
 
 def test_progress_shows_only_when_verbose(X, capsys):

@@ -10,7 +10,7 @@ from scipy import sparse
 from benchmarks.trust import with_a_far_group
 from benchmarks.wide import spiked
 from skdppca import PrivateCovariance, PrivatePCA
-from skdppca._mechanisms import far_rows
+from skdppca._mechanisms.classical import closing
 
 
 def warns_of_far_rows(estimator, X, **given):
@@ -23,7 +23,7 @@ def warns_of_far_rows(estimator, X, **given):
 @pytest.fixture
 def _keen(monkeypatch):
     """In a short table, it takes more budget to be sure of a group that the clips miss."""
-    monkeypatch.setattr(far_rows, "SHARE", 0.1)
+    monkeypatch.setattr(closing, "SHARE", 0.1)
 
 
 def test_a_lost_first_component_is_warned_of_in_a_long_table():

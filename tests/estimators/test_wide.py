@@ -12,7 +12,8 @@ from sklearn.decomposition import PCA, TruncatedSVD
 
 from benchmarks.wide import spiked, topic_counts
 from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
-from skdppca._mechanisms import columns, wide_frame
+from skdppca._mechanisms.classical import wide_scales
+from skdppca._mechanisms.common import moments
 from skdppca.metrics import sin_theta
 from tests.helpers import FEWEST_DRAWS, has_unit_scale
 from tests.privacy.test_releases import assert_neighbours, fit_and_listen
@@ -74,14 +75,14 @@ def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
-    (X, exact), centred = wide, wide_frame.centred
+    (X, exact), centred = wide, wide_scales.centred
 
     def astray(*args):
         frame = centred(*args)
         centre = frame.affine.centre + [4, -3] @ exact.components_
         return frame._replace(affine=replace(frame.affine, centre=centre))
 
-    monkeypatch.setattr(wide_frame, "centred", astray)
+    monkeypatch.setattr(wide_scales, "centred", astray)
     pca = PrivatePCA(2, eps=8, random_state=0).fit(X)
     assert is_low_rank(pca)
     assert np.abs(exact.transform([pca.mean_])).max() < 0.7
@@ -184,7 +185,7 @@ def test_a_replaced_person_in_a_wide_table(form, standardize, wide):
 @pytest.mark.parametrize("steep", [False, True])
 @pytest.mark.parametrize("constant", [False, True])
 def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
-    monkeypatch.setattr(columns, "_SAMPLE_VALUES", 0)
+    monkeypatch.setattr(moments, "_SAMPLE_VALUES", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200_000, 4)) * ([100, 9, 1, 1] if steep else [3, 2, 1, 1])
     X = X @ np.linalg.qr(rng.normal(size=(4, 4)))[0] + 1e3

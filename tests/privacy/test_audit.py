@@ -17,7 +17,8 @@ from skdppca import (
     PrivateScree,
     PrivateStandardScaler,
 )
-from skdppca._mechanisms import low_rank, mean
+from skdppca._mechanisms.classical import low_rank
+from skdppca._mechanisms.robust import mean
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -101,7 +102,7 @@ def hostile_rows(fitted, X):
     return [
         *rows,
         *[np.full(d, np.nan), np.r_[np.nan, centre[1:]], np.r_[centre[:-1], np.nan]]
-        * fitted._reading().gaps,
+        * fitted._reading().missing,
     ]
 
 

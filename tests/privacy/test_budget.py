@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse, stats
 
 from skdppca import GDPPCA, BudgetExceededError, PrivacyReport, Release
-from skdppca._rows._array import ArrayRows
+from skdppca._tables.array import ArrayRows
 from skdppca.privacy import Budget, Randomness, Statistic, mu_from_pure
 from skdppca.privacy._samplers import randomness
 from tests.helpers import FEWEST_DRAWS, has_unit_scale

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from skdppca import GDPPCA, PrivateGridSearch, PrivateScree
-from skdppca._rows import Reading, open_table
-from skdppca._threads import Threads
+from skdppca._tables import Reading, open_table
+from skdppca._tables.threads import Threads
 from tests.helpers import configured
 from tests.privacy.tap import tapped
 
@@ -73,7 +73,7 @@ def test_a_split_is_a_partition_of_whole_persons(wrap, by_person):
     table = open_table(
         wrap(persons[:, None]), {"persons": persons if by_person else None}, Threads(), Reading()
     )
-    rows = table.rows.arranged(table.units)
+    rows = table.rows.arranged(table.persons)
     sides = rows.split([123], np.random.default_rng(0))
     first, second = (side.sum(lambda chunk: list(chunk.values[:, 0])) for side in sides)
     assert (len(set(first)), sides[0].n, sides[1].n) == (123, 123, rows.n - 123)

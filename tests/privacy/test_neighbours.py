@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from skdppca._mechanisms.scree.squares import squared_scores
-from skdppca._rows import Weighing
-from skdppca._rows._array import ArrayRows
-from skdppca._rows._units import Units
-from skdppca._statistics import counts, levels, means, moments, offsets, rivals, scatter, votes
+from skdppca._statistics import baselines, counts, levels, means, moments, offsets, scatter, votes
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized, tabulate
+from skdppca._tables import Weighing
+from skdppca._tables.array import ArrayRows
+from skdppca._tables.persons import Persons
 
 SIGNS = {
     "sph": Sign(),
@@ -38,7 +38,7 @@ def residuals(rows):
 
 
 def utility_along_first_axis(rows):
-    return rivals.restricted(rivals.quadratic_utility(rows, ZERO, 2.0), AXES[:1])
+    return baselines.restricted(baselines.quadratic_utility(rows, ZERO, 2.0), AXES[:1])
 
 
 FAR = 1e3 * AXES[0], 1e3 * AXES[1]
@@ -63,7 +63,7 @@ STATISTICS = {
     ),
     "half octaves": (lambda rows: moments.half_octaves(rows, 2.0, 30), *FAR),
     "unit norms": (
-        lambda rows: moments.half_octaves(moments.unit_norms(rows), 0.1, 30),
+        lambda rows: moments.half_octaves(moments.person_norms(rows), 0.1, 30),
         FAR[0],
         AXES[0],
     ),
@@ -73,11 +73,11 @@ STATISTICS = {
         lambda rows: votes.score_advantages(rows, [lambda x: x[:, 0], lambda x: x[:, 1]], 4.0),
         *FAR,
     ),
-    "rows": (lambda rows: rivals.clipped_rows(rows, ZERO, 2.0), FAR[0], -FAR[0]),
+    "rows": (lambda rows: baselines.clipped_rows(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "utility": (utility_along_first_axis, *FAR),
-    "paired": (lambda rows: rivals.paired_scatter(rows, Sign()), *FAR),
+    "paired": (lambda rows: baselines.paired_scatter(rows, Sign()), *FAR),
     "gradient": (
-        lambda rows: rivals.geodesic_gradient(rows, AXES[:1]),
+        lambda rows: baselines.geodesic_gradient(rows, AXES[:1]),
         [1, 1e-9, 0],
         [1, -1e-9, 0],
     ),
@@ -175,7 +175,7 @@ def person_movement(statistic, X, weights, *versions):
     results = []
     for rows, own in versions:
         table, persons = np.vstack([X, rows]), np.r_[1 + np.arange(len(X)) // 3, [0] * len(rows)]
-        units = Units.of(None, len(table), persons, np.r_[weights, own])
+        units = Persons.of(None, len(table), persons, np.r_[weights, own])
         with np.errstate(all="ignore"):
             results.append(statistic(ArrayRows.of(table).arranged(units)))
     assert results[0].sensitivity == results[1].sensitivity
@@ -206,13 +206,13 @@ def test_no_person_passes_the_sensitivity(name, X, others, first, second):
 
 
 @pytest.mark.parametrize("block_size", [None, 5, 32])
-@pytest.mark.parametrize("presence", [1e-3, 0.2])
-def test_weighted_kendall_holds_when_blocks_outweigh_their_floor(block_size, presence):
+@pytest.mark.parametrize("mean_weight", [1e-3, 0.2])
+def test_weighted_kendall_holds_when_blocks_outweigh_their_floor(block_size, mean_weight):
     """The divisor then follows the person's weight, which moves the other pairs' part too."""
     X = np.resize([ZERO, AXES[2]], (300, 3)).repeat(3, axis=0)
 
     def statistic(rows):
-        return kendall(Sign(), block_size)(rows.weighed(Weighing(presence)))
+        return kendall(Sign(), block_size)(rows.weighed(Weighing(mean_weight)))
 
     moved = [
         person_movement(statistic, X, np.ones(900), ([FAR[0] * 1e6], [w]), ([FAR[1] * 1e6], [1]))
@@ -225,7 +225,7 @@ def test_a_persons_rounding_is_clipped_away():
     """Summing 400,000 rows carries the total outside its set, by rounding alone."""
     excess = []
     for n in range(400_000, 400_008):
-        units = Units.of(None, n + 1, np.r_[0, [1] * n], np.r_[0, [1.0] * n])
+        units = Persons.of(None, n + 1, np.r_[0, [1] * n], np.r_[0, [1.0] * n])
         excess.append(
             means.total_weight(ArrayRows.of(np.ones((n + 1, 1))).arranged(units)).value - 1
         )

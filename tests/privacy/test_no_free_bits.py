@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from skdppca._estimators import base
-from skdppca._mechanisms import low_rank
-from skdppca._rows._array import ArrayRows
+from skdppca._mechanisms.classical import low_rank
+from skdppca._tables.array import ArrayRows
 from tests.helpers import assert_same_fit
 from tests.privacy.test_audit import CASES
 from tests.privacy.test_releases import fit_and_listen

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScree
-from skdppca._mechanisms import far_rows, weights
-from skdppca._rows import Rows, _units
-from skdppca._rows._array import ArrayRows
-from skdppca._rows._dask import DaskRows
+from skdppca._mechanisms.classical import closing
+from skdppca._mechanisms.common import weights
 from skdppca._statistics import bounds, means
+from skdppca._tables import Rows, persons
+from skdppca._tables.array import ArrayRows
+from skdppca._tables.dask_rows import DaskRows
 from skdppca.privacy import Budget
 from skdppca.privacy._samplers import gaussian
 from tests.privacy import test_disjoint, test_neighbours, test_persons, test_releases, test_rounding
@@ -60,7 +61,7 @@ def test_noise_that_keeps_its_low_bits(monkeypatch, X):
 
 
 def test_a_weight_that_is_not_capped(monkeypatch, X):
-    monkeypatch.setattr(_units, "_weights", lambda logs: np.exp2(np.minimum(logs, 1.0)))
+    monkeypatch.setattr(persons, "_weights", lambda logs: np.exp2(np.minimum(logs, 1.0)))
     fails(test_persons.test_a_replaced_person, GDPPCA(), False, X)
 
 
@@ -79,7 +80,7 @@ def test_a_far_rows_check_with_no_noise_and_no_charge(monkeypatch):
     def exact(squares, budget, *, total, **_):
         return bool(means.mean_in_box(squares, 0, 1e9).value[0] < 2 * total)
 
-    monkeypatch.setattr(far_rows, "add_little", exact)
+    monkeypatch.setattr(closing, "add_little", exact)
     for case in "PrivatePCA", "PrivatePCA, wide":
         fails(no_free_bits, case, monkeypatch)
 

@@ -9,11 +9,11 @@ import pytest
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScree
 from skdppca._mechanisms.scree import squares
-from skdppca._rows import _dask
-from skdppca._rows._array import ArrayRows
 from skdppca._statistics import bounds, means
 from skdppca._statistics.rounding import allowance
-from skdppca._threads import tree_sum
+from skdppca._tables import dask_rows
+from skdppca._tables.array import ArrayRows
+from skdppca._tables.threads import tree_sum
 from tests.helpers import BY_PERSON, assert_same_fit, configured, each
 from tests.privacy.test_neighbours import movement
 from tests.privacy.test_releases import assert_neighbours, fit_and_listen
@@ -63,7 +63,7 @@ def test_a_product_that_depends_on_a_rows_place_is_caught(monkeypatch):
 @each([GDPPCA(block_size=16), PrivatePCA(2)])
 @pytest.mark.parametrize("by_person", [False, True])
 def test_a_seeded_fit_does_not_depend_on_the_partitions(estimator, by_person, X, monkeypatch):
-    monkeypatch.setattr(_dask, "_FEWEST_UNITS", 1500)
+    monkeypatch.setattr(dask_rows, "_FEWEST_PERSONS", 1500)
     given = {"persons": np.arange(len(X)) % 3100} if by_person else {}
     first, second = (
         configured(estimator).fit(da.from_array(X, (chunks, -1)), **given)
@@ -133,7 +133,7 @@ def test_a_persons_rows_are_mapped_to_the_same_bits_alone_as_among_others(
     def checking(method):
         def checked_sum(rows, *args):
             # Pairs mix persons, and are taken only where a shuffle has fixed their places.
-            if rows.ragged and rows.n > 9 and len(rows.chunk(0, 1).values):
+            if rows.places_vary and rows.n > 9 and len(rows.chunk(0, 1).values):
                 together, alone = rows.chunk(0, 9), [rows.chunk(at, at + 1) for at in range(9)]
                 checked.append(together.values)
                 if isinstance(together.values, np.ndarray):
@@ -164,4 +164,4 @@ def test_a_neighbour_with_another_id_moves_no_sum_past_its_sensitivity():
 
 def test_the_allowance_counts_every_span_where_persons_can_shift():
     rows = ArrayRows.of(np.broadcast_to(0.0, (10**7, 10)))
-    assert 50 * allowance(rows) < allowance(replace(rows, ragged=True)) < 1e-3
+    assert 50 * allowance(rows) < allowance(replace(rows, places_vary=True)) < 1e-3

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 
 from skdppca import GDPPCA
-from skdppca._rows._array import ArrayRows
 from skdppca._statistics.blocks import block_scatter
 from skdppca._statistics.scatter import kendall
 from skdppca._statistics.signs import Sign, Winsorized
+from skdppca._tables.array import ArrayRows
 from tests.helpers import kendall_by_definition
 from tests.privacy.test_neighbours import hostile_tables
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from skdppca._mechanisms.common.quantiles import Prior, distances, search_sample, upper_lengths
 from skdppca._mechanisms.scree.squares import HIGH_TAIL, Means, headroom, upper_squares
-from skdppca._mechanisms.search import Prior, distances, search_sample, upper_lengths
-from skdppca._rows import Rows
 from skdppca._statistics.bounds import clip
 from skdppca._statistics.means import mean_in_orthant
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
 # These bear on accuracy only.
@@ -22,7 +22,7 @@ def adaptive_means(squares: Rows, guesses: Array, budget: Budget) -> Means:
     columns = squares.d
     sample = search_sample(squares, budget)
     units = upper_squares(sample, guesses, budget.part(_UNITS_SHARE))
-    room = headroom(squares.mass, budget)
+    room = headroom(squares.weight, budget)
     largest = _BOX_IN_HEADROOMS * room
 
     radius = room

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from skdppca._mechanisms.centre import Centre
+from skdppca._mechanisms.common.centre import Centre
+from skdppca._mechanisms.common.quantiles import search_sample, typical_distance
 from skdppca._mechanisms.scree.adaptive import adaptive_means
 from skdppca._mechanisms.scree.clipped import clipped
 from skdppca._mechanisms.scree.huber import huber
 from skdppca._mechanisms.scree.pmwm import pmwm
 from skdppca._mechanisms.scree.settings import Scree
 from skdppca._mechanisms.scree.squares import Means, squared_scores, upper_squares
-from skdppca._mechanisms.search import search_sample, typical_distance
-from skdppca._rows import Rows
 from skdppca._statistics.exact import plain_mean
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
 _ONE_MEAN_AT_A_TIME = {"clipped": clipped, "huber": huber, "pmwm": pmwm}

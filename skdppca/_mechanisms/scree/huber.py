@@ -6,11 +6,11 @@ import numpy as np
 
 from skdppca._mechanisms.scree.settings import Scree
 from skdppca._mechanisms.scree.squares import Means, headroom, release_each
-from skdppca._rows import Rows
 from skdppca._statistics.bounds import clip, scaled
 from skdppca._statistics.counts import column_histograms
 from skdppca._statistics.means import clipped_means
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
 # These bear on accuracy only.
@@ -19,7 +19,7 @@ _VOTES_IN_DEVIATIONS = 25
 
 
 def huber(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Means:
-    n, columns, rate = max(squares.mass, 2), squares.d, float(scree.eta0)
+    n, columns, rate = max(squares.weight, 2), squares.d, float(scree.eta0)
     if upper is None:
         tau = np.full(columns, float(scree.tau))
     else:

@@ -6,11 +6,11 @@ import numpy as np
 
 from skdppca._mechanisms.scree.settings import WIDEST_AUTO_BOUNDS, Scree
 from skdppca._mechanisms.scree.squares import Means, headroom, release_each
-from skdppca._rows import Rows
 from skdppca._statistics.bounds import clip
 from skdppca._statistics.counts import counts_beyond
 from skdppca._statistics.means import clipped_means
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
 from skdppca.privacy import Budget, pure_from_mu
 
 # All of these bear on accuracy only.
@@ -23,7 +23,7 @@ _FEWEST_TRIMMED, _MOST_TRIMMED_SHARE = 3, 0.49
 
 
 def pmwm(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Means:
-    widest = min(headroom(squares.mass, budget) / _UNIT, WIDEST_AUTO_BOUNDS)
+    widest = min(headroom(squares.weight, budget) / _UNIT, WIDEST_AUTO_BOUNDS)
     low, high = scree.public_bounds() or (0.0, widest)
     units = np.ones(squares.d) if upper is None else upper * _UNIT
 
@@ -54,10 +54,10 @@ def _walk(
     name: str,
 ) -> Array:
     """Each column's quantile at 1 - p, in `units`, among low + beta**i - 1 for i = 1, 2, ..."""
-    trimmed = max(scree.trim_const, scree.eta * rows.mass)
+    trimmed = max(scree.trim_const, scree.eta * rows.weight)
     if scree.automatic:
         trimmed = max(trimmed, _FEWEST_TRIMMED / pure_from_mu(budgets[0].mu))
-    target = -min(trimmed, _MOST_TRIMMED_SHARE * rows.mass)
+    target = -min(trimmed, _MOST_TRIMMED_SHARE * rows.weight)
     length, log_beta = scree.walk_length(high - low), math.log(scree.beta)
 
     def first_cell_at_or_above(values: Array) -> Array:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from skdppca._checks import (
+from skdppca._support.checks import (
     LONGEST,
     SHORTEST,
     check_between,

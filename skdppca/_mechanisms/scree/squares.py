@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._mechanisms.search import upper_lengths
-from skdppca._rows import Rows, row_products
+from skdppca._mechanisms.common.quantiles import upper_lengths
 from skdppca._statistics.counts import LengthCounts
 from skdppca._statistics.signs import squared_norms
-from skdppca._typing import Array
+from skdppca._support.typing import Array
+from skdppca._tables import Rows, row_products
 from skdppca.privacy import Budget, Statistic
 
 # All of these bear on accuracy only.
@@ -32,13 +32,13 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     since it is floored here and clipped later.
     """
     k, d = components.shape
-    components, ragged = np.ascontiguousarray(components), rows.ragged
+    components, places_vary = np.ascontiguousarray(components), rows.places_vary
 
     def squares(values: Array) -> Array:
         # With few columns, later steps run several times faster if each column is contiguous.
         offsets, columns = values - centre, np.empty((min(k + 1, d), len(values)))
         scores = columns[:k]
-        if ragged:
+        if places_vary:
             scores[:] = row_products(offsets, components.T).T
         else:
             np.matmul(components, offsets.T, out=scores)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 from skdppca.privacy._samplers.randomness import Randomness
 
 _BATCH = 32

@@ -18,7 +18,7 @@ import numpy as np
 from mpmath import MPContext
 from scipy.special import ndtri, ndtri_exp
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 from skdppca.privacy._samplers.randomness import Randomness
 
 # About 30 times the largest error of a float64 quantile. The rest covers its users' few roundings.

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 from skdppca.privacy._samplers.exact import Bracket, Draws, Normal
 from skdppca.privacy._samplers.randomness import Randomness
 

@@ -6,8 +6,8 @@ import zlib
 import numpy as np
 from scipy.special import ndtri
 
-from skdppca._checks import check_integer
-from skdppca._typing import Array, Seed
+from skdppca._support.checks import check_integer
+from skdppca._support.typing import Array, Seed
 
 
 def check_seed(random_state: Seed) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from skdppca._typing import Array
+from skdppca._support.typing import Array
 from skdppca.privacy._samplers.exact import Draws, Exponential, LargestNormal
 from skdppca.privacy._samplers.gaussian import add_noise
 from skdppca.privacy._samplers.randomness import Randomness

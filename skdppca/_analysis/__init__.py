@@ -1,0 +1,1 @@
+"""All that is computed from releases alone. Nothing here sees a row or spends budget."""

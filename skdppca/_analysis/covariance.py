@@ -1,0 +1,163 @@
+"""Post-processing of released second moments. Nothing here sees a row."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import pinvh
+from scipy.optimize import isotonic_regression
+
+from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
+from skdppca._records import Covariance, Scatter
+from skdppca._support.typing import Array
+
+# All of these bear on accuracy only.
+# A diagonal entry with less relative noise than this is taken at its word.
+_PRECISE = 0.1
+_LEAST_EIGENVALUE = 1e-8  # of correlations, for their inverse
+# How far a ratio of two releases of one variance may plausibly be from 1.
+_COMMON_RATIO, _LEAST_RATIO, _STRAY_IN_DEVIATIONS = (0.5, 1.5), 0.05, 2
+
+
+class Round(NamedTuple):
+    """A released second moment of z @ transform, and the noise on its diagonal."""
+
+    transform: Array
+    matrix: Array
+    noise: float
+
+
+class Spectrum(NamedTuple):
+    """Falling variances along the eigenvectors, their noise, and the rows."""
+
+    values: Array
+    noise: Array
+    vectors: Array
+
+
+def pooled(first: Round, second: Round | None = None) -> Scatter:
+    """The least-squares second moment of z. The first round's transform must be diagonal."""
+    back = np.diag(1 / np.diag(first.transform))
+    if second is None:
+        return Scatter(back @ first.matrix @ back, first.noise, len(back), back)
+    # In these coordinates, both rounds have independent noise in each entry.
+    left, gains, right = np.linalg.svd(back @ second.transform)
+    gain, trust = np.outer(gains, gains), (first.noise / second.noise) ** 2
+    spread = 1 / (1 + trust * gain**2)
+    total = left.T @ first.matrix @ left + trust * gain * (right @ second.matrix @ right.T)
+    back = left.T @ back
+    return Scatter(back.T @ (total * spread) @ back, first.noise, len(back), back, spread)
+
+
+def with_matrix(scatter: Scatter, matrix: Array) -> Scatter:
+    return replace(scatter, matrix=matrix)
+
+
+def rescaled(scatter: Scatter, factors: Array) -> Scatter:
+    """The matrix of the columns times `factors`."""
+    matrix = np.nan_to_num(scatter.matrix * np.outer(factors, factors))
+    gain = None if scatter.gain is None else scatter.gain * factors
+    return replace(scatter, matrix=matrix, gain=gain)
+
+
+def reconciled(
+    moments: Scatter, variances: Array, errors: Array, doubt: float
+) -> tuple[Scatter, Array]:
+    """The correlations and the variances, from `moments` and an earlier release of its diagonal.
+
+    `errors` are the relative errors of that release, and `doubt` that of `moments` beyond its
+    noise. A column with a variance of 0 is left out.
+    """
+    d, used = len(variances), variances > 0
+    variances = np.where(used, variances, 1.0)
+    ratios = np.diag(moments.matrix) / variances
+    own = np.diag(pair_variances(moments, np.eye(d))) / variances**2
+    expected = errors**2 + doubt**2
+    common = np.average(ratios, weights=used / (own + expected) + 1e-300).clip(*_COMMON_RATIO)
+
+    # Dividing by a noisy diagonal would spread its noise over whole rows, so shrink it first.
+    spread = np.maximum(expected, (ratios - common) ** 2 - _STRAY_IN_DEVIATIONS**2 * own)
+    trust = np.where(own < _PRECISE**2, 1.0, spread / (spread + own))
+    diagonal = np.maximum(common + trust * (ratios - common), _LEAST_RATIO) * variances
+    correlation = rescaled(moments, used / np.sqrt(diagonal))
+    correlation.matrix[np.diag_indices(d)] = used
+
+    trust = errors**2 / (own + expected)
+    best = np.maximum(1 + trust * (ratios - 1), _LEAST_RATIO)
+    # The noise of `moments` is in the scatter already, unless the earlier release replaced it.
+    scale_errors = (1 - trust) * errors / best / 2
+    return replace(correlation, scale_errors=scale_errors), best * variances * used
+
+
+def of_observed_cells(filled: Covariance, together: Array) -> Covariance:
+    """From the moments with gaps at the mean, given the share of rows that have each two cells."""
+    if (together == 1).all():
+        return filled
+    seen = np.sqrt(np.diag(together))
+    factors = np.outer(seen, seen) / together
+    # The noise grows by the same factors, which are taken to be products here.
+    noisier = rescaled(filled.correlation, np.sqrt(np.median(factors, axis=0)))
+    correlation = with_matrix(noisier, np.clip(filled.correlation.matrix * factors, -1, 1))
+    deviations = filled.deviations / seen
+    return replace(
+        filled, deviations=deviations, correlation=correlation, root=None, together=together
+    )
+
+
+def spectrum(scatter: Scatter) -> Spectrum:
+    """Noise pushes each two eigenvalues apart by about its variance over their gap. Undo that."""
+    unit, size = normalized(scatter)
+    eigenvalues, vectors = top_eigenpairs(unit.matrix, len(unit.matrix))
+    pairs, gaps = pair_variances(unit, vectors), eigenvalues[:, None] - eigenvalues
+    blur = 2 * np.sqrt(len(gaps)) * pairs + 1e-300
+    pushed = 2 * (pairs * gaps / (gaps**2 + blur)).sum(axis=1)
+    values = np.maximum(isotonic_regression(eigenvalues - pushed, increasing=False).x, 0.0)
+    noise = np.sqrt(np.diag(pair_variances(unit, vectors, values)))
+    return Spectrum(values * size, noise * size, vectors)
+
+
+class Matrices(NamedTuple):
+    covariance: Array
+    correlation: Array
+    precision: Array
+    noise: Array
+
+
+def matrices(released: Covariance) -> Matrices:
+    """The positive semi-definite matrices that a released covariance stands for."""
+    scatter, deviations = released.correlation, released.deviations
+    offset = np.zeros(len(deviations)) if released.centred else released.mean
+    noise = np.sqrt(pair_variances(scatter, np.eye(len(offset))))
+    if released.root is not None:
+        covariance = scatter.matrix * np.outer(deviations, deviations) + np.outer(offset, offset)
+        return Matrices(
+            covariance, _unit_diagonal(covariance), pinvh(np.nan_to_num(covariance)), noise
+        )
+
+    values, floors, vectors = spectrum(replace(scatter, scale_errors=None))
+    correlation = _unit_diagonal(vectors.T * np.maximum(values, _LEAST_RATIO * floors) @ vectors)
+    correlation *= np.outer(deviations > 0, deviations > 0)
+    errors = np.zeros(len(offset)) if scatter.scale_errors is None else scatter.scale_errors
+    errors = np.hypot.outer(errors, errors) * (1 + np.eye(len(offset))) ** 0.5
+    noise = np.hypot(noise, correlation * errors) * np.outer(deviations, deviations)
+    covariance = correlation * np.outer(deviations, deviations) + np.outer(offset, offset)
+
+    units = np.where(deviations > 0, deviations, 1.0)
+    values, vectors = np.linalg.eigh(correlation + np.diag(deviations == 0))
+    floors = np.sqrt(np.diag(pair_variances(scatter, vectors.T)))
+    inverse = (
+        (vectors / np.maximum(values, floors + _LEAST_EIGENVALUE))
+        @ vectors.T
+        / np.outer(units, units)
+    )
+    pulled = inverse @ offset
+    precision = inverse - np.outer(pulled, pulled) / (1 + offset @ pulled)
+    return Matrices(covariance, _unit_diagonal(covariance), precision, noise)
+
+
+def _unit_diagonal(matrix: Array) -> Array:
+    """The correlations. A column with no variance is correlated with nothing."""
+    deviations = np.sqrt(np.diag(matrix))
+    correlation = np.nan_to_num((matrix + matrix.T) / 2 / np.outer(deviations, deviations))
+    np.fill_diagonal(correlation, 1.0)
+    return correlation.clip(-1, 1)

@@ -1,0 +1,82 @@
+"""The covariance of several tables together, from their released ones. Nothing here sees a row."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from skdppca._analysis.covariance import rescaled
+from skdppca._analysis.spectrum import pair_variances
+from skdppca._records import Covariance, Scatter
+from skdppca._support.typing import Array
+
+
+def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Covariance:
+    """The sites' covariances and that of their means. A site counts by the cells that it has."""
+    d, n = len(sites[0].mean), sum(sizes)
+    shares = [size / n * _counted(site) for site, size in zip(sites, sizes, strict=True)]
+    together = np.sum(shares, axis=0)
+    weights = [share / together for share in shares]
+    own = np.array([np.diag(weight) for weight in weights])
+    first = sites[0].mean
+    mean = first + (own * [site.mean - first for site in sites]).sum(axis=0)
+    offsets = np.array([site.mean - mean for site in sites])
+    spreads = np.array([site.deviations for site in sites])
+    deviations = np.hypot.reduce(np.hypot(offsets, spreads) * np.sqrt(own))
+
+    # From here on, all is in units of the pooled deviations, so that no square can overflow.
+    units = np.where(deviations > 0, deviations, 1.0)
+    offsets, spreads = offsets / units, spreads / units
+    matrix = np.sum(
+        [
+            weight * (site.correlation.matrix * np.outer(spread, spread) + np.outer(offset, offset))
+            for site, weight, spread, offset in zip(sites, weights, spreads, offsets, strict=True)
+        ],
+        axis=0,
+    )
+    mean_noise = np.array([_or_zeros(site.mean_noise, d) for site in sites]) * own / units
+    root = None
+    if all(site.root is not None for site in sites):
+        roots = [site.root * part for site, part in zip(sites, spreads * np.sqrt(own), strict=True)]
+        root = np.asarray(np.linalg.qr(np.vstack([*roots, offsets * np.sqrt(own)]), mode="r"))
+    return Covariance(
+        mean,
+        deviations,
+        _with_noise(matrix, sites, spreads * np.sqrt(own), offsets, mean_noise),
+        n / (n - 1),
+        float(np.average([site.kept for site in sites], weights=sizes)),
+        root,
+        sites[0].centred,
+        None if all(site.together is None for site in sites) else together,
+        np.hypot.reduce(mean_noise) * units,
+    )
+
+
+def _counted(site: Covariance) -> Array:
+    """The share of the site's people who have each two cells. It is tiny, not 0, for none."""
+    if site.together is None:
+        return np.ones((len(site.mean),) * 2)
+    return np.maximum(site.together, 1e-300)
+
+
+def _with_noise(
+    matrix: Array, sites: Sequence[Covariance], parts: Array, offsets: Array, mean_noise: Array
+) -> Scatter:
+    """The sites' noises are independent, so their variances add, here on the pooled axes."""
+    d, axes = len(matrix), np.linalg.eigh(matrix)[1].T
+    variances, scale_errors = np.zeros((d, d)), np.zeros(d)
+    for site, part, offset, noise in zip(sites, parts, offsets, mean_noise, strict=True):
+        variances += pair_variances(rescaled(site.correlation, part), axes)
+        # An error in a site's mean counts by that site's distance from the pooled mean.
+        between = np.outer((axes @ offset) ** 2, axes**2 @ noise**2)
+        variances += (between + between.T) * (1 + np.eye(d))
+        errors = part**2 * _or_zeros(site.correlation.scale_errors, d)
+        scale_errors = np.hypot(scale_errors, errors)
+    if not (largest := variances.max()):
+        return Scatter(matrix, 0.0, d)
+    spread = variances / largest * (2 - np.eye(d))
+    return Scatter(matrix, math.sqrt(largest), d, axes, spread, scale_errors)
+
+
+def _or_zeros(errors: Array | None, d: int) -> Array:
+    return np.zeros(d) if errors is None else errors

@@ -1,0 +1,167 @@
+"""Post-processing of released matrices and variances. Nothing here sees a row."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import isotonic_regression
+from scipy.special import gammaln
+
+from skdppca._records import Scatter, Variances
+from skdppca._support.typing import Array
+from skdppca._tables.threads import BLAS
+
+_UNEVEN_TAIL = 2.7  # times the range of its lower half
+_CLEAR_INVERSION = 2  # deviations
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def is_mostly_noise(scatter: Scatter, top_eigenvalue: float) -> bool:
+    edge = noise_edge(scatter.noise, len(scatter.matrix))
+    return bool(top_eigenvalue < 1.5 * edge or edge > scatter.bound / 2)
+
+
+def top_eigenpairs(matrix: Array, k: int) -> tuple[Array, Array]:
+    """The k largest eigenvalues, and their vectors as rows."""
+    d = len(matrix)
+    # Idle BLAS threads spin for a while, which would slow the next pass more than they gain here.
+    with BLAS.held_at(1 if d < 500 else BLAS.allowed()):
+        if 0 < 8 * k < d:
+            values, vectors = linalg.eigh(matrix, subset_by_index=(d - k, d - 1))
+        else:
+            values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:k], vectors.T[::-1][:k]
+
+
+def fix_signs(components: Array) -> Array:
+    """Make the largest entry of each component positive."""
+    largest = components[np.arange(len(components)), np.abs(components).argmax(axis=1)]
+    return np.ascontiguousarray(components * np.where(largest < 0, -1.0, 1.0)[:, None])
+
+
+def noise_edge(noise: float, d: int) -> float:
+    """About the largest eigenvalue of a d x d noise matrix with this deviation on its diagonal."""
+    return noise * math.sqrt(2 * d)
+
+
+def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
+    """Guess each direction's share of the variance, leaning to equal shares as noise grows."""
+    d = len(matrix)
+    edge = noise_edge(noise, d)
+    total = max(float(np.trace(matrix)), edge, np.finfo(np.float64).tiny)
+    floor = max(min(edge / total / 2, 1 / d), _EPSILON)
+    believed = np.where(values > edge + total / d, values, np.minimum(values, total / d))
+    return np.clip(believed / total, floor, 1.0)
+
+
+def pair_variances(scatter: Scatter, vectors: Array, values: Array | None = None) -> Array:
+    """The variance of the noise in u'Mv, for each two rows u and v of `vectors`.
+
+    If they are eigenvectors with these `values`, the errors of the scales are counted too.
+    """
+    squares = (vectors if scatter.gain is None else vectors @ scatter.gain.T) ** 2
+    if scatter.spread is None:
+        variances = np.outer(*[scatter.noise * squares.sum(axis=1)] * 2) / 2
+    else:
+        variances = squares @ (scatter.noise**2 / 2 * scatter.spread) @ squares.T
+    variances[np.diag_indices(len(vectors))] *= 2
+    if values is not None and scatter.scale_errors is not None:
+        shifts = vectors**2 * scatter.scale_errors
+        variances += (values[:, None] + values) ** 2 * (shifts @ shifts.T)
+    return variances
+
+
+def normalized(scatter: Scatter) -> tuple[Scatter, float]:
+    """The scatter over its largest entry, so that squares cannot overflow, and that entry."""
+    size = float(np.abs(scatter.matrix).max()) or 1.0
+    if scatter.gain is None:
+        return replace(scatter, matrix=scatter.matrix / size, noise=scatter.noise / size), size
+    return replace(scatter, matrix=scatter.matrix / size, gain=scatter.gain / size**0.5), size
+
+
+def order_by_variance(values: Array, noise: Array) -> Array:
+    """Move each direction ahead of those whose variances it passes by more than noise explains."""
+    order: list[int] = []
+    for new in range(len(values)):
+        clear = values[new] - values[order] > _CLEAR_INVERSION * np.hypot(noise[new], noise[order])
+        order.insert(int(clear.argmax()) if clear.any() else new, new)
+    return np.array(order, dtype=int)
+
+
+def kept_variances(
+    values: Array, noise: Array, k: int, keep: Any, n: int, d: int, *, monotone: bool
+) -> Variances:
+    """Tidy the variances along k directions and outside them, and keep as many as `keep` asks.
+
+    `keep` is None for all k, a share of the total, or "mle".
+    """
+    variances = tidy_variances(values[:k], noise[:k], monotone=monotone)
+    outside = tidy_variances(values[k:], noise[k:], monotone=False).sum()
+    ratios = variances / (variances.sum() + outside or 1.0)
+    if keep == "mle":
+        k = rank_above_noise(variances, noise[:k], n) if noise.any() else minka_rank(variances, n)
+    elif keep is not None:
+        k = rank_for_share(ratios, keep)
+    # As in scikit-learn, n rows can vary in no more than n directions.
+    others = max(min(n, d) - k if k < n else d - k, 1)
+    rest = float(variances[k:].sum() + outside) / others
+    if k >= n and not noise.any() and rest < _EPSILON * variances.sum():
+        rest = 0.0
+    rest_noise = math.hypot(*noise[k:]) / others
+    floored = model_variances(np.append(variances[:k], rest), np.append(noise[:k], rest_noise))
+    return Variances(variances[:k], noise[:k], ratios[:k], rest, floored)
+
+
+def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:
+    if monotone and len(values):
+        values = isotonic_regression(values, increasing=False).x
+    floor = 0.01 * noise
+    return np.maximum(values, np.minimum.accumulate(floor) if monotone else floor)
+
+
+def model_variances(values: Array, noise: Array) -> Array:
+    """Variances that are safe to divide by: at least their noise, and never zero."""
+    floored, largest = np.maximum(values, noise), float(values.max(initial=0.0))
+    least = max(largest * _EPSILON**2, 1e-300) if largest else 1.0
+    if noise.any():  # A direction with no noise either is that of a column whose scale was lost.
+        floored[floored == 0] = floored.min(where=floored > 0, initial=np.inf)
+    return np.maximum(floored, least if largest or not noise.any() else 1e-300)
+
+
+def rank_for_share(ratios: Array, share: float) -> int:
+    return min(int(np.searchsorted(np.cumsum(ratios), share, side="right")) + 1, len(ratios))
+
+
+def rank_above_noise(variances: Array, noise: Array, n: int) -> int:
+    """Stop at the first variance that sampling and privacy noise can lift from a flat tail."""
+    d = len(variances)
+    tail_means = np.cumsum(variances[::-1])[::-1] / np.arange(d, 0, -1)
+    reach = tail_means * (1 + math.sqrt(d / n)) ** 2 + math.sqrt(2 * math.log(d) + 2) * noise
+    # Columns have unequal variances of their own, so a real tail slopes. Its lower half shows how.
+    middles = variances[(np.arange(d) + d) // 2]
+    uneven = middles + _UNEVEN_TAIL * (middles - variances[-1])
+    return int(np.argmax(variances <= np.maximum(reach, uneven)))
+
+
+def minka_rank(variances: Array, n: int) -> int:
+    """The rank with the most evidence under probabilistic PCA (Minka 2000, Laplace's method)."""
+    evidence = [_log_evidence(variances, k, n) for k in range(1, len(variances))]
+    return int(np.argmax([-math.inf, *evidence])) if evidence else 1
+
+
+def _log_evidence(variances: Array, k: int, n: int) -> float:
+    d, smallest = len(variances), 1e-15
+    if variances[k - 1] < smallest:
+        return -math.inf
+    kept, rest = variances[:k], max(variances[k:].mean(), smallest)
+    fitted = np.append(kept, np.full(d - k, rest))
+    halves = (d - np.arange(k)) / 2
+    prior = np.sum(gammaln(halves) - halves * math.log(math.pi)) - k * math.log(2)
+    i, j = np.triu_indices(k, 1, d)
+    curvatures = n * (variances[i] - variances[j]) * (1 / fitted[j] - 1 / fitted[i])
+    if (curvatures <= 0).any():  # The approximation needs distinct variances.
+        return -math.inf
+    volume = (len(i) + k) * math.log(2 * math.pi) - np.log(curvatures).sum() - k * math.log(n)
+    return float(prior - n * np.log(fitted).sum() / 2 + volume / 2)

@@ -1,0 +1,1 @@
+"""Functions of whole estimators: their joint guarantee, merges, and planning."""

@@ -1,0 +1,1 @@
+"""PrivatePCA and PrivateCovariance: the covariance itself, a little noisier."""

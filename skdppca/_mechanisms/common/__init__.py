@@ -1,0 +1,1 @@
+"""The steps that several methods share."""

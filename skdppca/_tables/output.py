@@ -1,0 +1,149 @@
+"""From a row-wise function to the user's output."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import validate_data
+
+from skdppca._support.typing import Array, RowMap
+from skdppca._tables.array import ArrayRows
+from skdppca._tables.levels import Levels
+from skdppca._tables.numbers import count_non_finite, refuse_non_finite, saturate
+from skdppca._tables.reading import as_declared, shell_of
+from skdppca._tables.source import Cells, Reading, Source, open_source
+
+_WIDE = 256  # columns
+
+
+def map_rows(
+    estimator: BaseEstimator,
+    X: Any,
+    function: RowMap,
+    reading: Reading,
+    *,
+    width: int | None = None,
+    levels: Levels | None = None,
+    cell_by_cell: bool = False,
+    keep_sparse: bool = False,
+    of_sparse: RowMap | None = None,
+) -> Any:
+    """Apply `function` to X a chunk at a time, saturating at the largest finite value.
+
+    X must have the columns seen in `fit` or, if `width` is given, that many. `function` sees
+    missing cells as NaN, and columns of `levels` as indicators. If `cell_by_cell`, it may leave NaN
+    as it is.
+    `of_sparse` does the same for complete sparse rows, and is used for a wide table.
+    """
+    shell = shell_of(X)
+    if reading.text != "all":
+        # What was a number in `fit` is one now, though a lone None may have made it an object.
+        reading = reading._replace(text="parse", declared=tuple(levels or ()), by_position=True)
+    if width is None and hasattr(shell, "columns"):
+        _check_columns(estimator, shell, open_source(shell, Reading(text="all")))
+    source = open_source(shell, reading, int(shell is X), int(width is None))
+    d = len(source.kinds)
+    if width is None and not hasattr(shell, "columns"):
+        _check_columns(estimator, source.table, source)
+    elif width not in (None, d):
+        raise ValueError(f"X has {d} columns, but {width} are expected.")
+    cells, names, dtype = source.cells(), source.names, source.dtype
+    like = None
+    if keep_sparse and sparse.issparse(cells.table):
+        like = sparse.csr_array if isinstance(cells.table, sparse.sparray) else sparse.csr_matrix
+
+    def apply(values: Array) -> Array:
+        result = function(values)
+        output = saturate(result, dtype)
+        if cell_by_cell and output is not result:
+            output[np.isnan(result) & np.isnan(values)] = np.nan
+        return output
+
+    def apply_to_all(cells: Cells) -> Any:
+        with np.errstate(all="ignore"):
+            return stacked(cells)
+
+    def stacked(cells: Cells) -> Any:
+        if of_sparse and sparse.issparse(table := cells.table) and d > _WIDE:
+            output = saturate(of_sparse(table), dtype)
+            if len(odd := np.flatnonzero(~np.isfinite(table @ np.zeros(d)))):
+                output[odd] = chunk_by_chunk(Cells(table[odd], {}))
+            return output
+        return chunk_by_chunk(cells)
+
+    def chunk_by_chunk(cells: Cells) -> Any:
+        rows = ArrayRows.of(cells.table, None, cells.vocabularies)
+        rows = rows.map(lambda values: _checked(values, names, reading), d)
+        rows = rows.encoded(levels) if levels else rows
+        if like:
+            return sparse.vstack([like(apply(chunk.values)) for chunk in rows], "csr")
+        output = np.empty((rows.n, *function(np.zeros((0, rows.d))).shape[1:]), dtype)
+        for start, stop in rows.spans():
+            output[start:stop] = apply(rows.chunk(start, stop).values)
+        return output
+
+    if shell is X:
+        return apply_to_all(cells)
+    from skdppca._tables.dask_io import map_lazily
+
+    for_parts = as_declared(source, reading)
+    return map_lazily(
+        X, lambda part: apply_to_all(open_source(part, for_parts).cells()), apply_to_all(cells)
+    )
+
+
+def with_index(estimator: BaseEstimator, X: Any, output: Any) -> Any:
+    """Give the output a Dask frame's index, if `set_output` is about to make it a pandas frame."""
+    if shell_of(X) is X or not hasattr(X, "columns") or not hasattr(output, "compute"):
+        return output
+    frame = _sample_output(estimator)
+    if hasattr(frame, "iloc"):
+        from skdppca._tables.dask_io import computed_with_index
+
+        blocks, index = computed_with_index(output)
+        return type(frame)(np.concatenate(blocks), index)
+    return output if isinstance(frame, np.ndarray) else output.compute()
+
+
+def output_container(estimator: BaseEstimator) -> str | None:
+    """The library that the estimator's own `set_output` named, if any."""
+    with config_context(transform_output="default"):
+        library = type(_sample_output(estimator)).__module__.partition(".")[0]
+    return None if library == "numpy" else library
+
+
+def _sample_output(estimator: BaseEstimator) -> Any:
+    probe = _OutputProbe()
+    probe.__dict__ = dict(vars(estimator))
+    return probe.transform(None)
+
+
+class _OutputProbe(TransformerMixin, BaseEstimator):
+    """scikit-learn has no public way to ask which container an estimator's output will have."""
+
+    def transform(self, X: Any) -> Any:
+        return np.zeros((1, 1))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(["probe"], dtype=object)
+
+
+def _checked(values: Array, names: Sequence[Any], reading: Reading) -> Array:
+    refuse_non_finite(count_non_finite(values), names, missing_allowed=reading.missing)
+    return values
+
+
+def _check_columns(estimator: BaseEstimator, X: Any, source: Source) -> None:
+    # scikit-learn 1.6 can read the names of pandas frames only.
+    if hasattr(X, "iloc") or not (
+        hasattr(X, "columns") and hasattr(estimator, "feature_names_in_")
+    ):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    elif source.names != (expected := list(estimator.feature_names_in_)):
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the same "
+            f"order: expected {expected}, got {source.names}."
+        )

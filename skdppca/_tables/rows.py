@@ -1,0 +1,263 @@
+"""What a statistic or a mechanism may ask of a table."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skdppca._support.typing import Array, Product, RowMap
+from skdppca._tables.chunks import (
+    SPARSE_CHUNK_ROWS,
+    Chunk,
+    Step,
+    first_two_present,
+    mark_missing,
+    masked,
+    row_major,
+    row_products,
+    rows_per_chunk,
+    run_medians,
+)
+from skdppca._tables.levels import Levels, Vocabularies, encoded_width, one_hot
+from skdppca._tables.persons import Persons
+
+Term = Callable[[Chunk], Any]
+PairTerm = Callable[[Chunk, Chunk | None], Any]
+
+# These bear on accuracy only. A run with this many present rows yields the most pairs a slot.
+_PRESENT_IN_A_RUN = 1.8
+_LONGEST_RUN = 1024
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """What is public or released of a table's weights. The defaults are those of plain rows."""
+
+    mean_weight: float = 1.0  # the mean weight of a person
+    error: float = 0.0  # the relative deviation of the noise in `mean_weight`
+    typical: float = 1.0  # the mean weight of a person that has any
+    effective_size: float | None = None  # Kish's, in the non-private mode
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows(ABC):
+    """A table of `n` persons and `d` columns. Each person has one or more rows.
+
+    Terms get chunks, which they must not change, and run with floating-point warnings off, since
+    such a warning would tell of a row. Sampling, shuffling and splitting move whole persons, and
+    never look at values or weights. Every attribute but `vocabularies` is public or released.
+    """
+
+    d: int
+    plain: bool = True  # whether every person is one row of weight 1
+    places_vary: bool = False  # whether a row's place may depend on other persons' ids or rows
+    weighing: Weighing = field(default_factory=Weighing)
+    steps: tuple[Step, ...] = ()
+    block_size: int = 2  # chunks hold whole blocks of this many persons
+    dense: bool = True  # whether a sparse table's chunks are made dense before any step
+    widest: int = 0  # the most columns after any step
+    vocabularies: Vocabularies = field(default_factory=dict, repr=False)
+
+    @property
+    @abstractmethod
+    def n(self) -> int:
+        """The number of persons."""
+
+    @abstractmethod
+    def sum(self, term: Term, label: str | None = None) -> Any:
+        """Add up `term` over the chunks. A labelled pass shows progress when verbose."""
+
+    @abstractmethod
+    def sum_over_pairs(self, term: PairTerm, label: str | None = None) -> Any:
+        """Add up ``term(a, None)`` for each chunk and ``term(a, b)`` for each two chunks."""
+
+    @abstractmethod
+    def shuffled(self, rng: np.random.Generator, block_size: int = 2) -> Self:
+        """The persons in uniformly random order, in chunks that hold blocks of `block_size`."""
+
+    @abstractmethod
+    def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
+        """Up to `size` persons in random order, for repeated passes: one row each, or `whole`."""
+
+    @abstractmethod
+    def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
+        """Disjoint, uniformly random sets of persons of these sizes, and then the other persons."""
+
+    @abstractmethod
+    def with_column(self, column: Array) -> Self:
+        """A plain table with one more column, which has an entry for each row."""
+
+    @abstractmethod
+    def arranged(self, persons: Persons) -> Self:
+        """A plain table's rows as these persons."""
+
+    @abstractmethod
+    def _rebuilt(self, function: Callable[..., Persons], rng: Any = None) -> Self:
+        """Apply `function`, which keeps their number, to the persons; with a seed if `rng`."""
+
+    @property
+    def weight(self) -> float:
+        """The divisor of a mean: the sum of the weights, as far as it is known."""
+        return self.n * self.weighing.mean_weight
+
+    @property
+    def longest_chunk(self) -> int:
+        """The rows at which a chunk is full, at most, whatever holds the table."""
+        return max(rows_per_chunk(self.d), SPARSE_CHUNK_ROWS, self.block_size)
+
+    @property
+    def product(self) -> Product:
+        """How a map must multiply a chunk by a matrix, for each row's result to be its own."""
+        return row_products if self.places_vary else np.matmul
+
+    @property
+    def bessel(self) -> float:
+        """The factor that makes a variance unbiased: n / (n - 1)."""
+        size = self.weighing.effective_size or self.n
+        return size / (size - 1) if size > 1 else 1.0
+
+    def map(self, function: RowMap, d: int) -> Self:
+        """The table of `d` columns in which each row is `function` of this table's row alone.
+
+        `function` sees a missing cell as 0, and the result has none.
+        """
+        return self._then(lambda c: Chunk(function(c.values), c.weights, c.starts), d=d)
+
+    def map_cells(self, function: RowMap) -> Self:
+        """As `map`, for a function of each cell alone. Missing cells stay missing."""
+        return self._then(lambda c: masked(c, function(c.values), c.observed))
+
+    def standardized(self, centre: Array, factors: Array, constant: float) -> Self:
+        """(x - centre) * factors with 0 in the gaps, and a last column that is `constant`."""
+
+        def step(chunk: Chunk) -> Chunk:
+            values = np.empty((len(chunk.values), len(centre) + 1))
+            np.subtract(chunk.values, centre, out=values[:, :-1])
+            values[:, -1] = constant
+            values *= np.append(factors, 1.0)
+            if chunk.observed is not None:
+                values[:, :-1][~chunk.observed] = 0.0
+            return Chunk(values, chunk.weights, chunk.starts)
+
+        return self._then(step, d=self.d + 1)
+
+    def columns(self, chosen: Array) -> Self:
+        """The columns at which the mask `chosen` is true."""
+
+        def select(chunk: Chunk) -> Chunk:
+            observed = None if chunk.observed is None else chunk.observed[:, chosen]
+            return chunk._replace(values=chunk.values[:, chosen], observed=observed)
+
+        return self if chosen.all() else self._then(select, d=int(chosen.sum()))
+
+    def with_missing(self) -> Self:
+        """Read NaN as a missing cell."""
+        return self._then(mark_missing)
+
+    def as_stored(self) -> Self:
+        """A table that has had no step but `with_missing`, with its NaNs, and sparse if it is."""
+        assert self.steps in [(), (mark_missing,)]
+        return replace(self, steps=(), dense=False)
+
+    def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
+        """For one pass: up to `size` whole persons, or all if drawing them would read all."""
+        return self
+
+    def cached(self) -> Self:
+        """The same table, for repeated passes; where that is cheap, with its steps done."""
+        return self
+
+    def with_nan(self) -> Self:
+        """The reverse of `with_missing`."""
+        return self._then(
+            lambda c: (
+                c
+                if c.observed is None
+                else Chunk(np.where(c.observed, c.values, np.nan), c.weights, c.starts)
+            )
+        )
+
+    def gaps(self) -> Self:
+        """The table with 1 for a missing cell and 0 for any other."""
+
+        def indicators(chunk: Chunk) -> Chunk:
+            values = (
+                np.zeros(chunk.values.shape) if chunk.observed is None else 1.0 - chunk.observed
+            )
+            return Chunk(values, chunk.weights, chunk.starts)
+
+        return self._then(indicators)
+
+    def encoded(self, levels: Levels) -> Self:
+        """The numeric columns, and then indicators of these public or released levels."""
+        step = one_hot(self.d, self.vocabularies, levels)
+        return self._then(step, d=encoded_width(self.d, levels), vocabularies={})
+
+    def by_person(self, function: Callable[[Chunk], Array], d: int) -> Self:
+        """The table in which each person is one row of weight 1: `function` of them alone."""
+
+        def summarize(chunk: Chunk) -> Chunk:
+            values = function(chunk)
+            return Chunk(values, np.ones(len(values)))
+
+        return self._then(summarize, d=d)
+
+    def where(self, is_kept: RowMap) -> Self:
+        """Leave out the rows for which `is_kept` of the row alone is false."""
+        return self._then(lambda c: c._replace(weights=c.weights * is_kept(c.values)), plain=False)
+
+    def weighed(self, weighing: Weighing) -> Self:
+        return replace(self, weighing=weighing)
+
+    def capped(self, log_cap: float) -> Self:
+        """Divide each person's weights by the larger of their total and 2**log_cap."""
+        return self._rebuilt(functools.partial(Persons.capped, log_cap=log_cap))
+
+    def log_weights(self) -> Self:
+        """A plain table of one column: the log2 of each person's total weight, over any cap."""
+        table = self._rebuilt(Persons.log_weight_table)
+        return replace(table, d=1, plain=True, weighing=Weighing(), steps=())
+
+    def one_row_each(self, rng: np.random.Generator, *, thinned: bool = False) -> Self:
+        """Draw one row from each person, in proportion to weight, and give it the person's weight.
+
+        If `thinned`, it has weight 1 with that chance and is otherwise absent. Either way it keeps
+        its slot, and replacing a person changes that slot alone.
+        """
+        if self.plain:
+            return self
+        return self._rebuilt(functools.partial(Persons.one_row_each, thinned=thinned), rng)
+
+    def paired(self, function: Callable[[Array, Array], Array], d: int) -> Self:
+        """The table of `function` of disjoint pairs, from a shuffled table of one-row persons.
+
+        Each run of slots gives one row, from its first two present rows. So replacing a person
+        changes one row here, and the pairs thin out only in proportion to the mean_weight. If the
+        table has missing cells, `function` must work cell by cell, and gives 0 where either is.
+        """
+        mean_weight = self.weighing.mean_weight
+        size = max(min(round(_PRESENT_IN_A_RUN / mean_weight), _LONGEST_RUN, self.n), 2)
+
+        def pair(chunk: Chunk) -> Chunk:
+            first, second = first_two_present(chunk, size)
+            values = function(second.values, first.values)
+            if first.observed is not None:
+                values = np.where(first.observed & second.observed, values, 0.0)
+            return Chunk(values, first.weights * second.weights)
+
+        fewer_than_two = (1 - mean_weight) ** (size - 1) * (1 + (size - 1) * mean_weight)
+        pairs = max(self.n // size, 1) * max(1 - fewer_than_two, mean_weight**2)
+        return self._then(pair, d=d, block_size=size, weighing=Weighing(pairs / self.n))
+
+    def medians_of_pairs(self, size: int) -> Self:
+        """One row for each `size` rows of a `paired` table. Replacing a person changes one."""
+        step = functools.partial(run_medians, size=size)
+        return self._then(step, block_size=self.block_size * size)
+
+    def _then(self, step: Step, **changes: Any) -> Self:
+        widest = max(self.widest, changes.get("d", 0))
+        steps = (step, row_major) if self.places_vary else (step,)
+        return replace(self, steps=(*self.steps, *steps), widest=widest, **changes)

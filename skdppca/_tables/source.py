@@ -1,0 +1,156 @@
+"""A user's table in memory: what its dtypes declare, and its cells as numbers.
+
+Nothing in a `Source` but its cells depends on a cell. In particular, whether one is missing
+changes no dtype.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from skdppca._support.checks import column_places, listed
+from skdppca._tables.levels import Vocabularies, read_levels
+from skdppca._tables.numbers import to_numbers
+from skdppca.exceptions import NonNumericError
+
+_EXACT_IN_FLOAT32 = (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)
+_NUMPY_KINDS = {"b": "flag", "M": "date", "m": "date", "U": "text", "S": "text", "T": "text"}
+
+
+class Reading(NamedTuple):
+    """What an estimator takes.
+
+    It may "parse" a text column as numbers, "refuse" it with this `advice`, read it as "levels",
+    or read "all" columns as levels. The columns `declared`, by name or position, are levels too.
+    """
+
+    missing: bool = False  # whether cells may be
+    text: str = "parse"
+    declared: tuple[Any, ...] = ()
+    by_position: bool = False  # whether numbers in `declared` are positions, whatever the names
+    advice: str = "Give numbers a numeric dtype, and encode text with PrivateOneHotEncoder."
+    y: bool = False  # whether it reads y
+
+
+class Cells(NamedTuple):
+    """A numeric table in which each column of levels holds places in its private vocabulary."""
+
+    table: Any
+    vocabularies: Vocabularies
+
+
+@dataclass(frozen=True)
+class Source:
+    table: Any  # a narwhals frame, an array or a CSR matrix
+    names: Sequence[Any]
+    kinds: Sequence[str]  # "number", "flag", "text" or "date"
+    dtype: Any  # of results
+    labelled: tuple[int, ...]  # the columns that are read as levels
+
+    def cells(self) -> Cells:
+        if not self.labelled:
+            return Cells(self._numbers(self.table, range(len(self.kinds))), {})
+        table, vocabularies = np.empty(self.table.shape), {}
+        if others := sorted(set(range(len(self.kinds))) - set(self.labelled)):
+            numbers = self._numbers(self.table[:, others], others)
+            table[:, others] = numbers.toarray() if sparse.issparse(numbers) else numbers
+        for place in self.labelled:
+            column = nw.to_native(self.table[:, place], pass_through=True)
+            table[:, place], vocabularies[place] = read_levels(column, len(table))
+        return Cells(table, vocabularies)
+
+    def _numbers(self, table: Any, places: Sequence[int]) -> Any:
+        text = [self.names[place] for place in places if self.kinds[place] == "text"]
+        if isinstance(table, nw.DataFrame):
+            if table.implementation.is_pandas_like():
+                table = table.to_native()
+            elif table.implementation.is_pyarrow():
+                table = nw.from_native(_decoded(table.to_native())).to_numpy()
+            elif text:
+                table = table.to_numpy()
+            else:
+                kind = nw.Float32 if self.dtype == np.float32 else nw.Float64
+                table = table.select(nw.all().cast(kind)).to_numpy()
+        return to_numbers(table, suspects=text)
+
+
+def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: int = 0) -> Source:
+    frame = as_frame(X)
+    if frame is None:
+        table, kind = _as_array(X, reading, fewest_rows, fewest_columns)
+        names: Sequence[Any] = range(table.shape[1])
+        kinds, narrow = [kind] * table.shape[1], table.dtype == np.float32
+    else:
+        # It gives scikit-learn's own errors for an empty table.
+        check_array(
+            np.empty([min(size, 2) for size in frame.shape], bool),
+            ensure_min_samples=fewest_rows,
+            ensure_min_features=fewest_columns,
+        )
+        table, dtypes = frame, frame.schema.dtypes()
+        names, kinds = (
+            list(X.columns if hasattr(X, "iloc") else frame.columns),
+            list(map(_kind, dtypes)),
+        )
+        narrow = nw.Float32 in dtypes and all(each in _EXACT_IN_FLOAT32 for each in dtypes)
+
+    known = range(len(kinds)) if reading.by_position else names
+    if reading.by_position and max(reading.declared, default=-1) >= len(kinds):
+        raise ValueError(f"X has {len(kinds)} features, fewer than it had in fit.")
+    labelled = set(column_places("categories", reading.declared, known))
+    as_levels = {"all": set(kinds), "levels": {"text"}}.get(reading.text, set())
+    labelled |= {place for place, kind in enumerate(kinds) if kind in as_levels}
+    refused = {"date": "hold dates or times. Convert them to numbers."}
+    if reading.text == "refuse":
+        refused["text"] = f"hold text, categories or objects. {reading.advice}"
+    for kind, cause in refused.items():
+        if found := [
+            names[at] for at, each in enumerate(kinds) if each == kind and at not in labelled
+        ]:
+            raise NonNumericError(f"Columns {listed(found)} {cause}")
+    return Source(table, names, kinds, np.float32 if narrow else np.float64, (*sorted(labelled),))
+
+
+def as_frame(X: Any) -> Any:
+    if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:
+        X = X.set_axis(range(X.shape[1]), axis=1)
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Call its collect() first, or use a Dask collection.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _decoded(table: Any) -> Any:
+    """Arrow gives NumPy a dictionary's last entry for a null, and one row can choose that entry."""
+    arrow = sys.modules["pyarrow"]
+    fields = [
+        field.with_type(field.type.value_type) if arrow.types.is_dictionary(field.type) else field
+        for field in table.schema
+    ]
+    return table.cast(arrow.schema(fields))
+
+
+def _kind(dtype: Any) -> str:
+    # narwhals tells Object from String by looking at cells, so the two must be one kind.
+    if dtype in (nw.String, nw.Object, nw.Categorical, nw.Enum, nw.Binary):
+        return "text"
+    return "date" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else "number"
+
+
+def _as_array(X: Any, reading: Reading, fewest_rows: int, fewest_columns: int) -> tuple[Any, str]:
+    kind = _NUMPY_KINDS.get(getattr(getattr(X, "dtype", None), "kind", ""), "number")
+    has_levels = reading.text == "all" or reading.declared
+    if not (has_levels or kind == "date" or (kind == "text" and reading.text != "parse")):
+        return to_numbers(X, fewest_rows, fewest_columns), kind
+    if not hasattr(X, "dtype") or np.ma.isMaskedArray(X):
+        X = np.array(X.tolist() if isinstance(X, np.ndarray) else X, dtype=object)
+    limits = {"ensure_min_samples": fewest_rows, "ensure_min_features": fewest_columns}
+    return check_array(X, dtype=None, ensure_all_finite=False, **limits), kind
