@@ -5,7 +5,7 @@ step in `_estimators/migration.py`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from skdppca._support.typing import Array
@@ -31,6 +31,8 @@ class Layout:
     keys: tuple[Any, ...] | None = None  # a frame's column labels, if they are not `names`
     sites: int = 1  # how many tables were merged
     disjoint: bool = False  # whether the guarantee takes some of them to share nobody
+    complete: bool = False  # whether no column's dtype can hold a missing cell
+    frame: bool = False  # whether it was a data frame
 
     @property
     def columns(self) -> Sequence[Any]:
@@ -38,15 +40,18 @@ class Layout:
         return self.names or self.keys or range(self.d)
 
 
+class Shortfall(NamedTuple):
+    """A way in which a fit fell short: the name of a `shortfalls.Code`, and its words."""
+
+    code: str
+    text: str
+
+
 class Outcome(NamedTuple):
-    """What a mechanism returns: its record, and a message for each way in which it fell short."""
+    """What a mechanism returns."""
 
     values: Any
-    shortfalls: tuple[str, ...] = ()
-
-    @classmethod
-    def checked(cls, values: Any, passed: dict[str, Any]) -> "Outcome":
-        return cls(values, tuple(message for message, fine in passed.items() if not fine))
+    shortfalls: tuple[Shortfall, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,17 @@ class Fit(Generic[Values]):
     layout: Layout
     values: Values
     privacy: PrivacyReport
-    shortfalls: tuple[str, ...] = ()
+    shortfalls: tuple[str, ...] = ()  # in words
+    codes: tuple[str, ...] = ()  # of the same, unless the fit was stored without them
+
+    @property
+    def coded_shortfalls(self) -> tuple[Shortfall, ...]:
+        return tuple(map(Shortfall, self.codes or [""] * len(self.shortfalls), self.shortfalls))
+
+    def with_shortfalls(self, more: Sequence[Shortfall]) -> "Fit[Values]":
+        both = (*self.coded_shortfalls, *more)
+        texts, codes = tuple(each.text for each in both), tuple(each.code for each in both)
+        return replace(self, shortfalls=texts, codes=codes)
 
 
 @dataclass(frozen=True)
@@ -132,7 +147,7 @@ class Choice:
     index: int
     refit: Outcome
     mu: float
-    first_release: int  # the refit's, among the search's
+    first_release: int = 0  # unused, but stored searches have it
 
 
 @dataclass(frozen=True)
@@ -152,3 +167,5 @@ class Covariance:
     together: Array | None = None  # the share of rows that have each two cells, if any lack one
     mean_noise: Array | None = None  # the deviation of the noise in each mean
     sources: tuple[str, ...] = ()  # of a merged one, a fingerprint of each site's
+    levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
+    located: Array | None = None  # whether each column's mean and scale were found, if not all were

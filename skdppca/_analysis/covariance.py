@@ -10,13 +10,14 @@ from scipy.optimize import isotonic_regression
 from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
 from skdppca._records import Covariance, Scatter
 from skdppca._support.typing import Array
+from skdppca.privacy import Noisy
 
-# All of these bear on accuracy only.
-# A diagonal entry with less relative noise than this is taken at its word.
-_PRECISE = 0.1
+_PRECISE = 0.1  # a diagonal entry with less relative noise than this is taken at its word
+_COMMON_RATIO = (0.5, 1.5)  # the range of the ratio of two releases of all the variances
+_LEAST_RATIO = 0.05  # and the least ratio for one column
+_STRAY_Z = 2  # a column's own ratio counts once it is this far from the common one
+_MOST_NOISE = 0.25  # in a typical correlation, before it draws a warning
 _LEAST_EIGENVALUE = 1e-8  # of correlations, for their inverse
-# How far a ratio of two releases of one variance may plausibly be from 1.
-_COMMON_RATIO, _LEAST_RATIO, _STRAY_IN_DEVIATIONS = (0.5, 1.5), 0.05, 2
 
 
 class Round(NamedTuple):
@@ -35,10 +36,11 @@ class Spectrum(NamedTuple):
     vectors: Array
 
 
-def pooled(first: Round, second: Round | None = None) -> Scatter:
-    """The least-squares second moment of z. The first round's transform must be diagonal."""
+def pooled(rounds: list[Round]) -> Scatter:
+    """The least-squares moment of z from one or two rounds. The first's transform is diagonal."""
+    first, second = rounds[0], rounds[-1]
     back = np.diag(1 / np.diag(first.transform))
-    if second is None:
+    if second is first:
         return Scatter(back @ first.matrix @ back, first.noise, len(back), back)
     # In these coordinates, both rounds have independent noise in each entry.
     left, gains, right = np.linalg.svd(back @ second.transform)
@@ -49,8 +51,12 @@ def pooled(first: Round, second: Round | None = None) -> Scatter:
     return Scatter(back.T @ (total * spread) @ back, first.noise, len(back), back, spread)
 
 
-def with_matrix(scatter: Scatter, matrix: Array) -> Scatter:
-    return replace(scatter, matrix=matrix)
+def posterior_mean(released: Noisy, transform: Array, prior_std: Array) -> Noisy:
+    """The mean m of z, from a release of m @ transform and a prior of 0 for each entry."""
+    gain = prior_std[:, None] * transform / released.std
+    spread = np.linalg.inv(gain @ gain.T + np.eye(len(gain)))
+    mean = spread @ (gain @ released.estimate / released.std)
+    return Noisy(mean * prior_std, np.sqrt(np.abs(np.diag(spread))) * prior_std)
 
 
 def rescaled(scatter: Scatter, factors: Array) -> Scatter:
@@ -76,7 +82,7 @@ def reconciled(
     common = np.average(ratios, weights=used / (own + expected) + 1e-300).clip(*_COMMON_RATIO)
 
     # Dividing by a noisy diagonal would spread its noise over whole rows, so shrink it first.
-    spread = np.maximum(expected, (ratios - common) ** 2 - _STRAY_IN_DEVIATIONS**2 * own)
+    spread = np.maximum(expected, (ratios - common) ** 2 - _STRAY_Z**2 * own)
     trust = np.where(own < _PRECISE**2, 1.0, spread / (spread + own))
     diagonal = np.maximum(common + trust * (ratios - common), _LEAST_RATIO) * variances
     correlation = rescaled(moments, used / np.sqrt(diagonal))
@@ -90,14 +96,14 @@ def reconciled(
 
 
 def of_observed_cells(filled: Covariance, together: Array) -> Covariance:
-    """From the moments with gaps at the mean, given the share of rows that have each two cells."""
+    """From moments with missing cells at the mean, and the share of rows with each two cells."""
     if (together == 1).all():
         return filled
     seen = np.sqrt(np.diag(together))
     factors = np.outer(seen, seen) / together
     # The noise grows by the same factors, which are taken to be products here.
     noisier = rescaled(filled.correlation, np.sqrt(np.median(factors, axis=0)))
-    correlation = with_matrix(noisier, np.clip(filled.correlation.matrix * factors, -1, 1))
+    correlation = replace(noisier, matrix=np.clip(filled.correlation.matrix * factors, -1, 1))
     deviations = filled.deviations / seen
     return replace(
         filled, deviations=deviations, correlation=correlation, root=None, together=together
@@ -114,6 +120,20 @@ def spectrum(scatter: Scatter) -> Spectrum:
     values = np.maximum(isotonic_regression(eigenvalues - pushed, increasing=False).x, 0.0)
     noise = np.sqrt(np.diag(pair_variances(unit, vectors, values)))
     return Spectrum(values * size, noise * size, vectors)
+
+
+def definite(scatter: Scatter) -> Array:
+    """The matrix with its spectrum corrected for the noise and above 0, and its own diagonal."""
+    deviations = np.sqrt(np.diag(scatter.matrix).clip(0))
+    inverse = np.divide(1, deviations, out=np.zeros(len(deviations)), where=deviations > 0)
+    values, floors, vectors = spectrum(rescaled(replace(scatter, scale_errors=None), inverse))
+    correlation = _unit_diagonal(vectors.T * np.maximum(values, _LEAST_RATIO * floors) @ vectors)
+    return correlation * np.outer(deviations, deviations)
+
+
+def is_mostly_noise(released: Covariance) -> bool:
+    variances = pair_variances(released.correlation, np.eye(len(released.mean)))
+    return bool(variances.mean() > _MOST_NOISE**2)
 
 
 class Matrices(NamedTuple):
@@ -134,21 +154,19 @@ def matrices(released: Covariance) -> Matrices:
             covariance, _unit_diagonal(covariance), pinvh(np.nan_to_num(covariance)), noise
         )
 
-    values, floors, vectors = spectrum(replace(scatter, scale_errors=None))
-    correlation = _unit_diagonal(vectors.T * np.maximum(values, _LEAST_RATIO * floors) @ vectors)
-    correlation *= np.outer(deviations > 0, deviations > 0)
+    correlation = definite(scatter) * np.outer(deviations > 0, deviations > 0)
     errors = np.zeros(len(offset)) if scatter.scale_errors is None else scatter.scale_errors
     errors = np.hypot.outer(errors, errors) * (1 + np.eye(len(offset))) ** 0.5
     noise = np.hypot(noise, correlation * errors) * np.outer(deviations, deviations)
     covariance = correlation * np.outer(deviations, deviations) + np.outer(offset, offset)
 
-    units = np.where(deviations > 0, deviations, 1.0)
+    divisors = np.where(deviations > 0, deviations, 1.0)
     values, vectors = np.linalg.eigh(correlation + np.diag(deviations == 0))
     floors = np.sqrt(np.diag(pair_variances(scatter, vectors.T)))
     inverse = (
         (vectors / np.maximum(values, floors + _LEAST_EIGENVALUE))
         @ vectors.T
-        / np.outer(units, units)
+        / np.outer(divisors, divisors)
     )
     pulled = inverse @ offset
     precision = inverse - np.outer(pulled, pulled) / (1 + offset @ pulled)

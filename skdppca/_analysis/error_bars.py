@@ -12,17 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
 from skdppca._records import Fit, Subspace
 from skdppca._support.typing import Array
 from skdppca.privacy import eps_from_mu
 
-# All of these bear on accuracy only.
-# Noise adds about this many of its variances to a squared gap, so a tie looks wider than it is.
-_REPULSION = 6
-# A component is doubted past this expected loss of its variance, or this relative error in it.
-_MOST_LOSS, _MOST_ERROR = 0.18, 0.2
-_ROOM = 1.5  # in the advice, beyond what would just do
+_REPULSION = 6  # noise adds this many of its variances to the squared gap between two eigenvalues
+_MOST_LOSS = 0.18  # distrust a component that is expected to lose this share of its variance
+_MOST_ERROR = 0.2  # or whose variance has this relative error
+_ADVICE_MARGIN = 1.5  # advise this many times the people who would just do
 
 
 class Turns(NamedTuple):
@@ -117,20 +116,18 @@ def noise_excess(subspace: Subspace) -> Array:
     return np.maximum(excess, errors / _MOST_ERROR)
 
 
-def doubts(fit: Fit) -> tuple[str, ...]:
-    """A message that names the components to distrust, and what would help."""
+def doubts(fit: Fit) -> Shortfalls:
+    """The components to distrust, and what would help."""
     if fit.privacy.mu == math.inf:
         return ()
     excess = noise_excess(fit.values)
     if not (doubted := np.flatnonzero(excess > 1)).size:
         return ()
-    factor = _ROOM * min(excess[doubted[0]], 1e6)
+    factor = _ADVICE_MARGIN * min(excess[doubted[0]], 1e6)
     eps = eps_from_mu(fit.privacy.mu * factor, fit.privacy.delta)
-    return (
-        f"Do not trust component(s) {_in_runs(doubted + 1)}: noise may have turned them away from "
-        "much of their variance, or moved that variance far. For the first of them, try at least "
-        f"{float(f'{fit.layout.n * factor:.2g}'):,.0f} rows (people) or eps={eps:.2g}, or fewer "
-        "columns or components.",
+    people = float(f"{fit.layout.n * factor:.2g}")
+    return Code.NOISY_COMPONENTS.when(
+        True, components=_in_runs(doubted + 1), people=people, eps=eps
     )
 
 

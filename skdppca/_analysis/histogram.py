@@ -8,8 +8,10 @@ from scipy.special import ndtri
 
 from skdppca._support.typing import Array
 
-# All of these bear on accuracy only.
-_WINDOWS, _FALSE_CELLS, _MOST_OF_IT, _CLEAR = (1, 3, 7), 0.003, 0.8, 3
+_WINDOWS = (1, 3, 7)  # the sides of the squares of cells in which a group is looked for
+_FALSE_CELLS = 0.003  # the chance that noise alone keeps a cell
+_MOST_OF_IT = 0.8  # stop widening the window once this share of the group is found
+_TOTAL_Z = 3  # a group may pass the sum of its cells by this many standard deviations
 
 
 def cleaned(noisy: Array, noise: float, size: float) -> Array:
@@ -17,7 +19,7 @@ def cleaned(noisy: Array, noise: float, size: float) -> Array:
     if not noise:
         return noisy
     # Part of the group may lie outside the frame.
-    size = min(size, noisy.sum() + _CLEAR * noise * noisy.size**0.5)
+    size = min(size, noisy.sum() + _TOTAL_Z * noise * noisy.size**0.5)
     if size <= 0:
         return np.zeros_like(noisy)
     cutoff, kept = -ndtri(_FALSE_CELLS / noisy.size), np.zeros(noisy.shape, dtype=bool)
@@ -39,8 +41,8 @@ def cleaned(noisy: Array, noise: float, size: float) -> Array:
 def _with_total(values: Array, total: float) -> Array:
     """The nearest non-negative values with this sum; or, if they fall short, scaled up to it."""
     ordered = np.sort(values)[::-1]
-    level = ((ordered.cumsum() - total) / np.arange(1, len(values) + 1)).max()
-    floored = np.maximum(values - (max(level, 0.0) if ordered[0] > 0 else level), 0.0)
+    shift = ((ordered.cumsum() - total) / np.arange(1, len(values) + 1)).max()
+    floored = np.maximum(values - (max(shift, 0.0) if ordered[0] > 0 else shift), 0.0)
     return floored * (total / floored.sum())
 
 

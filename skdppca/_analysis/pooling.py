@@ -10,13 +10,21 @@ from skdppca._analysis.spectrum import pair_variances
 from skdppca._records import Covariance, Scatter
 from skdppca._support.typing import Array
 
+_MEAN_DOUBT = 0.5  # standard deviations: a site whose mean is this noisy counts half
+
 
 def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Covariance:
-    """The sites' covariances and that of their means. A site counts by the cells that it has."""
+    """The sites' covariances and that of their means.
+
+    In each entry, a site counts by its people who have both cells, as far as it knows both columns.
+    """
     d, n = len(sites[0].mean), sum(sizes)
     shares = [size / n * _counted(site) for site, size in zip(sites, sizes, strict=True)]
     together = np.sum(shares, axis=0)
-    weights = [share / together for share in shares]
+    trusted = np.array(
+        [share * np.minimum.outer(x, x) for share, x in zip(shares, _trust(sites), strict=True)]
+    )
+    weights = trusted / trusted.sum(axis=0)
     own = np.array([np.diag(weight) for weight in weights])
     first = sites[0].mean
     mean = first + (own * [site.mean - first for site in sites]).sum(axis=0)
@@ -25,8 +33,8 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
     deviations = np.hypot.reduce(np.hypot(offsets, spreads) * np.sqrt(own))
 
     # From here on, all is in units of the pooled deviations, so that no square can overflow.
-    units = np.where(deviations > 0, deviations, 1.0)
-    offsets, spreads = offsets / units, spreads / units
+    divisors = np.where(deviations > 0, deviations, 1.0)
+    offsets, spreads = offsets / divisors, spreads / divisors
     matrix = np.sum(
         [
             weight * (site.correlation.matrix * np.outer(spread, spread) + np.outer(offset, offset))
@@ -34,7 +42,7 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
         ],
         axis=0,
     )
-    mean_noise = np.array([_or_zeros(site.mean_noise, d) for site in sites]) * own / units
+    mean_noise = np.array([_or_zeros(site.mean_noise, d) for site in sites]) * own / divisors
     root = None
     if all(site.root is not None for site in sites):
         roots = [site.root * part for site, part in zip(sites, spreads * np.sqrt(own), strict=True)]
@@ -48,15 +56,32 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
         root,
         sites[0].centred,
         None if all(site.together is None for site in sites) else together,
-        np.hypot.reduce(mean_noise) * units,
+        np.hypot.reduce(mean_noise) * divisors,
+        levels=sites[0].levels,
+        located=None if (located := np.any(list(map(_located, sites)), axis=0)).all() else located,
     )
+
+
+def _trust(sites: Sequence[Covariance]) -> Array:
+    """For each site and column, from near 0 to 1: how well the site knows the mean."""
+    located = np.array([_located(site) for site in sites])
+    noises = np.array([_or_zeros(site.mean_noise, len(site.mean)) for site in sites])
+    deviations = np.array([site.deviations for site in sites])
+    best = np.where(located & (deviations > 0), noises, np.inf).argmin(axis=0)
+    scales = _MEAN_DOUBT * np.maximum(deviations[best, np.arange(len(best))], deviations * located)
+    doubts = np.divide(noises, scales, out=np.zeros_like(noises), where=scales > 0)
+    return np.maximum(located / (1 + doubts**2), 1e-30)
+
+
+def _located(site: Covariance) -> Array:
+    return np.ones(len(site.mean), dtype=bool) if site.located is None else site.located
 
 
 def _counted(site: Covariance) -> Array:
     """The share of the site's people who have each two cells. It is tiny, not 0, for none."""
     if site.together is None:
         return np.ones((len(site.mean),) * 2)
-    return np.maximum(site.together, 1e-300)
+    return np.maximum(site.together, 1e-200)
 
 
 def _with_noise(

@@ -12,9 +12,12 @@ from scipy.special import gammaln
 from skdppca._records import Scatter, Variances
 from skdppca._support.typing import Array
 from skdppca._tables.threads import BLAS
+from skdppca.privacy import Noisy
 
-_UNEVEN_TAIL = 2.7  # times the range of its lower half
-_CLEAR_INVERSION = 2  # deviations
+_UNEVEN_TAIL = (
+    2.7  # a sloping tail of variances reaches this many times the range of its lower half
+)
+_MIN_INVERSION_Z = 2  # reorder two variances only if they differ by this many standard deviations
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -85,18 +88,19 @@ def order_by_variance(values: Array, noise: Array) -> Array:
     """Move each direction ahead of those whose variances it passes by more than noise explains."""
     order: list[int] = []
     for new in range(len(values)):
-        clear = values[new] - values[order] > _CLEAR_INVERSION * np.hypot(noise[new], noise[order])
+        clear = values[new] - values[order] > _MIN_INVERSION_Z * np.hypot(noise[new], noise[order])
         order.insert(int(clear.argmax()) if clear.any() else new, new)
     return np.array(order, dtype=int)
 
 
 def kept_variances(
-    values: Array, noise: Array, k: int, keep: Any, n: int, d: int, *, monotone: bool
+    released: Noisy, k: int, keep: Any, n: int, d: int, *, monotone: bool = True
 ) -> Variances:
     """Tidy the variances along k directions and outside them, and keep as many as `keep` asks.
 
     `keep` is None for all k, a share of the total, or "mle".
     """
+    values, noise = released
     variances = tidy_variances(values[:k], noise[:k], monotone=monotone)
     outside = tidy_variances(values[k:], noise[k:], monotone=False).sum()
     ratios = variances / (variances.sum() + outside or 1.0)

@@ -12,12 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.migration import migrated
 from skdppca._mechanisms.common.weights import weigh
 from skdppca._records import Fit, Layout, Outcome
-from skdppca._support.checks import check_delta, check_eps, check_threads, refuse
+from skdppca._support.checks import check_delta, check_eps, check_integer, check_threads, refuse
 from skdppca._support.typing import Seed
-from skdppca._tables import Reading, Rows, open_table
+from skdppca._tables import Reading, Rows, open_table, shares_memory
 from skdppca._tables.threads import Threads
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
@@ -62,7 +63,8 @@ class PrivateEstimator(BaseEstimator):
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _doubts(self, fit: Fit) -> tuple[str, ...]:
+    def _doubts(self, fit: Fit) -> Shortfalls:
+        """The shortfalls that show in the released values themselves."""
         return ()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -117,9 +119,15 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     n_jobs, verbose = getattr(settings, "n_jobs", None), getattr(settings, "verbose", 0)
     check_threads(n_jobs, verbose)
 
+    for key, value in estimator.get_params().items():
+        if key.endswith("public_rows") and value is not None and shares_memory(value, X):
+            raise ValueError(
+                "public_rows is X itself, or a view of it. Those rows would get no protection. "
+                "Pass rows that are public, such as a sample() of an earlier release."
+            )
     reading = settings._reading()
     beside = {"persons": persons, "weights": weights, "y": y if reading.y else None}
-    table = open_table(X, beside, Threads(n_jobs, bool(verbose)), reading)
+    table = open_table(X, beside, reading, Threads(n_jobs, bool(verbose)))
     layout, plan = table.layout, plan_for(estimator, table.layout)
     check_delta(settings.delta, settings.eps, pure_allowed=plan.pure_mu is not None)
     accountant = plan.accountant if settings.accountant is None else settings.accountant
@@ -137,15 +145,9 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     mu, cost = _cost(name, settings, plan, layout)
     for message in _cautions(name, settings, plan, layout, charged=bool(accountant)):
         warnings.warn(message, PrivacyWarning, stacklevel=3)
-    if layout.n * mu < plan.least_rows:
-        needed = plan.least_rows / mu
-        warnings.warn(
-            f"With {layout.n:,} rows (people), {layout.d:,} columns and eps={settings.eps:g}, the "
-            f"result will be mostly noise. Use well over {needed:,.0f} rows, fewer columns or "
-            "a larger eps. Nothing has been spent yet.",
-            UtilityWarning,
-            stacklevel=3,
-        )
+    needed = plan.least_rows / mu
+    details = {"n": layout.n, "d": layout.d, "eps": settings.eps, "needed": needed}
+    warn(Code.TOO_FEW_PEOPLE.when(layout.n < needed, **details), stacklevel=3)
     if accountant:
         accountant._charge(name, cost)
 
@@ -155,20 +157,32 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
         outcome = plan.release(weighed.values, budget)
     privacy = replace(cost, releases=budget.releases)
     # What was paid for is kept, even if warnings are errors.
-    adopt(estimator, Fit(layout, outcome.values, privacy, weighed.shortfalls + outcome.shortfalls))
-    for message in fit_of(estimator).shortfalls:
-        warnings.warn(message, UtilityWarning, stacklevel=3)
+    fit = Fit(layout, outcome.values, privacy)
+    warn(adopt(estimator, fit, weighed.shortfalls + outcome.shortfalls), stacklevel=3)
+
+
+def sampler(name: str, count: Any, random_state: Seed) -> np.random.Generator:
+    """The generator for synthetic rows, once the arguments of a `sample` method are checked."""
+    check_integer(name, count, 0)
+    check_seed(random_state)
+    return Randomness(random_state, "sample").shuffler()
+
+
+def warn(shortfalls: Shortfalls, stacklevel: int) -> None:
+    for shortfall in shortfalls:
+        warnings.warn(shortfall.text, UtilityWarning, stacklevel=stacklevel + 1)
 
 
 def plan_for(estimator: PrivateEstimator, layout: Layout) -> Plan:
     return _with_python_scalars(estimator)._plan(layout)
 
 
-def adopt(estimator: PrivateEstimator, fit: Fit) -> None:
-    """Install a new fit, with the doubts that its released values raise."""
+def adopt(estimator: PrivateEstimator, fit: Fit, shortfalls: Shortfalls = ()) -> Shortfalls:
+    """Install a new fit with these shortfalls and those that its values show, and return all."""
     with np.errstate(all="ignore"):
-        doubts = estimator._doubts(fit)
-    install(estimator, replace(fit, shortfalls=fit.shortfalls + doubts))
+        shortfalls += estimator._doubts(fit)
+    install(estimator, fit.with_shortfalls(shortfalls))
+    return shortfalls
 
 
 def install(estimator: PrivateEstimator, fit: Fit) -> None:

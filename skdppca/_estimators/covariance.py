@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -9,15 +10,23 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.covariance import EmpiricalCovariance
 
-from skdppca._analysis import covariance as _covariance
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
-from skdppca._estimators.parameters import check_width, least_rows, public_bounds
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis import synthetic
+from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
+from skdppca._estimators.knowledge import (
+    known_of,
+    levels_by_column,
+    names_after_encoding,
+    reading_levels,
+)
+from skdppca._estimators.parameters import check_width, least_rows
 from skdppca._mechanisms.classical.covariance import private_full_covariance
 from skdppca._records import Fit, Layout
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.model import mean_score
-from skdppca._support.checks import check_flag
-from skdppca._support.typing import Array, Seed
+from skdppca._support.checks import check_flag, refuse
+from skdppca._support.typing import Array, RowMap, Seed
 from skdppca._tables import Reading, map_rows, saturate
 from skdppca.privacy import BudgetAccountant
 
@@ -35,8 +44,9 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         The privacy loss, for tables that differ in one person. ``inf`` turns privacy off.
     delta : float, default=1e-6
         In (0, 1), and well below ``1 / n_samples``.
-    bounds : (low, high), dict or None, default=None
-        As in `PrivatePCA`.
+    bounds, categories, public_rows
+        As in `PrivatePCA`. That `public_rows` need no protection is your word. Sites whose fits are
+        to be merged must list the same `categories`.
     assume_centered : bool, default=False
         Whether to estimate the second moments about the origin.
     n_jobs, verbose, accountant, random_state
@@ -52,6 +62,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         the bias from clipping.
     precision_ : ndarray of shape (n_features, n_features)
         The inverse of the covariance, once each eigenvalue is raised to its noise level.
+    encoded_feature_names_ : ndarray of str
+        The columns of those arrays: the numeric ones, then an indicator for each category level.
     privacy_ : PrivacyReport
         The guarantee, and each release.
     n_samples_, n_features_in_, feature_names_in_
@@ -68,6 +80,9 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
 
     location_: Array
     precision_: Array
+    # Those of a pickle that was made without them.
+    categories: Mapping[Any, Any] | None = None
+    public_rows = None
 
     def __init__(
         self,
@@ -75,6 +90,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         delta: float = 1e-6,
         *,
         bounds: Any = None,
+        categories: Mapping[Any, Any] | None = None,
+        public_rows: Any = None,
         assume_centered: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -84,6 +101,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         self.eps = eps
         self.delta = delta
         self.bounds = bounds
+        self.categories = categories
+        self.public_rows = public_rows
         self.assume_centered = assume_centered
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -93,7 +112,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
     def mahalanobis(self, X: Any) -> Any:
         """Return each row's squared Mahalanobis distance. On sensitive rows it is not private."""
         distances = self._distances()
-        return map_rows(self, X, lambda values: distances(values)[0], self._reading())
+        return self._map(X, lambda values: distances(values)[0])
 
     def score(self, X_test: Any, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood. On sensitive rows it is not private."""
@@ -103,7 +122,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         def log_likelihood(values: Array) -> Array:
             return -(np.add(*distances(values)) + constant) / 2
 
-        return mean_score(map_rows(self, X_test, log_likelihood, self._reading()))
+        return mean_score(self._map(X_test, log_likelihood))
 
     def get_precision(self) -> Array:
         """Return `precision_`."""
@@ -112,8 +131,36 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
 
     error_norm = EmpiricalCovariance.error_norm
 
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Any:
+        """Draw synthetic rows from the released Gaussian model. This costs no budget.
+
+        They have the released means and covariances, in the table's own units, and can be
+        published. They are Gaussian, whatever shape the real columns have.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState, Generator or None, default=None
+            A seed here takes nothing from the guarantee.
+
+        Returns
+        -------
+        ndarray or pandas DataFrame of shape (n_samples, n_features)
+            A frame if the fit was on one. A category holds its levels, or ``"infrequent"``.
+        """
+        rng, fit = sampler("n_samples", n_samples, random_state), fit_of(self)
+        mean = fit.values.mean * fit.values.centred
+        with np.errstate(all="ignore"):
+            draw = synthetic.from_covariance(mean, analysis.matrices(fit.values).covariance, rng)
+            return synthetic.synthetic_table(
+                draw, n_samples, mean, fit.layout, fit.values.levels or {}
+            )
+
+    def _map(self, X: Any, function: RowMap) -> Any:
+        return map_rows(self, X, function, self._reading(), levels=fit_of(self).values.levels)
+
     def _distances(self) -> Any:
-        """From rows to their squared distances, and the corrections of `_gaps.filled`."""
+        """From rows to their squared distances, and the corrections of `filled`."""
         precision, location = self.get_precision().astype(np.float64), self.location_
 
         def solve(columns: Array, pulls: Array) -> tuple[Array, Array]:
@@ -129,21 +176,23 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         return distances
 
     def _reading(self) -> Reading:
-        return Reading(missing=True, text="refuse")
+        return reading_levels(self.categories)
 
     def _plan(self, layout: Layout) -> Plan:
         check_width(self, layout)
         check_flag("assume_centered", self.assume_centered)
-        release = partial(
-            private_full_covariance,
-            columns=layout.columns,
-            bounds=public_bounds(self.bounds, layout),
-            centred=not self.assume_centered,
-        )
+        if layout.labelled and self.assume_centered:
+            refuse("assume_centered", "False for a table with categories", self.assume_centered)
+        levels = levels_by_column(self.categories, layout)
+        known = known_of(layout, self.bounds, levels, self.public_rows)
+        release = partial(private_full_covariance, known=known, centred=not self.assume_centered)
         return Plan(release, least_rows=least_rows(layout.d))
 
+    def _doubts(self, fit: Fit) -> Shortfalls:
+        return Code.NOISY_CORRELATIONS.when(analysis.is_mostly_noise(fit.values))
+
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        matrices = _covariance.matrices(fit.values)
+        matrices = analysis.matrices(fit.values)
         arrays = {
             "location_": fit.values.mean * fit.values.centred + 0.0,
             "covariance_": matrices.covariance,
@@ -152,7 +201,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
             "precision_": matrices.precision,
         }
         saturated = {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()}
-        return saturated | {"n_samples_": fit.layout.n}
+        names = names_after_encoding(fit.layout, fit.values.levels)
+        return saturated | {"n_samples_": fit.layout.n, "encoded_feature_names_": names}
 
 
 def released_covariance(fitted: Any) -> Fit:

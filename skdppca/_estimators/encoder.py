@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
-from skdppca._estimators.parameters import public_levels
+from skdppca._estimators.knowledge import known_of, public_levels
 from skdppca._mechanisms.common.levels import private_levels
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import is_one_of, refuse
@@ -88,17 +88,16 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
         return Reading(missing=True, text="all")
 
     def _plan(self, layout: Layout) -> Plan:
-        lists, automatic = {}, self._spends
-        if not automatic:
+        lists = {}
+        if not self._spends:
             if not (
                 isinstance(self.categories, list | tuple | np.ndarray)
                 and len(self.categories) == layout.d
             ):
                 refuse("categories", f"{layout.d} lists of levels", self.categories, ["auto"])
             lists = dict(enumerate(self.categories))
-        public, unknown = public_levels(lists, layout), layout.labelled if automatic else ()
-        release = partial(private_levels, columns=layout.columns, unknown=unknown, public=public)
-        return Plan(release)
+        known = known_of(layout, levels=public_levels(lists, layout))
+        return Plan(partial(private_levels, known=known))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         return {

@@ -1,8 +1,7 @@
 """Parameter search whose choice is inside the guarantee."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone
@@ -10,7 +9,9 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, adopt, is_ours, plan_for
+from skdppca._analysis.shortfalls import Shortfalls
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, install, is_ours, plan_for
+from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.projection import Projection
 from skdppca._mechanisms.common.selection import private_choice
 from skdppca._records import Fit, Layout
@@ -24,8 +25,16 @@ _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
 _TAKES = "one of this library's PCA or scree estimators, with a worst-case guarantee"
 
 
-def _best_has(method: str) -> Callable[[Any], bool]:
-    return lambda search: hasattr(search.estimator, method)
+def _delegated(name: str) -> Any:
+    """A method that calls the best estimator's, and exists if the estimator has it."""
+
+    def method(self: "PrivateGridSearch", *args: Any, **options: Any) -> Any:
+        return getattr(self._best(), name)(*args, **options)
+
+    like = getattr(PrivatePCA, name)
+    method = wraps(like, assigned=["__name__"], updated=[])(method)  # for its signature
+    method.__doc__ = f"Call the best estimator's `{name}`."
+    return available_if(lambda search: hasattr(search.estimator, name))(method)
 
 
 class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
@@ -137,10 +146,10 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
         params, eps = self._grid()[choice.index], eps_from_mu(choice.mu, report.delta)
         best = self._candidate(params, eps or report.eps)
         # Its parameters were chosen from the rows, so it cost all that the search did.
-        adopt(best, Fit(fit.layout, choice.refit.values, report, choice.refit.shortfalls))
+        install(best, replace(fit, values=choice.refit.values))
         return {"best_index_": choice.index, "best_params_": params, "best_estimator_": best}
 
-    def _doubts(self, fit: Fit) -> tuple[str, ...]:
+    def _doubts(self, fit: Fit) -> Shortfalls:
         return self.estimator._doubts(replace(fit, values=fit.values.refit.values))
 
     def _grid(self) -> list[dict[str, Any]]:
@@ -167,45 +176,13 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
         """Call the best estimator's `transform`."""
         return with_index(self, X, self._best().transform(X))
 
-    def inverse_transform(self, X: Any) -> Any:
-        """Call the best estimator's `inverse_transform`."""
-        return self._best().inverse_transform(X)
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Call the best estimator's `score`."""
-        return self._best().score(X)
-
-    def score_samples(self, X: Any) -> Any:
-        """Call the best estimator's `score_samples`."""
-        return self._best().score_samples(X)
-
-    def get_covariance(self) -> Any:
-        """Call the best estimator's `get_covariance`."""
-        return self._best().get_covariance()
-
-    def get_precision(self) -> Any:
-        """Call the best estimator's `get_precision`."""
-        return self._best().get_precision()
-
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """Call the best estimator's `get_feature_names_out`."""
-        return self._best().get_feature_names_out(input_features)
-
-    @available_if(_best_has("subspace_error"))
-    def subspace_error(self) -> float:
-        """Call the best estimator's `subspace_error`."""
-        return self._best().subspace_error()
-
-    @available_if(_best_has("component_errors"))
-    def component_errors(self) -> Any:
-        """Call the best estimator's `component_errors`."""
-        return self._best().component_errors()
-
-    @available_if(_best_has("component_intervals"))
-    def component_intervals(self, level: float = 0.95) -> Any:
-        """Call the best estimator's `component_intervals`."""
-        return self._best().component_intervals(level)
-
-    def scaled_loadings(self, rotation: str | None = None) -> Any:
-        """Call the best estimator's `scaled_loadings`."""
-        return self._best().scaled_loadings(rotation)
+    inverse_transform = _delegated("inverse_transform")
+    score = _delegated("score")
+    score_samples = _delegated("score_samples")
+    get_covariance = _delegated("get_covariance")
+    get_precision = _delegated("get_precision")
+    get_feature_names_out = _delegated("get_feature_names_out")
+    subspace_error = _delegated("subspace_error")
+    component_errors = _delegated("component_errors")
+    component_intervals = _delegated("component_intervals")
+    scaled_loadings = _delegated("scaled_loadings")

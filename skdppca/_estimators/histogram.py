@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._analysis import histogram as _cells
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._analysis.histogram import moments
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
 from skdppca._mechanisms.robust.histogram import private_histogram
 from skdppca._records import Fit, Layout
+from skdppca._statistics.transforms import with_constant
 from skdppca._support.checks import (
-    check_integer,
     check_option,
     finite_array,
     is_integer,
@@ -20,7 +20,7 @@ from skdppca._support.checks import (
 )
 from skdppca._support.typing import Array, Seed
 from skdppca._tables import Reading, Rows, is_null, read_labels
-from skdppca.privacy import BudgetAccountant, Randomness
+from skdppca.privacy import BudgetAccountant
 
 _MOST_CELLS = 10**7
 
@@ -124,9 +124,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
             Only if `return_groups`.
         """
         counts = drawn_counts(self)
-        check_integer("n", n, 0)
-        seed = self.random_state if random_state is None else random_state
-        rng = Randomness(seed, "sample").shuffler()
+        rng = sampler("n", n, self.random_state if random_state is None else random_state)
         chances = counts.ravel() / counts.sum() if counts.any() else None
         group, *cells = np.unravel_index(rng.choice(counts.size, n, p=chances), counts.shape)
         axes = zip((self.x_edges_, self.y_edges_), cells, strict=True)
@@ -164,7 +162,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         histogram = fit.values
         by_group = {}
         if histogram.groups and histogram.cleaned is not None:
-            each = [_cells.moments(cells, histogram.edges) for cells in histogram.cleaned]
+            each = [moments(cells, histogram.edges) for cells in histogram.cleaned]
             means, covariances = map(np.array, zip(*each, strict=True))
             by_group = {
                 "group_sizes_": histogram.sizes,
@@ -215,7 +213,7 @@ def drawn_counts(fitted: PrivateScoreHistogram) -> Array:
 def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: Any) -> Rows:
     """Rows of (x, y, the label's position among the groups or -1)."""
     if not positions:
-        return rows.map(lambda values: np.column_stack([values[:, axes], np.zeros(len(values))]), 3)
+        return with_constant(rows.columns(axes), 0.0)
     if y is None:
         raise ValueError("groups needs y, with one label for each row.")
     codes, distinct = read_labels("y", y, rows.n)
@@ -225,4 +223,4 @@ def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: 
         groups = np.array(list(positions), distinct.dtype).tolist()
         positions = {label: position for position, label in enumerate(groups)}
     places = np.array([*(positions.get(label, -1) for label in distinct.tolist()), for_null])
-    return rows.map(lambda values: values[:, axes], 2).with_column(places[codes])
+    return rows.columns(axes).with_column(places[codes])

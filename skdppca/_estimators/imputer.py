@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
-from skdppca._estimators.parameters import one_for_each_column, public_bounds
+from skdppca._estimators.knowledge import known_of, one_for_each_column
 from skdppca._mechanisms.common.moments import private_moments
 from skdppca._records import Fit, Layout, Moments, Outcome
 from skdppca._support.typing import Array, Seed
@@ -88,14 +88,8 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
             fills = one_for_each_column("fill_value", self.fill_value, layout)
             moments = Moments(fills, None, np.ones(layout.d, dtype=bool))
             return Plan(lambda rows, budget: Outcome(moments))
-        release = partial(
-            private_moments,
-            columns=layout.columns,
-            bounds=public_bounds(None, layout),
-            with_means=True,
-            with_variances=False,
-        )
-        return Plan(release)
+        known = known_of(layout)
+        return Plan(partial(private_moments, known=known, with_means=True, with_variances=False))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         return {"statistics_": saturate(fit.values.means, np.float64)}

@@ -36,8 +36,7 @@ def _with_record(state: dict[str, Any]) -> dict[str, Any]:
     names = state.get("feature_names_in_")
     if "best_estimator_" in state:
         refit = state["best_estimator_"]._fit
-        first = len(state["privacy_"].releases) - len(refit.privacy.releases)
-        values: Any = Choice(state["best_index_"], Outcome(refit.values), refit.privacy.mu, first)
+        values: Any = Choice(state["best_index_"], Outcome(refit.values), refit.privacy.mu)
         n = refit.layout.n
     elif "counts_" in state:
         n, values = 0, _histogram(state)  # Format 1 did not keep its number of rows.

@@ -1,17 +1,16 @@
 """Checks of the parameters that several projections have, which return them as settings."""
 
 import math
-from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from skdppca._estimators.base import Plan
+from skdppca._estimators.knowledge import by_column
 from skdppca._mechanisms.classical import low_rank
-from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS
+from skdppca._mechanisms.classical.low_rank import MOST_COLUMNS_FOR_A_MATRIX
 from skdppca._mechanisms.robust.projection import (
-    MOST_COLUMNS_FOR_A_MATRIX,
     DirectionMethod,
     Projector,
     Shares,
@@ -21,20 +20,16 @@ from skdppca._mechanisms.scree.settings import METHODS, Scree
 from skdppca._records import Layout
 from skdppca._statistics.model import no_variances
 from skdppca._support.checks import (
-    LONGEST,
-    SHORTEST,
     check_between,
     check_flag,
     check_integer,
     check_option,
-    column_places,
     finite_array,
     is_integer,
     is_number,
     refuse,
 )
 from skdppca._support.typing import Array
-from skdppca._tables import Levels, as_level, encoded_width
 
 
 def projection_plan(
@@ -57,7 +52,7 @@ def projection_plan(
 
 
 def least_rows(d: int) -> float:
-    """Over mu, the rows at which a matrix's noise is a quarter of all the variance there is."""
+    """A fit needs about this many people, divided by mu. With fewer, the noise swamps a matrix."""
     return 19 * math.sqrt(d)
 
 
@@ -94,75 +89,10 @@ def public_centre(center: Any, layout: Layout) -> Array | None:
     if isinstance(center, bool | np.bool_):
         return None if center else np.zeros(layout.d)
     takes = f"True, False or an array of {layout.d} finite numbers"
-    centre = finite_array("center", takes, _by_name("center", center, layout))
+    centre = finite_array("center", takes, by_column("center", center, layout))
     if centre.shape != (layout.d,):
         refuse("center", takes, center)
     return centre
-
-
-def public_bounds(bounds: Any, layout: Layout) -> Array:
-    """Each column's low and high as two rows, with NaN where none is known."""
-    known = np.full((2, layout.d), np.nan)
-    known[:, list(layout.flags)] = [[0], [1]]
-    if bounds is None:
-        return known
-    takes = (
-        f"None, (low, high) with each one finite number or {layout.d}, or a dict from columns to "
-        f"(low, high), with a width from {SHORTEST:g} to {LONGEST:g}"
-    )
-    places: Any = slice(None)
-    if isinstance(bounds, Mapping):
-        places = column_places("bounds", bounds, layout.columns)
-        pairs = finite_array("bounds", takes, list(bounds.values()) or np.empty((0, 2)))
-        ends = list(pairs.T) if pairs.ndim == 2 else []
-    elif isinstance(bounds, Iterable) and not isinstance(bounds, str):
-        ends = [finite_array("bounds", takes, _by_name("bounds", end, layout)) for end in bounds]
-    else:
-        ends = []
-    if len(ends) != 2 or any(end.shape not in [(), (1,), known[0, places].shape] for end in ends):
-        refuse("bounds", takes, bounds)
-    known[0, places], known[1, places] = ends
-    half_width = known[1] / 2 - known[0] / 2
-    if ((half_width <= SHORTEST) | (half_width >= LONGEST)).any():
-        refuse("bounds", takes, bounds)
-    return known
-
-
-def one_for_each_column(name: str, value: Any, layout: Layout) -> Array:
-    takes = f"None, one finite number or {layout.d}"
-    numbers = finite_array(name, takes, _by_name(name, value, layout))
-    if numbers.shape not in [(), (layout.d,)]:
-        refuse(name, takes, value)
-    return np.broadcast_to(numbers, layout.d).copy()
-
-
-def public_levels(lists: Mapping[int, Any], layout: Layout) -> Levels:
-    """Check each column's list of levels, and the width of the table that they make."""
-    levels = {}
-    for place, given in lists.items():
-        ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
-        levels[place] = tuple(map(as_level, given)) if ordered else ()
-        if not 0 < len(levels[place]) == len(set(levels[place])):
-            refuse("categories", "for each column a list of distinct levels", given)
-    if (width := encoded_width(layout.d, levels)) > MOST_ENCODED_COLUMNS:
-        raise ValueError(
-            f"Encoding would give at least {width:,} columns, and the limit is "
-            f"{MOST_ENCODED_COLUMNS:,}."
-        )
-    return levels
-
-
-def _by_name(name: str, value: Any, layout: Layout) -> Any:
-    """A Series or a dict with an entry for each column, in the order of the table's columns."""
-    if not hasattr(value, "keys"):
-        return value
-    keys = list(value.keys())
-    if not (layout.names or layout.keys) and set(keys) != set(range(layout.d)):
-        return value  # An array has no names to match.
-    places = column_places(name, keys, layout.columns)
-    if sorted(places) != list(range(layout.d)):
-        raise ValueError(f"{name} must have one entry for each of X's {layout.d} columns.")
-    return [value[keys[index]] for index in np.argsort(places)]
 
 
 def named_scree(name: Any) -> Scree | None:

@@ -1,31 +1,38 @@
 """Classical PCA, a little noisier."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from skdppca._estimators.base import FitsPersons, Plan, adopt
+from skdppca._analysis import synthetic
+from skdppca._analysis.components import Analysis, principal_components
+from skdppca._estimators.base import FitsPersons, Plan, adopt, fit_of, sampler, warn
 from skdppca._estimators.covariance import PrivateCovariance, released_covariance
+from skdppca._estimators.knowledge import (
+    known_of,
+    levels_by_column,
+    names_after_encoding,
+    reading_levels,
+    widest_encoding,
+)
 from skdppca._estimators.parameters import (
     check_solver_parameters,
     check_width,
     checked_rank,
     is_private,
     least_rows,
-    public_bounds,
     public_centre,
-    public_levels,
 )
 from skdppca._estimators.projection import ErrorEstimates, Projection
 from skdppca._mechanisms.classical import low_rank
-from skdppca._mechanisms.classical.pca import Analysis, Inputs, principal_components, private_pca
-from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, MOST_FOUND_LEVELS
+from skdppca._mechanisms.classical.pca import private_pca
 from skdppca._records import Fit, Layout
-from skdppca._support.checks import check_flag, column_places, is_integer, refuse
+from skdppca._support.checks import check_flag, is_integer, refuse
 from skdppca._support.typing import Seed
-from skdppca._tables import Levels, Reading, encoded_names, encoded_width, saturate
+from skdppca._tables import Reading, saturate
 from skdppca.privacy import BudgetAccountant
 
 _FOR_CATEGORIES = "Pass standardize=True to analyse categories with the numbers, or drop them."
@@ -61,11 +68,17 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         those of ``TruncatedSVD``, and the variances are second moments.
     bounds : (low, high), dict or None, default=None
         Public bounds, to which `fit` clips: each one number or one for each column, or a dict from
-        some columns to ``(low, high)``. Tight ones save budget. Boolean columns need none.
+        some columns to ``(low, high)``. Tight ones help a small table a little, and loose ones
+        do no harm. Boolean columns need none.
     categories : dict or None, default=None
         From some columns to their public levels, with None for a missing cell. It also marks
         integer codes as categories. The levels of other text columns are found privately, as by
         `PrivateOneHotEncoder`.
+    public_rows : array-like of shape (n_rows, n_features) or None, default=None
+        Rows that need **no protection**, on your word, with the columns of X: a public-use file, a
+        simulation, or the `sample` of an earlier release. They give the fit its first centre and
+        scales, which saves much of a small table's budget. The result is still of X alone, and the
+        guarantee holds however wrong they are.
     whiten : bool, default=False
         Whether `transform` scales the scores to unit variance.
     n_jobs : int or None, default=None
@@ -108,6 +121,8 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     array([10.,  5.])
     """
 
+    public_rows = None  # that of a pickle that was made without it
+
     def __init__(
         self,
         n_components: int | float | str | None = None,
@@ -118,6 +133,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         center: Any = True,
         bounds: Any = None,
         categories: Mapping[Any, Any] | None = None,
+        public_rows: Any = None,
         whiten: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -137,6 +153,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         self.center = center
         self.bounds = bounds
         self.categories = categories
+        self.public_rows = public_rows
         self.whiten = whiten
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -181,20 +198,41 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
             whiten=whiten,
             accountant=fitted.accountant,
         )
+        layout, levels = source.layout, source.values.levels
+        if levels and not standardize:
+            raise ValueError(f"The covariance has category levels. {_FOR_CATEGORIES}")
+        settings = pca._analysis(layout, min(layout.n, len(source.values.mean)))
         with np.errstate(all="ignore"):
-            found = principal_components(
-                source.values, source.layout.n, pca._analysis(source.layout)
-            )
-        adopt(
-            pca,
-            Fit(source.layout, found.values, source.privacy, source.shortfalls + found.shortfalls),
-        )
+            found = principal_components(source.values, layout.n, settings)
+        warn(adopt(pca, replace(source, values=found.values), found.shortfalls), stacklevel=2)
         return pca
 
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Any:
+        """Draw synthetic rows from the released Gaussian model. This costs no budget.
+
+        They have the released means and covariances, in the table's own units, and can be
+        published. They are Gaussian, whatever shape the real columns have.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState, Generator or None, default=None
+            A seed here takes nothing from the guarantee.
+
+        Returns
+        -------
+        ndarray or pandas DataFrame of shape (n_samples, n_features)
+            A frame if the fit was on one. A category holds its levels, or ``"infrequent"``.
+        """
+        rng, subspace = sampler("n_samples", n_samples, random_state), self._subspace()
+        with np.errstate(all="ignore"):
+            draw = synthetic.from_subspace(subspace, rng)
+            layout, levels = fit_of(self).layout, subspace.levels or {}
+            return synthetic.synthetic_table(draw, n_samples, subspace.mean, layout, levels)
+
     def _reading(self) -> Reading:
-        declared = tuple(self.categories) if isinstance(self.categories, Mapping) else ()
         if self.standardize is True or self.standardize is np.True_:
-            return Reading(missing=True, text="levels", declared=declared)
+            return reading_levels(self.categories)
         return Reading(missing=True, text="refuse", advice=_FOR_CATEGORIES)
 
     def _plan(self, layout: Layout) -> Plan:
@@ -202,31 +240,15 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         if layout.labelled or not (is_integer(k) and low_rank.is_possible(layout.d, k)):
             check_width(self, layout)
         check_solver_parameters(self)
-        levels = self._public_levels(layout)
-        # How many columns encoding gives is not known before the release.
-        found = len(layout.labelled) - len(levels)
-        widest = min(
-            encoded_width(layout.d, levels) + found * MOST_FOUND_LEVELS, MOST_ENCODED_COLUMNS
-        )
+        levels = levels_by_column(self.categories, layout)
+        if levels and not layout.labelled:
+            raise ValueError(f"categories is given, but X is read as numbers. {_FOR_CATEGORIES}")
         if layout.labelled and not is_private(self.center):
             refuse("center", "True for a table with categories", self.center)
-        settings = self._analysis(layout, min(layout.n, widest))
-        inputs = Inputs(layout.columns, public_bounds(self.bounds, layout), layout.labelled, levels)
-        return Plan(
-            partial(private_pca, inputs=inputs, settings=settings),
-            mimics_pca=True,
-            least_rows=least_rows(layout.d),
-        )
-
-    def _public_levels(self, layout: Layout) -> Levels:
-        if not isinstance(self.categories, Mapping | None):
-            refuse("categories", "a dict from columns to lists of levels", self.categories, [None])
-        if not self.categories:
-            return {}
-        if not layout.labelled:
-            raise ValueError(f"categories is given, but X is read as numbers. {_FOR_CATEGORIES}")
-        places = column_places("categories", self.categories, layout.columns)
-        return public_levels(dict(zip(places, self.categories.values(), strict=True)), layout)
+        settings = self._analysis(layout, min(layout.n, widest_encoding(layout, levels)))
+        known = known_of(layout, self.bounds, levels, self.public_rows)
+        release = partial(private_pca, known=known, settings=settings)
+        return Plan(release, mimics_pca=True, least_rows=least_rows(layout.d))
 
     def _analysis(self, layout: Layout, most_components: int | None = None) -> Analysis:
         check_flag("standardize", self.standardize)
@@ -239,7 +261,5 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         del attributes["scatter_"]
         if fit.values.scales is not None:
             attributes["scale_"] = saturate(fit.values.scales, fit.layout.dtype)
-        names = fit.layout.names or [f"x{place}" for place in range(fit.layout.d)]
-        return attributes | {
-            "encoded_feature_names_": encoded_names(names, fit.values.levels or {})
-        }
+        names = names_after_encoding(fit.layout, fit.values.levels)
+        return attributes | {"encoded_feature_names_": names}

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from skdppca._analysis import error_bars as _errors
+from skdppca._analysis import error_bars
 from skdppca._analysis.rotation import varimax
+from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._estimators.base import PrivateEstimator, fit_of
 from skdppca._records import Fit, Subspace
-from skdppca._statistics import model as _model
+from skdppca._statistics import model
 from skdppca._support.checks import check_between, check_option
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables import Reading, map_rows, row_products, saturate, with_index
@@ -47,7 +48,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         scores : array of shape (n_samples, n_components)
             A lazy Dask array if X is a Dask collection.
         """
-        standardized = _model.standardizer(self._subspace())
+        standardized = model.standardizer(self._subspace())
         mean, scales, basis = score_basis(self)
         matrix = basis / scales[:, None]
         scores = self._map(
@@ -84,20 +85,20 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         -------
         log_likelihood : array of shape (n_samples,)
         """
-        return self._map(X, _model.log_likelihood(self._subspace()))
+        return self._map(X, model.log_likelihood(self._subspace()))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean of `score_samples`. On sensitive rows it is not private."""
-        return _model.mean_score(self.score_samples(X))
+        return model.mean_score(self.score_samples(X))
 
     def get_covariance(self) -> Array:
         """Return the model's covariance, in which no variance is below its noise level."""
-        matrix = _model.power_of_covariance(self._subspace(), "get_covariance", 1)
+        matrix = model.power_of_covariance(self._subspace(), "get_covariance", 1)
         return saturate(matrix, self.components_.dtype)
 
     def get_precision(self) -> Array:
         """Return the inverse of `get_covariance`."""
-        matrix = _model.power_of_covariance(self._subspace(), "get_precision", -1)
+        matrix = model.power_of_covariance(self._subspace(), "get_precision", -1)
         return saturate(matrix, self.components_.dtype)
 
     def scaled_loadings(self, rotation: str | None = None) -> Array:
@@ -149,7 +150,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
     def _whitening(self, subspace: Subspace) -> Array:
         if not self.whiten:
             return np.ones(len(subspace.components))
-        return np.sqrt(_model.floored_variances(subspace, "whiten")[0])
+        return np.sqrt(model.floored_variances(subspace, "whiten")[0])
 
     @property
     def _n_features_out(self) -> int:
@@ -159,7 +160,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
         def __getattr__(self, name: str) -> Any:
             if name in _NEED_VARIANCES and self.__sklearn_is_fitted__():
-                raise _model.no_variances(name)
+                raise model.no_variances(name)
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
 
@@ -180,7 +181,7 @@ class ErrorEstimates:
             that the same method would find without noise in the released matrix.
         """
         with np.errstate(all="ignore"):
-            return _errors.subspace_error(self._subspace())
+            return error_bars.subspace_error(self._subspace())
 
     def component_errors(self: Any) -> Array:
         """Estimate how far the privacy noise turned each component. This costs no budget.
@@ -193,7 +194,7 @@ class ErrorEstimates:
             The expected sine of each angle. It is large for components that are nearly tied.
         """
         with np.errstate(all="ignore"):
-            return _errors.component_errors(self._subspace())
+            return error_bars.component_errors(self._subspace())
 
     def component_intervals(self: Any, level: float = 0.95) -> tuple[Array, Array]:
         """Return an interval for each entry of `components_`. This costs no budget.
@@ -212,15 +213,15 @@ class ErrorEstimates:
         """
         check_between("level", level, 0, 1)
         with np.errstate(all="ignore"):
-            return _errors.component_intervals(self._subspace(), level)
+            return error_bars.component_intervals(self._subspace(), level)
 
-    def _doubts(self, fit: Fit) -> tuple[str, ...]:
-        return _errors.doubts(fit)
+    def _doubts(self, fit: Fit) -> Shortfalls:
+        return error_bars.doubts(fit)
 
 
 def analysed_rows(fitted: Projection, X: Any) -> Array:
     """X in the space of the components: encoded, centred, scaled and filled."""
-    standardized = _model.standardizer(fitted._subspace())
+    standardized = model.standardizer(fitted._subspace())
     return fitted._map(X, lambda values: standardized(values)[0]).astype(np.float64)
 
 

@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
-from skdppca._estimators.parameters import public_bounds
+from skdppca._estimators.knowledge import known_of
 from skdppca._mechanisms.common.moments import private_moments
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import check_flag
@@ -116,8 +116,7 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
         check_flag("copy", self.copy)
         release = partial(
             private_moments,
-            columns=layout.columns,
-            bounds=public_bounds(self.bounds, layout),
+            known=known_of(layout, self.bounds),
             with_means=self.with_mean,
             with_variances=self.with_std,
         )

@@ -1,7 +1,6 @@
 """Pooling the fits of sites that cannot pool their rows."""
 
 import hashlib
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -9,12 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skdppca._analysis.pooling import pooled_covariance
-from skdppca._estimators.base import adopt, is_ours
+from skdppca._analysis.shortfalls import Code, of_site
+from skdppca._estimators.base import adopt, is_ours, warn
 from skdppca._estimators.covariance import PrivateCovariance, released_covariance
-from skdppca._mechanisms.classical.covariance import MOSTLY_NOISE, is_mostly_noise
 from skdppca._records import Covariance, Fit, Layout
 from skdppca._support.checks import check_flag, listed, refuse
-from skdppca.exceptions import UtilityWarning
 from skdppca.privacy._combining import composed, prefixed
 
 
@@ -31,7 +29,8 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     Parameters
     ----------
     fitted : list of fitted or loaded PrivateCovariance
-        With the same columns, in the same order and units: no site may scale its own. No release
+        With the same columns, in the same order and units, and the same ``categories``: no site may
+        scale its own. No release
         may be given twice.
     disjoint : bool, default=False
         Whether the guarantee is that of the costliest site. Otherwise the sites' mu add in squares.
@@ -62,17 +61,16 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     numbered = list(enumerate(fits, 1))
     reports = [prefixed(fit.privacy, f"site {number}: ") for number, fit in numbered]
     privacy = composed(reports, disjoint=disjoint)
+    # A site's noise may average out, so it is judged again on the pooled matrix.
     shortfalls = tuple(
-        f"Site {number}: {message}"
+        of_site(number, shortfall)
         for number, fit in numbered
-        for message in fit.shortfalls
-        if message != MOSTLY_NOISE
-    ) + (MOSTLY_NOISE,) * is_mostly_noise(values)
-
+        for shortfall in fit.coded_shortfalls
+        if shortfall.code != Code.NOISY_CORRELATIONS.name
+    )
     pooled = PrivateCovariance(privacy.eps, privacy.delta, assume_centered=not values.centred)
-    adopt(pooled, Fit(layout, replace(values, sources=sources), privacy, shortfalls))
-    for message in shortfalls:
-        warnings.warn(message, UtilityWarning, stacklevel=2)
+    fit = Fit(layout, replace(values, sources=sources), privacy)
+    warn(adopt(pooled, fit, shortfalls), stacklevel=2)
     return pooled
 
 
@@ -84,6 +82,12 @@ def _pooled_layout(fits: list[Fit], disjoint: bool) -> Layout:
             unshared = [name for name in ours + theirs if (name in ours) != (name in theirs)]
             difference = f"only one has {listed(unshared)}" if unshared else "their order differs"
             raise ValueError(f"Sites 1 and {number} have different columns: {difference}.")
+        own, other = first.values.levels or {}, fit.values.levels or {}
+        if unlike := [ours[at] for at in sorted({*own, *other}) if own.get(at) != other.get(at)]:
+            raise ValueError(
+                f"Sites 1 and {number} have different levels in columns {listed(unlike)}. Give "
+                "every site the same categories, in the same order."
+            )
         if fit.values.centred != first.values.centred:
             raise ValueError(f"Sites 1 and {number} differ in assume_centered.")
     return replace(

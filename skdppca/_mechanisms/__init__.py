@@ -1,6 +1,10 @@
-"""Pure functions from rows, settings and a budget to released values.
+"""Functions from rows, settings and a budget to released values.
 
-Every constant here bears on accuracy only: whatever its value, a `Budget` sizes each noise for its
-statistic and refuses to overspend. A constant named ``SHARE`` is a share of the mu squared that is
-left at that point. One named ``ENOUGH`` is a mu times a number of rows, past which more is wasted.
+Nothing here needs an audit. A mechanism reaches rows only through the named transforms and
+statistics of `_statistics`, cannot read a statistic's exact value, and gets all its noise from a
+`Budget`, which refuses to overspend. So every constant here bears on accuracy only.
+
+A constant that ends in ``SHARE`` is a share of the mu**2 that is left when its step starts. One
+that ends in ``ENOUGH`` caps a step at mu = ENOUGH / n, past which more precision would be wasted;
+what a step leaves goes to the later ones.
 """

@@ -42,7 +42,7 @@ _RECORDS: dict[str, Any] = {
     )
 }
 _DTYPES = {"float64": np.float64, "float32": np.float32, "int64": np.int64, "bool": np.bool_}
-_NEVER_SAVED = ("random_state", "accountant")
+_NEVER_SAVED = ("random_state", "accountant", "public_rows")
 _REBUILT = ("privacy_", "best_estimator_")  # attributes that the record holds already
 _INSTEAD_OF_CODE = "a function, which is not saved"
 
@@ -102,6 +102,12 @@ def _encode_array(array: np.ndarray) -> dict[str, Any]:
 
 def _encode_estimator(estimator: Any) -> dict[str, Any]:
     params = estimator.get_params(deep=False)
+    if grid := params.get("param_grid"):
+        params["param_grid"] = (
+            [_without_rows(each) for each in grid]
+            if isinstance(grid, list)
+            else _without_rows(grid)
+        )
     data = {
         "estimator": type(estimator).__name__,
         "params": {name: encode(params[name]) for name in params if name not in _NEVER_SAVED},
@@ -113,6 +119,10 @@ def _encode_estimator(estimator: Any) -> dict[str, Any]:
     names = [name for name in vars(holder) if name.endswith("_") and name not in _REBUILT]
     attributes = {name: encode(getattr(holder, name)) for name in names if name[0] != "_"}
     return data | {"attributes": attributes, "fit": encode(fit_of(estimator))}
+
+
+def _without_rows(grid: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: [None] * len(x) if key.endswith("public_rows") else x for key, x in grid.items()}
 
 
 def decode(data: Any) -> Any:

@@ -22,7 +22,13 @@ _SHAPES: dict[type, dict[str, str]] = {
     Variances: {"values": "k", "noise": "k", "ratios": "k"},
     Scatter: {"matrix": "ss", "gain": "ss", "spread": "ss", "scale_errors": "s"},
     Moments: {"means": "d", "variances": "d", "found": "d"},
-    Covariance: {"mean": "d", "deviations": "d", "together": "dd", "mean_noise": "d"},
+    Covariance: {
+        "mean": "d",
+        "deviations": "d",
+        "together": "dd",
+        "mean_noise": "d",
+        "located": "d",
+    },
     Histogram: {"counts": "gxy", "cleaned": "gxy", "sizes": "g"},
 }
 

@@ -1,25 +1,25 @@
 """Histograms, and the counting queries answered from them."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from skdppca._statistics.bounds import bounded_sum, clip
+from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip
 from skdppca._statistics.rounding import allowance
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables import Chunk, Rows
 from skdppca.privacy import Statistic
 
 # These bear on accuracy only.
-GRID_BINS = 2**62
+GRID_BINS = 2**62  # as many as an int64 can number
 # Lengths are told apart from 2**-OCTAVES to 2**OCTAVES. Shorter ones count as zero.
 OCTAVES = 480
 _STEPS_PER_OCTAVE = 32
-_LEVELS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
+_LENGTH_BINS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
 
 
 @dataclass(frozen=True)
@@ -55,27 +55,46 @@ def histograms(rows: Rows, to_bins: RowMap) -> Statistic:
     return bounded_sum(rows, Bins(to_bins))
 
 
-def column_histograms(rows: Rows, to_bins: RowMap, sizes: Iterable[int]) -> Iterator[Statistic]:
-    """As `histograms`, one column at a time and dense. Bins past a column's size are dropped."""
+def _dense_histograms(rows: Rows, to_bins: RowMap, size: int) -> Iterator[Statistic]:
+    """As `histograms`, one column at a time. Bins past `size` are dropped."""
     counts = histograms(rows, to_bins).value
-    for (first, last), size in zip(pairwise(counts.indptr), sizes, strict=True):
+    for first, last in pairwise(counts.indptr):
         bins = np.minimum(counts.indices[first:last], size)
         dense = np.bincount(bins, counts.data[first:last], size + 1)[:-1]
         yield Statistic(dense, Bins(to_bins).diameter(1) * (1 + allowance(rows)))
 
 
-def counts_beyond(
-    rows: Rows, to_bins: RowMap, size: int, rng: np.random.Generator
+def walk_counts(
+    rows: Rows, low: float, growth: float, steps: int, rng: np.random.Generator
 ) -> Iterator[Statistic]:
-    """For each column and each of `size` bins, minus the number of drawn rows in later bins.
+    """For each column and i from 1 to `steps`, minus the drawn rows above low + growth**i - 1.
 
-    Proof: a person brings one row, of weight 0 or 1. If that changes bins, comes or goes, a run of
-    the counts moves by 1, all the same way. Several rows, or other weights, would break this.
-    These are whole numbers, so they have no rounding error.
+    Proof: a person brings one row, of weight 0 or 1. If that moves, comes or goes, a run of the
+    counts moves by 1, all the same way. Several rows, or other weights, would break this. These
+    are whole numbers, so they have no rounding error.
     """
+
+    def first_step_at_or_above(values: Array) -> Array:
+        places = np.ceil(np.log1p(clip(values, low, np.inf) - low) / math.log(growth))
+        return (clip(places, 1, steps + 1) - 1).astype(np.int32)
+
     drawn = rows.one_row_each(rng, thinned=True)
-    for histogram in column_histograms(drawn, to_bins, [size + 1] * rows.d):
+    for histogram in _dense_histograms(drawn, first_step_at_or_above, steps + 1):
         yield Statistic(histogram.value.cumsum()[:-1] - histogram.value.sum(), 1.0)
+
+
+def octave_counts(rows: Rows, lowest: int, highest: int) -> Iterator[Statistic]:
+    """For each column, a histogram of floor(log2 x). The end bins take all that lies beyond."""
+
+    def octaves(values: Array) -> Array:
+        return (clip(np.floor(np.log2(values)), lowest, highest) - lowest).astype(np.int32)
+
+    return _dense_histograms(rows, octaves, highest - lowest + 1)
+
+
+def group_sizes(labels: Rows, groups: int) -> Statistic:
+    """How many rows of one column have each label from 0 on."""
+    return next(_dense_histograms(labels, lambda values: values.astype(np.int32), groups))
 
 
 def cell_counts(rows: Rows, groups: int, edges: Sequence[Array]) -> Statistic:
@@ -88,7 +107,7 @@ def cell_counts(rows: Rows, groups: int, edges: Sequence[Array]) -> Statistic:
         x, y = (np.searchsorted(edges[axis][1:-1], values[:, axis], "right") for axis in (0, 1))
         return np.where(inside, (values[:, 2] * across + x) * up + y, -1).astype(np.int32)[:, None]
 
-    (counts,) = column_histograms(rows.map(cells, 1), np.asarray, [groups * across * up])
+    (counts,) = _dense_histograms(rows.map(cells, 1), np.asarray, groups * across * up)
     return Statistic(counts.value.reshape(groups, across, up), counts.sensitivity)
 
 
@@ -109,8 +128,41 @@ def _count(bins: Array, weights: Array) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(len(ordered), GRID_BINS))
 
 
-def grid_bins(values: Array, widths: Array) -> Array:
-    """Number bins of the given widths outward from 0, on alternate sides; the ends take the rest.
+@dataclass(frozen=True)
+class _BetweenEdges:
+    """For each column, a 1 in the bin between two of these edges, or beyond them. NaN is last.
+
+    Proof: that of `Bins`.
+    """
+
+    edges: Array
+
+    def diameter(self, d: int) -> float:
+        return math.sqrt(2 * d)
+
+    def total(self, chunk: Chunk) -> Array:
+        d, size = chunk.values.shape[1], len(self.edges) + 1
+        cells = np.searchsorted(self.edges, chunk.values) + np.arange(d) * size
+        weights = chunk.weights[:, None] * (1 if chunk.observed is None else chunk.observed)
+        weights = np.broadcast_to(weights, cells.shape).ravel()
+        return np.bincount(cells.ravel(), weights, d * size).reshape(d, size).astype(np.float64)
+
+    def confined(self, total: Array) -> Array:
+        return total / np.maximum(total.sum(axis=1, keepdims=True), 1.0)
+
+
+def bin_shares(rows: Rows, edges: Array) -> Statistic:
+    """For each column, the share of the rows in each bin. A missing cell is in none."""
+    return bounded_mean(rows, _BetweenEdges(edges))
+
+
+def grid_counts(rows: Rows, widths: Array) -> Statistic:
+    """For each column, a sparse histogram on an endless grid with bins of its width."""
+    return histograms(rows, lambda values: _grid_bins(values, widths))
+
+
+def _grid_bins(values: Array, widths: Array) -> Array:
+    """Number the bins outward from 0, on alternate sides; the ends take the rest.
 
     A column of width 0 gets a bin for each value, told apart by all but its last two bits.
     """
@@ -122,13 +174,13 @@ def grid_bins(values: Array, widths: Array) -> Array:
 
 
 def grid_points(bins: Array, widths: Array) -> Array:
-    """The middles of the bins that `grid_bins` numbers."""
+    """The middles of the bins that `grid_counts` numbers."""
     steps = (bins + 1) // 2
     sizes = np.where(widths > 0, steps * widths, (steps << 2).view(np.float64))
     return np.nan_to_num(np.where(bins % 2, sizes, -sizes)) + 0.0
 
 
-def _levels(log_lengths: Array) -> Array:
+def _length_bins(log_lengths: Array) -> Array:
     shifted = clip(log_lengths, -OCTAVES, OCTAVES) + OCTAVES
     return (shifted * _STEPS_PER_OCTAVE).astype(np.int32)
 
@@ -140,39 +192,41 @@ class LengthCounts:
     """
 
     def __init__(self, lengths: Rows) -> None:
-        counts = histograms(lengths, lambda values: _levels(np.log2(values))).value
+        counts = histograms(lengths, lambda values: _length_bins(np.log2(values))).value
         self.columns, self.size = lengths.d, lengths.weight
         owners = np.repeat(np.arange(self.columns), np.diff(counts.indptr))
-        self._keys = owners * _LEVELS + counts.indices
+        self._keys = owners * _LENGTH_BINS + counts.indices
         self._running = np.append(0, counts.data.cumsum())
         self._ends = self._running[counts.indptr[1:]]
         self._nonzero = self._above(np.arange(self.columns), 0)
         # A count is a difference of two running sums over all columns, and `above_half` takes two.
-        self._sensitivity = 1 + 2 * allowance(lengths, across=min(lengths.n, _LEVELS) * lengths.d)
+        self._sensitivity = 1 + 2 * allowance(
+            lengths, across=min(lengths.n, _LENGTH_BINS) * lengths.d
+        )
 
-    def _above(self, columns: Array, levels: Array | int) -> Array:
-        passed = np.searchsorted(self._keys, columns * _LEVELS + levels, side="right")
+    def _above(self, columns: Array, bins: Array | int) -> Array:
+        passed = np.searchsorted(self._keys, columns * _LENGTH_BINS + bins, side="right")
         return self._ends[columns] - self._running[passed]
 
-    def nonzero(self, columns: Array) -> Statistic:
-        """How many lengths in each of `columns` are not zero.
+    def nonzero(self) -> Statistic:
+        """How many lengths in each column are not zero.
 
         Proof: a person adds from 0 to 1 to each count.
         """
-        return Statistic(self._nonzero[columns], math.sqrt(len(columns)) * self._sensitivity)
+        return Statistic(self._nonzero, math.sqrt(self.columns) * self._sensitivity)
 
-    def above(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
-        """How many lengths in each of `columns` pass its threshold, in released `units`.
+    def above(self, columns: Array, log_lengths: Array) -> Statistic:
+        """How many lengths in each of `columns` pass its threshold.
 
         Proof: a person adds from 0 to 1 to each count.
         """
-        counts = self._above(columns, _levels(log_lengths))
-        return Statistic(counts / units, math.hypot(*1 / units) * self._sensitivity)
+        counts = self._above(columns, _length_bins(log_lengths))
+        return Statistic(counts, math.sqrt(len(columns)) * self._sensitivity)
 
-    def above_half(self, columns: Array, log_lengths: Array, units: Array) -> Statistic:
+    def above_half(self, columns: Array, log_lengths: Array) -> Statistic:
         """How many lengths pass each threshold, less half of those that are not zero.
 
         Proof: a person adds from -1/2 to 1/2 to each count.
         """
-        above = self.above(columns, log_lengths, units)
-        return Statistic(above.value - self._nonzero[columns] / (2 * units), above.sensitivity)
+        above = self.above(columns, log_lengths)
+        return Statistic(above.value - self._nonzero[columns] / 2, above.sensitivity)

@@ -8,11 +8,12 @@ import numpy as np
 from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
 from skdppca._statistics.signs import Sign, squared_norms
 from skdppca._support.typing import Array
-from skdppca._tables import Chunk, Rows
+from skdppca._tables import Chunk, OwnedChunk, Rows
 from skdppca.privacy import Statistic
 
 # Rows are shortened to this before a norm is taken, so that its square cannot overflow.
 _LONGEST_ROW = 1e60
+_FAR_BIN = 16  # entries from this bin on count alike; it bears on accuracy only
 
 
 def second_moment(rows: Rows, norm: float, label: str | None = None) -> Statistic:
@@ -24,6 +25,8 @@ def person_norms(rows: Rows) -> Rows:
     """A table of the Frobenius norms that `second_moment` compares with its clip."""
 
     def norms(chunk: Chunk) -> Array:
+        if chunk.starts is None:  # Nothing need be shortened, and so copied.
+            return np.fmin(chunk.weights * squared_norms(chunk.values), _LONGEST_ROW**2)[:, None]
         return _frobenius(_shortened(chunk, _LONGEST_ROW), chunk.starts)[:, None]
 
     return rows.by_person(norms, 1)
@@ -57,7 +60,7 @@ def _shortened(chunk: Chunk, radius: float) -> Array:
     vectors = chunk.values
     if (chunk.weights != 1).any():
         vectors = vectors * np.sqrt(chunk.weights)[:, None]
-    elif not vectors.flags.owndata:  # What a step has just made can be changed; a table cannot.
+    elif not isinstance(chunk, OwnedChunk):
         vectors = vectors.copy()
     long = np.flatnonzero(~(squared_norms(vectors) <= radius**2))
     directions, factors = Sign().factored(vectors[long], np.zeros(vectors.shape[1]))
@@ -65,10 +68,8 @@ def _shortened(chunk: Chunk, radius: float) -> Array:
     return vectors
 
 
-def _frobenius(vectors: Array, starts: Array | None) -> Array:
+def _frobenius(vectors: Array, starts: Array) -> Array:
     """For each person's rows Z, the norm of Z'Z, which is that of ZZ'."""
-    if starts is None:
-        return squared_norms(vectors)
     sizes, norms = np.diff(starts, append=len(vectors)), np.empty(len(starts))
     for size in np.unique(sizes):
         alike = sizes == size
@@ -78,22 +79,22 @@ def _frobenius(vectors: Array, starts: Array | None) -> Array:
     return norms
 
 
-def half_octaves(rows: Rows, lowest: float, levels: int) -> Statistic:
+def half_octaves(rows: Rows, lowest: float, bins: int) -> Statistic:
     """For each column, how many entries lie in each half octave from `lowest` up, in size."""
-    return bounded_sum(rows, _SharedLevels(lowest, levels))
+    return bounded_sum(rows, _SharedBins(lowest, bins))
 
 
 @dataclass(frozen=True)
-class _SharedLevels:
-    """A row's entries of size `lowest` or more, scaled to a vector of length 1, each at its level.
+class _SharedBins:
+    """A row's entries of size `lowest` or more, scaled to a vector of length 1, each in its bin.
 
-    The last level takes all that is larger. Few entries of a row are large, so this costs as much
+    The last bin takes all that is larger. Few entries of a row are large, so this costs as much
     as one histogram, not one for each column.
     Proof: the term is non-negative, with length 0 or 1 (see `Orthant`).
     """
 
     lowest: float
-    levels: int
+    bins: int
 
     def diameter(self, d: int) -> float:
         return math.sqrt(2)
@@ -101,10 +102,10 @@ class _SharedLevels:
     def total(self, chunk: Chunk) -> Array:
         (n, d), sizes = chunk.values.shape, np.abs(chunk.values)
         row, column = np.divmod(np.flatnonzero(~(sizes < self.lowest)), d)
-        level = clip(2 * np.log2(sizes[row, column] / self.lowest), 0, self.levels - 1).astype(int)
-        parts = np.exp2(level / 2)
+        at = clip(2 * np.log2(sizes[row, column] / self.lowest), 0, self.bins - 1).astype(int)
+        parts = np.exp2(np.minimum(at, _FAR_BIN) / 2)
         shares = chunk.weights[row] * parts / np.sqrt(np.bincount(row, parts**2, n)[row])
-        cells = np.bincount(column * self.levels + level, shares, d * self.levels)
-        return cells.reshape(d, self.levels).astype(np.float64)
+        cells = np.bincount(column * self.bins + at, shares, d * self.bins)
+        return cells.reshape(d, self.bins).astype(np.float64)
 
     confined = staticmethod(within_unit_norm)

@@ -158,17 +158,38 @@ class View:
     affine: Affine
     basis: Array
     whitening: Array  # a factor for each score
+    ridge: Array | None = None  # for each score, if missing cells are to be filled
 
     def split(self, values: Any, product: Product) -> tuple[Offsets, Array, Array]:
         """z, its scores, and an upper bound on the squared lengths of its residuals."""
         z = self.affine.of(values)
+        if self.ridge is not None:
+            self._fill(z, values, self.ridge, product)
         squares, scores = z.power_sums(2), z.times(self.basis, product)
         cancelled = squares + (0.0 if z.shift is None else z.shift @ z.shift)
         return z, scores, np.maximum(squares - squared_norms(scores), 0.0) + _SLACK * cancelled
 
+    def _fill(self, z: Offsets, values: Any, ridge: Array, product: Product) -> None:
+        """Set the missing cells of this new z from a ridge regression of each row on the basis."""
+        is_sparse, basis = sparse.issparse(values), self.basis
+        places = np.flatnonzero(np.isnan(values.data if is_sparse else values))
+        if is_sparse:
+            rows, columns = values.indptr.searchsorted(places, "right") - 1, values.indices[places]
+        else:
+            rows, columns = np.divmod(places, len(basis))
+        incomplete, rows = np.unique(rows, return_inverse=True)
+        missing = sparse.csr_array(
+            (np.ones(len(rows)), (rows, columns)), (len(incomplete), len(basis))
+        )
+        lacking = np.stack([missing @ (basis * each[:, None]) for each in basis.T], axis=1)
+        scores = z.times(basis, product)[incomplete, :, None]
+        fitted = np.linalg.solve(np.diag(1 + ridge) - lacking, scores)[..., 0]
+        fills = sum(fitted[rows, at] * basis[columns, at] for at in range(len(ridge)))
+        cells = z.cells.data if is_sparse else z.cells.reshape(-1)
+        cells[places] = clip(cells[places] + fills, -LARGEST, LARGEST)
+
     def parts(self, rows: Rows) -> Rows:
         """A table of each row's whitened scores, and last its residual's squared length."""
-
         product = rows.product
 
         def parts(values: Any) -> Array:

@@ -3,6 +3,7 @@
 from skdppca._tables.chunks import (
     LONGEST_PAIR_SPAN,
     Chunk,
+    OwnedChunk,
     pair_spans,
     pairings,
     row_products,
@@ -15,13 +16,14 @@ from skdppca._tables.numbers import saturate
 from skdppca._tables.output import map_rows, output_container, with_index
 from skdppca._tables.reading import open_table
 from skdppca._tables.rows import Rows, Weighing
-from skdppca._tables.source import Reading
+from skdppca._tables.source import Reading, shares_memory
 
 __all__ = [
     "LONGEST_PAIR_SPAN",
     "Chunk",
     "Level",
     "Levels",
+    "OwnedChunk",
     "Reading",
     "Rows",
     "Weighing",
@@ -39,6 +41,7 @@ __all__ = [
     "row_products",
     "rows_per_chunk",
     "saturate",
+    "shares_memory",
     "spans",
     "with_index",
 ]

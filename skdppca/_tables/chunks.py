@@ -9,7 +9,8 @@ import numpy as np
 from skdppca._support.typing import Array
 
 _CHUNK_VALUES = 2**18  # 2 MiB, which stays in the cache
-SPARSE_CHUNK_ROWS, LONGEST_PAIR_SPAN = 8192, 5120
+SPARSE_CHUNK_ROWS = 8192  # enough to repay SciPy's overhead for each product
+LONGEST_PAIR_SPAN = 5120  # rows; two such runs are paired in one task
 
 
 class Chunk(NamedTuple):
@@ -24,6 +25,10 @@ class Chunk(NamedTuple):
     def is_one_person(self) -> bool:
         """Whether one person fills the chunk. Only then is the number of its rows unlimited."""
         return self.starts is not None and len(self.starts) == 1
+
+
+class OwnedChunk(Chunk):
+    """Its values were made for the one step or term that gets it, which may change them."""
 
 
 Step = Callable[[Chunk], Chunk]

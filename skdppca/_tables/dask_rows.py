@@ -30,7 +30,9 @@ with needs_extra("dask"):
     from skdppca._tables.dask_parts import Part, bounds, gathered, merged, shuffle, taken
 
 _FEWEST_PERSONS = 4096
-_FEWEST_PARTS, _MOST_VALUES_IN_A_PART, _MOST_VALUES_IN_A_PILE = 8, 2**22, 2**24
+_FEWEST_PARTS = 8  # so that several workers have something to do
+_MOST_VALUES_IN_A_PART = 2**22  # 32 MiB
+_MOST_VALUES_IN_A_PILE = 2**24  # of a shuffle; larger piles make a smaller graph
 _TERMS_ADDED_AT_ONCE = 8
 
 

@@ -37,10 +37,12 @@ class Table:
         return self.rows.with_missing() if counts[0].any() else self.rows
 
 
-def open_table(X: Any, columns: Mapping[str, Any], threads: Threads, reading: Reading) -> Table:
+def open_table(
+    X: Any, columns: Mapping[str, Any], reading: Reading, threads: Threads | None = None
+) -> Table:
     """`columns` may hold "persons", "weights" and "y", each with an entry for each row of X."""
     columns = {name: column for name, column in columns.items() if column is not None}
-    shell = shell_of(X)
+    shell, threads = shell_of(X), threads or Threads()
     source, lazy = open_source(shell, reading, 2 * (shell is X), 1), shell is not X
     table, vocabularies = source.cells()
     rows: Rows = ArrayRows.of(table, threads, vocabularies)
@@ -79,6 +81,8 @@ def open_table(X: Any, columns: Mapping[str, Any], threads: Threads, reading: Re
         weighted=weights is not None,
         flags=tuple(place for place, kind in enumerate(source.kinds) if kind == "flag"),
         labelled=source.labelled,
+        frame=hasattr(shell, "columns"),
+        complete=source.complete and not lazy,  # A partition may not have the declared dtype.
     )
     return Table(layout, rows, persons, columns.get("y"))
 

@@ -27,9 +27,8 @@ from skdppca._tables.persons import Persons
 Term = Callable[[Chunk], Any]
 PairTerm = Callable[[Chunk, Chunk | None], Any]
 
-# These bear on accuracy only. A run with this many present rows yields the most pairs a slot.
-_PRESENT_IN_A_RUN = 1.8
-_LONGEST_RUN = 1024
+_PRESENT_IN_A_RUN = 1.8  # a run of slots with this many present rows yields the most pairs
+_LONGEST_RUN = 1024  # of slots that yield one pair
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Weighing:
 
     mean_weight: float = 1.0  # the mean weight of a person
     error: float = 0.0  # the relative deviation of the noise in `mean_weight`
-    typical: float = 1.0  # the mean weight of a person that has any
+    mean_positive_weight: float = 1.0  # that of a person who has any
     effective_size: float | None = None  # Kish's, in the non-private mode
 
 
@@ -46,9 +45,11 @@ class Weighing:
 class Rows(ABC):
     """A table of `n` persons and `d` columns. Each person has one or more rows.
 
-    Terms get chunks, which they must not change, and run with floating-point warnings off, since
-    such a warning would tell of a row. Sampling, shuffling and splitting move whole persons, and
-    never look at values or weights. Every attribute but `vocabularies` is public or released.
+    Only `_tables` and `_statistics` may call a method that takes a function. Steps and terms must
+    not change the chunk that they get, unless it is an `OwnedChunk`. They run with floating-point
+    warnings off, since such a warning would tell of a row. Sampling, shuffling and splitting move
+    whole persons, and never look at values or weights. Every attribute but `vocabularies` is public
+    or released.
     """
 
     d: int
@@ -124,38 +125,26 @@ class Rows(ABC):
 
         `function` sees a missing cell as 0, and the result has none.
         """
-        return self._then(lambda c: Chunk(function(c.values), c.weights, c.starts), d=d)
+        return self.then(lambda c: Chunk(function(c.values), c.weights, c.starts), d=d)
 
     def map_cells(self, function: RowMap) -> Self:
         """As `map`, for a function of each cell alone. Missing cells stay missing."""
-        return self._then(lambda c: masked(c, function(c.values), c.observed))
+        return self.then(lambda c: masked(c, function(c.values), c.observed))
 
-    def standardized(self, centre: Array, factors: Array, constant: float) -> Self:
-        """(x - centre) * factors with 0 in the gaps, and a last column that is `constant`."""
-
-        def step(chunk: Chunk) -> Chunk:
-            values = np.empty((len(chunk.values), len(centre) + 1))
-            np.subtract(chunk.values, centre, out=values[:, :-1])
-            values[:, -1] = constant
-            values *= np.append(factors, 1.0)
-            if chunk.observed is not None:
-                values[:, :-1][~chunk.observed] = 0.0
-            return Chunk(values, chunk.weights, chunk.starts)
-
-        return self._then(step, d=self.d + 1)
-
-    def columns(self, chosen: Array) -> Self:
-        """The columns at which the mask `chosen` is true."""
+    def columns(self, chosen: Any) -> Self:
+        """The columns at these positions, or at which this mask is true."""
+        chosen = np.arange(self.d)[chosen]
 
         def select(chunk: Chunk) -> Chunk:
             observed = None if chunk.observed is None else chunk.observed[:, chosen]
             return chunk._replace(values=chunk.values[:, chosen], observed=observed)
 
-        return self if chosen.all() else self._then(select, d=int(chosen.sum()))
+        is_all = np.array_equal(chosen, np.arange(self.d))
+        return self if is_all else self.then(select, d=len(chosen))
 
     def with_missing(self) -> Self:
         """Read NaN as a missing cell."""
-        return self._then(mark_missing)
+        return self.then(mark_missing)
 
     def as_stored(self) -> Self:
         """A table that has had no step but `with_missing`, with its NaNs, and sparse if it is."""
@@ -170,31 +159,10 @@ class Rows(ABC):
         """The same table, for repeated passes; where that is cheap, with its steps done."""
         return self
 
-    def with_nan(self) -> Self:
-        """The reverse of `with_missing`."""
-        return self._then(
-            lambda c: (
-                c
-                if c.observed is None
-                else Chunk(np.where(c.observed, c.values, np.nan), c.weights, c.starts)
-            )
-        )
-
-    def gaps(self) -> Self:
-        """The table with 1 for a missing cell and 0 for any other."""
-
-        def indicators(chunk: Chunk) -> Chunk:
-            values = (
-                np.zeros(chunk.values.shape) if chunk.observed is None else 1.0 - chunk.observed
-            )
-            return Chunk(values, chunk.weights, chunk.starts)
-
-        return self._then(indicators)
-
     def encoded(self, levels: Levels) -> Self:
         """The numeric columns, and then indicators of these public or released levels."""
         step = one_hot(self.d, self.vocabularies, levels)
-        return self._then(step, d=encoded_width(self.d, levels), vocabularies={})
+        return self.then(step, d=encoded_width(self.d, levels), vocabularies={})
 
     def by_person(self, function: Callable[[Chunk], Array], d: int) -> Self:
         """The table in which each person is one row of weight 1: `function` of them alone."""
@@ -203,11 +171,11 @@ class Rows(ABC):
             values = function(chunk)
             return Chunk(values, np.ones(len(values)))
 
-        return self._then(summarize, d=d)
+        return self.then(summarize, d=d)
 
     def where(self, is_kept: RowMap) -> Self:
         """Leave out the rows for which `is_kept` of the row alone is false."""
-        return self._then(lambda c: c._replace(weights=c.weights * is_kept(c.values)), plain=False)
+        return self.then(lambda c: c._replace(weights=c.weights * is_kept(c.values)), plain=False)
 
     def weighed(self, weighing: Weighing) -> Self:
         return replace(self, weighing=weighing)
@@ -250,14 +218,15 @@ class Rows(ABC):
 
         fewer_than_two = (1 - mean_weight) ** (size - 1) * (1 + (size - 1) * mean_weight)
         pairs = max(self.n // size, 1) * max(1 - fewer_than_two, mean_weight**2)
-        return self._then(pair, d=d, block_size=size, weighing=Weighing(pairs / self.n))
+        return self.then(pair, d=d, block_size=size, weighing=Weighing(pairs / self.n))
 
     def medians_of_pairs(self, size: int) -> Self:
         """One row for each `size` rows of a `paired` table. Replacing a person changes one."""
         step = functools.partial(run_medians, size=size)
-        return self._then(step, block_size=self.block_size * size)
+        return self.then(step, block_size=self.block_size * size)
 
-    def _then(self, step: Step, **changes: Any) -> Self:
+    def then(self, step: Step, **changes: Any) -> Self:
+        """The table after one more step, which must treat each person on their own."""
         widest = max(self.widest, changes.get("d", 0))
         steps = (step, row_major) if self.places_vary else (step,)
         return replace(self, steps=(*self.steps, *steps), widest=widest, **changes)

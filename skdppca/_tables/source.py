@@ -7,6 +7,7 @@ changes no dtype.
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -52,6 +53,7 @@ class Source:
     kinds: Sequence[str]  # "number", "flag", "text" or "date"
     dtype: Any  # of results
     labelled: tuple[int, ...]  # the columns that are read as levels
+    complete: bool  # whether no dtype can hold a missing cell
 
     def cells(self) -> Cells:
         if not self.labelled:
@@ -114,7 +116,16 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
             names[at] for at, each in enumerate(kinds) if each == kind and at not in labelled
         ]:
             raise NonNumericError(f"Columns {listed(found)} {cause}")
-    return Source(table, names, kinds, np.float32 if narrow else np.float64, (*sorted(labelled),))
+    dtype = np.float32 if narrow else np.float64
+    return Source(table, names, kinds, dtype, (*sorted(labelled),), _is_complete(X, labelled))
+
+
+def _is_complete(X: Any, labelled: set[int]) -> bool:
+    """Only NumPy's integers and booleans have no null. A list declares no dtype."""
+    dtypes = list(X.dtypes) if hasattr(X, "iloc") else [getattr(X, "dtype", None)]
+    numbers = [each for place, each in enumerate(dtypes) if place not in labelled or not dtypes[1:]]
+    never_null = all(isinstance(each, np.dtype) and each.kind in "iub" for each in numbers)
+    return never_null and not np.ma.isMaskedArray(X)
 
 
 def as_frame(X: Any) -> Any:
@@ -154,3 +165,20 @@ def _as_array(X: Any, reading: Reading, fewest_rows: int, fewest_columns: int) -
         X = np.array(X.tolist() if isinstance(X, np.ndarray) else X, dtype=object)
     limits = {"ensure_min_samples": fewest_rows, "ensure_min_features": fewest_columns}
     return check_array(X, dtype=None, ensure_all_finite=False, **limits), kind
+
+
+def shares_memory(first: Any, second: Any) -> bool:
+    """Whether one table is the other, or a view of some of it."""
+
+    def buffers(table: Any) -> list[Any]:
+        if sparse.issparse(table):
+            return [getattr(table, "data", None)]
+        if hasattr(table, "__dask_graph__") or (frame := as_frame(table)) is None:
+            return [table]
+        return [each.to_numpy() for each in frame.iter_columns() if each.dtype.is_numeric()]
+
+    ours, theirs = (
+        [x for x in buffers(each) if isinstance(x, np.ndarray)] for each in (first, second)
+    )
+    pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
+    return first is second or any(np.shares_memory(*pair) for pair in pairs)

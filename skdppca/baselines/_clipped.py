@@ -109,7 +109,7 @@ class InputPerturbationPCA(ErrorEstimates, _Clipped):
                 "InputPerturbationPCA would have to collect a Dask table to add noise to each row. "
                 "Use AnalyzeGaussPCA, or compute the table first."
             )
-        method, shares = baselines.input_perturbation, Shares(hungry=True)
+        method, shares = baselines.input_perturbation, Shares(noisy_directions=True)
         return _clipped_plan(self, layout, method, times_median=0.6, shares=shares)
 
 
@@ -149,7 +149,7 @@ class ExponentialPCA(_Clipped):
 
     def _plan(self, layout: Layout) -> Plan:
         check_integer("n_components", self.n_components, 0, also=[None])
-        shares = Shares(hungry=True)
+        shares = Shares(noisy_directions=True)
         plan = _clipped_plan(self, layout, baselines.exponential, times_median=0.8, shares=shares)
         private = is_private(self.center) or isinstance(self.row_norm, str) or self.scree
         if self.delta == 0 and private and math.isfinite(self.eps):

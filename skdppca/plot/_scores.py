@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skdppca._analysis import histogram as _cells
+from skdppca._analysis.histogram import moments
 from skdppca._estimators.histogram import PrivateScoreHistogram, drawn_counts
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_option, refuse
@@ -139,7 +139,7 @@ class ScoreDisplay:
         for each in series:
             for cells in drawn_counts(self.histogram)[each.members]:
                 if cells.any():
-                    mean, covariance = _cells.moments(cells, edges)
+                    mean, covariance = moments(cells, edges)
                     values, vectors = np.linalg.eigh(covariance)
                     angle = np.degrees(np.arctan2(vectors[1, 0], vectors[0, 0]))
                     width, height = 2 * np.sqrt(_ELLIPSE_LEVEL * values)

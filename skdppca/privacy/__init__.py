@@ -1,7 +1,7 @@
 """The currency, the reports and the only code that draws noise. Nothing here sees a row."""
 
 from skdppca.privacy._accountant import BudgetAccountant, split_budget
-from skdppca.privacy._budget import Budget, Statistic
+from skdppca.privacy._budget import Budget, Noisy, Statistic
 from skdppca.privacy._calibration import (
     eps_from_mu,
     eps_within,
@@ -15,6 +15,7 @@ from skdppca.privacy._samplers.randomness import Randomness
 __all__ = [
     "Budget",
     "BudgetAccountant",
+    "Noisy",
     "PrivacyReport",
     "Randomness",
     "Release",

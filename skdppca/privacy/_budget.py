@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,13 @@ class Statistic:
 
     value: Any = field(repr=False)
     sensitivity: float
+
+
+class Noisy(NamedTuple):
+    """A released value, and the standard deviation of the noise in each of its entries."""
+
+    estimate: Any
+    std: Any
 
 
 class Splittable(Protocol):
@@ -110,6 +117,16 @@ class Budget:
         """The deviation of the Gaussian noise that releasing `statistic` now would add."""
         sensitivity = statistic.sensitivity and statistic.sensitivity + _UNDERFLOW
         return 0.0 if self.exact else sensitivity / self._available()
+
+    def release(self, name: str, statistic: Statistic) -> Noisy:
+        """`gaussian`, with its noise."""
+        std = self.noise_scale(statistic)
+        return Noisy(self.gaussian(name, statistic), std)
+
+    def release_symmetric(self, name: str, statistic: Statistic) -> Noisy:
+        """`symmetric_gaussian`, with the noise on its diagonal."""
+        std = self.noise_scale(statistic)
+        return Noisy(self.symmetric_gaussian(name, statistic), std)
 
     def gaussian(self, name: str, statistic: Statistic) -> Array:
         """Release an array with independent noise on each entry."""

@@ -23,8 +23,9 @@ from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from skdppca.privacy import Randomness, mu_from_pure
 from skdppca.privacy._samplers.bingham import draw_bingham
-from tests.helpers import SPIKED, configured, each, has_unit_scale
-from tests.privacy.tap import tapped
+from tests.support.estimators import SPIKED, configured, each
+from tests.support.oracles import has_unit_scale
+from tests.support.tap import tapped
 
 PUBLIC = {"center": False, "scree": None}
 ALL = [

@@ -7,7 +7,7 @@ from scipy import stats
 from skdppca import GDPPCA, UtilityWarning
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
-from tests.helpers import assert_same_fit
+from tests.support.estimators import assert_same_fit
 
 
 @pytest.mark.parametrize("move", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])

@@ -13,7 +13,7 @@ from skdppca import (
     write_report,
 )
 from skdppca.datasets import make_spiked
-from tests.privacy.tap import tapped
+from tests.support.tap import tapped
 
 SCREE, GRID = PrivateScree(method="clipped", n_components=2), {"clip": [0.05, 80, 1e6]}
 

@@ -16,8 +16,9 @@ from skdppca import (
     split_budget,
 )
 from skdppca.plot import ScoreDisplay
-from tests.helpers import assert_same_fit, has_unit_scale
-from tests.privacy.tap import tapped
+from tests.support.estimators import assert_same_fit
+from tests.support.oracles import has_unit_scale
+from tests.support.tap import tapped
 
 GROUPS = ["a", "b", "c"]
 

@@ -6,7 +6,8 @@ from sklearn.model_selection import GridSearchCV
 
 from skdppca import GDPPCA, PrivateScree
 from skdppca.datasets import make_spiked
-from tests.helpers import METHODS, has_unit_scale
+from tests.support.estimators import METHODS
+from tests.support.oracles import has_unit_scale
 
 COLUMNS = {"directions": "identity", "center": False, "monotone": False}
 

@@ -20,25 +20,15 @@ from skdppca import (
     PrivacyWarning,
     split_budget,
 )
-from skdppca.datasets import make_spiked
 from skdppca.privacy import _ledger
-from tests.helpers import ESTIMATORS, configured, each
-from tests.privacy.tap import tapped
-
-TABLE = make_spiked(300, 4, random_state=0)[0]
+from tests.support.estimators import ESTIMATORS, configured, each
+from tests.support.ledgers import TABLE, edit, spend
+from tests.support.tap import tapped
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "odd name?#%.db"
-
-
-def spend(accountant, eps=1.0):
-    try:
-        GDPPCA(eps, center=False, scree=None, accountant=accountant).fit(TABLE)
-    except BudgetExceededError:
-        return False
-    return True
 
 
 def no_score(estimator, X, y=None):
@@ -124,14 +114,6 @@ def test_a_pickled_memory_accountant_is_never_a_second_budget():
     assert len(orphan) == 1
     with pytest.raises(LedgerError, match="path="):
         spend(orphan)
-
-
-def edit(statement):
-    def damage(path):
-        with closing(sqlite3.connect(path)) as database, database:
-            database.execute(statement)
-
-    return damage
 
 
 def overwrite(old, new):

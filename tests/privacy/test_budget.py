@@ -11,7 +11,7 @@ from skdppca import GDPPCA, BudgetExceededError, PrivacyReport, Release
 from skdppca._tables.array import ArrayRows
 from skdppca.privacy import Budget, Randomness, Statistic, mu_from_pure
 from skdppca.privacy._samplers import randomness
-from tests.helpers import FEWEST_DRAWS, has_unit_scale
+from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
 
 
 def budget_of(mu, seed=0):

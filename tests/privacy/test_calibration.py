@@ -5,12 +5,7 @@ import pytest
 from dp_accounting import get_epsilon_gaussian, get_sigma_gaussian
 
 from skdppca.privacy import eps_from_mu, mu_from_eps, mu_from_pure, pure_from_mu
-
-
-def exact_delta(eps, mu):
-    with mpmath.workdps(80):
-        eps, mu = mpmath.mpf(eps), mpmath.mpf(mu)
-        return mpmath.ncdf(mu / 2 - eps / mu) - mpmath.exp(eps) * mpmath.ncdf(-mu / 2 - eps / mu)
+from tests.support.oracles import exact_delta
 
 
 @pytest.mark.parametrize(("eps", "mu"), [(0.5, 0.142210559), (1, 0.268051123), (10, 2.000445620)])

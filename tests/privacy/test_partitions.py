@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from skdppca import GDPPCA, BudgetAccountant, BudgetExceededError, LedgerError, PrivacyReport
-from tests.privacy.test_accountant import TABLE, edit, spend
+from tests.support.ledgers import TABLE, edit, spend
 
 
 def spend_at(path, site):

@@ -9,8 +9,8 @@ from skdppca._statistics.blocks import block_scatter
 from skdppca._statistics.scatter import kendall
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._tables.array import ArrayRows
-from tests.helpers import kendall_by_definition
-from tests.privacy.test_neighbours import hostile_tables
+from tests.support.neighbours import hostile_tables
+from tests.support.oracles import kendall_by_definition
 
 
 def plain_blocks(X, size, sign):

@@ -1,44 +1,71 @@
-"""A check that the clips left out little: the total variance again, under a far higher clip.
+"""The last step of both routes: a check that the clips left out little.
 
 A group far from the rest can be PCA's first component, and yet too small to show in the histograms
-that choose the clips. One number needs much less budget than a histogram, and finds many
-such groups. It misses one whose variance the fit has kept but spread over other directions.
+that choose the clips. So the total variance is measured again, under a far higher clip.
 """
 
 import math
 
+import numpy as np
+
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.spectrum import top_eigenpairs
+from skdppca._records import Covariance, Scatter
+from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box
+from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
-# All of these bear on accuracy only.
-SHARE = 0.005  # of the fit's budget
+SHARE = 0.005  # of the fit's budget, set aside at the start
 _SAMPLE_SIZE = 100_000
-# A loss matters if it passes these shares of the first variance and of the total.
-_OF_FIRST, _OF_TOTAL = 0.3, 0.05
-# In deviations: the margin for the released total's noise, and for that of the check.
-_TOTAL_MARGIN, _CLEAR = 2, 4
-
-LEFT_OUT = (
-    "Rows far from the others hold much variance that was clipped away, so components may be "
-    "missing and variances low. If they are a known group, fit it apart. Otherwise take "
-    "logarithms, clip with bounds, or use more rows or a larger eps."
-)
+_OF_FIRST = 0.3  # a loss matters if it passes this share of the first variance
+_OF_TOTAL = 0.05  # and this share of the total
+_TOTAL_Z = 2  # the margin for the released total's noise
+_CHECK_Z = 4  # and for that of the check
 
 
-def add_little(
-    squares: Rows, budget: Budget, *, first: float, total: float, total_noise: float
-) -> bool:
-    """Whether far rows add little to the released variances: the `first`, and the `total`.
+def check_covariance(
+    rows: Rows, released: Covariance, standardized: bool, budget: Budget
+) -> Shortfalls:
+    deviations, correlation = released.deviations, released.correlation
+    if released.together is not None:
+        deviations = deviations * np.sqrt(np.diag(released.together))
+    if not deviations.any():
+        return ()
+    factors = np.where(deviations > 0, 1 / (deviations if standardized else deviations.max()), 0.0)
+    sizes = deviations * factors
+    squares = transforms.squared_lengths(
+        transforms.with_constant(rows, 0.0, released.mean, factors)
+    )
+    first = top_eigenpairs(analysis.rescaled(correlation, sizes).matrix, 1)[0][0]
+    assert correlation.scale_errors is not None
+    total = Noisy(sizes @ sizes, math.hypot(*2 * correlation.scale_errors * sizes**2))
+    return check(squares, first, total, budget)
 
-    `squares` holds each row's squared distance from the released mean, in the same unit.
-    """
-    matters = max(_OF_FIRST * first, _OF_TOTAL * total) + _TOTAL_MARGIN * total_noise
+
+def check_scores(
+    parts: Rows, shift: Array, variances: Array, scatter: Scatter, outside: Noisy, budget: Budget
+) -> Shortfalls:
+    """`parts` has each row's whitened scores, and then its residual's squared length."""
+    exponents = np.append(np.full(len(shift), 2.0), 1.0)
+    squares = transforms.powers(transforms.rescaled(parts, np.append(shift, 0.0)), exponents)
+    values, noise, _ = analysis.spectrum(scatter)
+    total = Noisy(values.sum() + outside.estimate, math.hypot(*noise, outside.std))
+    return check(
+        transforms.times(squares, np.append(variances, 1.0)[:, None]), values[0], total, budget
+    )
+
+
+def check(squares: Rows, first: float, total: Noisy, budget: Budget) -> Shortfalls:
+    """`squares` holds each row's squared distance from the mean, whose mean should be `total`."""
+    matters = max(_OF_FIRST * first, _OF_TOTAL * total.estimate) + _TOTAL_Z * total.std
     if budget.exact or not 0 < matters < math.inf:
-        return True
+        return ()
     size = int(_SAMPLE_SIZE / squares.weighing.mean_weight)
     squares = squares.sample_if_cheaper(size, budget.randomness.shuffler())
     # The highest clip at which a loss that matters stands clear of the noise.
-    level = squares.weight * budget.mu / _CLEAR
-    exact = mean_in_box(squares.map(lambda values: values / matters, 1), 0, level)
-    return bool(budget.gaussian("far rows", exact)[0] < total / matters + 1)
+    highest = squares.weight * budget.mu / _CHECK_Z
+    mean = mean_in_box(transforms.rescaled(squares, scale=matters), 0, highest)
+    return Code.FAR_ROWS.when(budget.gaussian("far rows", mean)[0] >= total.estimate / matters + 1)

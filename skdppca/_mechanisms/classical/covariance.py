@@ -1,146 +1,131 @@
-"""The classical covariance, with no bounds given: column scales, then rounds of moments."""
+"""The dense route: the covariance matrix of a table of which nothing need be known."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
-from skdppca._analysis import covariance as _covariance
-from skdppca._analysis.spectrum import pair_variances, top_eigenpairs
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.spectrum import pair_variances
 from skdppca._mechanisms.classical import closing
-from skdppca._mechanisms.classical.rounds import Aim, Tables, private_moments_in_rounds
-from skdppca._mechanisms.common.missing import private_seen, private_seen_together
-from skdppca._mechanisms.common.moments import (
-    Columns,
-    column_sample,
-    indicator_columns,
-    joined,
-    private_means,
-    private_scales,
-    within_bounds,
-    without_rounding,
-)
-from skdppca._mechanisms.robust.projection import REMEDY
+from skdppca._mechanisms.classical.rounds import Aim, Measured, Tables, moments_in_rounds
+from skdppca._mechanisms.common import moments
+from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, frequent_levels, level_scales
+from skdppca._mechanisms.common.missing import observed_shares, observed_together
+from skdppca._mechanisms.common.samples import column_sample, enlarged
+from skdppca._mechanisms.common.search import rough_scales
 from skdppca._records import Covariance, Outcome, Scatter
 from skdppca._statistics.exact import exact_mean, moment_root
-from skdppca._statistics.signs import squared_norms
 from skdppca._support.typing import Array
-from skdppca._tables import Rows
+from skdppca._tables import Rows, encoded_names
 from skdppca.privacy import Budget
 
-# All of these bear on accuracy only.
-_MEAN_SHARE, _SCALES_SHARE, _LEVELS_SHARE = 0.08, 0.1, 0.06
-_LONG = 4  # times the rows of its sample, for a table to count as long
-_TAIL_SAMPLING = 2  # how much worse than for Gaussian rows a sample's variances may be
-_SURE = 4  # deviations by which a variance stands clear of 0
-_MOST_NOISE = 0.25  # in a correlation, before it draws a warning
+# The budget, in the order of the steps. Each is a share of what is left when its step starts.
+_LEVELS_SHARE = 0.18  # finding the levels of text columns, which also gives their shares
+# The missing cells take about 1%, or 8% if there are any; see `missing`.
+_LEVEL_SHARES_SHARE = 0.06  # the shares of levels that the user has listed
+# The rough scales take from 40% in a small table to 2% in a large one; see `search`.
+_MEANS_SHARE = 0.04  # each column's mean
+_VARIANCES_SHARE = 0.07  # each column's variance
+# The rounds of second moments take all the rest, but for `closing.SHARE`.
 
-MOSTLY_NOISE = f"The correlations are mostly noise. {REMEDY}."
+_VARIANCES_NEED = 0.25  # skip the means and variances if a variance would be this far off
+_VARIANCES_ENOUGH = 0.1  # and take less than their shares once it would be this close
+_LONG = 4  # times the size of its sample: the early steps of so long a table see only that
+_TAIL_SAMPLING = 2  # a sample's variances may be this much worse than for Gaussian rows
 
 
-def private_covariance(
-    rows: Rows,
-    budget: Budget,
-    *,
-    columns: Sequence[Any],
-    bounds: Array,
-    aim: Aim,
-    categories: int = 0,
-) -> Outcome:
-    """`bounds` are those of the numeric columns. The indicators of `categories` follow them."""
-    d, numeric = rows.d, np.arange(rows.d) < bounds.shape[1]
-    rows = within_bounds(rows, np.hstack([bounds, np.full((2, d - bounds.shape[1]), np.nan)]))
+def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) -> Outcome:
+    # 1. Name the category levels that many persons have, and encode them as columns of 0 and 1.
+    (levels, shares), shortfalls = frequent_levels(rows, known, budget.part(_LEVELS_SHARE))
+    names = encoded_names(known.names, levels).tolist() if levels else known.names
+    raw, numeric = moments.within_bounds(rows, known), known.numeric()
+    rows = raw.encoded(levels) if levels else raw
     if budget.exact:
-        return Outcome(_exact_covariance(rows, budget))
-    check, budget = budget.part(closing.SHARE), budget.part(1 - closing.SHARE)
-    # In a long table, all but the last round see a sample, so that the rows are read only once.
-    sample = column_sample(rows, budget, whole=True)
-    early = sample if sample.n * _LONG <= rows.n else rows
-    known = _known_columns(early, numeric, bounds, categories, budget)
-    together = private_seen_together(early, sample, known.seen, budget)
-    found = private_moments_in_rounds(Tables(rows, early, sample), known, aim, budget)
+        return Outcome(replace(_exact_covariance(rows, budget), levels=levels or None), shortfalls)
+    for_closing, budget = budget.part(closing.SHARE), budget.part(1 - closing.SHARE)
 
-    noise = np.sqrt(np.diag(pair_variances(found.moments, np.eye(d))))
-    known = replace(known, frame=found.frame).resolved(
-        np.diag(found.moments.matrix) > _SURE * noise
-    )
-    variances = (known.frame.deviation / found.units) ** 2 * known.frame.usable
-    clipping = (1 - found.kept) * math.sqrt(min(2 * aim.rank, d)) / 2
-    assert known.errors is not None
-    errors = np.hypot(known.errors, _TAIL_SAMPLING * found.sampling_error)
-    doubt = math.hypot(clipping, rows.weighing.error)
-    correlation, variances = _covariance.reconciled(found.moments, variances, errors, doubt)
-    deviations = np.sqrt(variances) * found.units
-    covariance = Covariance(
-        known.means, deviations, correlation, rows.bessel, found.kept, mean_noise=known.mean_noise
-    )
-    whole = _holds_its_variance(rows, covariance, aim, check)
-    covariance = _covariance.of_observed_cells(covariance, together)
-    if known.absent.any():  # In a merge, other sites should then speak for those columns.
-        covariance = replace(covariance, together=together * np.outer(*[~known.absent] * 2))
-    return Outcome.checked(covariance, known.checks(columns) | {closing.LEFT_OUT: whole})
-
-
-def _holds_its_variance(rows: Rows, released: Covariance, aim: Aim, budget: Budget) -> bool:
-    deviations, correlation = released.deviations, released.correlation
-    if not deviations.any():
-        return True
-    units = deviations if aim.standardized else deviations.max()
-    factors = np.where(deviations > 0, 1 / units, 0.0)
-    sizes = deviations * factors
-    assert correlation.scale_errors is not None
-    return closing.add_little(
-        rows.standardized(released.mean, factors, 0.0).map(lambda z: squared_norms(z)[:, None], 1),
-        budget,
-        first=top_eigenpairs(_covariance.rescaled(correlation, sizes).matrix, 1)[0][0],
-        total=sizes @ sizes,
-        total_noise=math.hypot(*2 * correlation.scale_errors * sizes**2),
-    )
-
-
-def _known_columns(
-    rows: Rows, numeric: Array, bounds: Array, categories: int, budget: Budget
-) -> Columns:
-    parts = []
-    if numeric.any():
-        table = rows.columns(numeric)
-        sample = column_sample(table, budget)
-        known = private_means(table, sample, bounds, budget, _MEAN_SHARE)
-        parts.append(private_scales(table, sample, known, budget.part(_SCALES_SHARE)))
-    if categories:
-        parts.append(
-            indicator_columns(rows.columns(~numeric), categories, budget.part(_LEVELS_SHARE))
+    # 2. Count the missing cells, and draw a sample for the side steps.
+    sample, numbers = column_sample(rows, budget, whole=True), slice(len(numeric.names))
+    observed = np.ones(rows.d)
+    if numeric.names:
+        observed[numbers] = observed_shares(
+            rows.columns(numbers), sample.columns(numbers), numeric, budget
         )
-    return reduce(joined, parts)
+    sample = enlarged(sample, rows, observed, budget, whole=True)
+    tables = Tables(rows, sample if sample.n * _LONG <= rows.n else rows, sample)
+    together = observed_together(tables.early, sample, observed, budget)
+
+    # 3. Find each column's centre and scale.
+    parts = [level_scales(raw, levels, shares, budget.part(_LEVEL_SHARES_SHARE))] if levels else []
+    if numeric.names:
+        early = tables.early.columns(numbers)
+        parts.insert(0, _numeric_scales(early, numeric, observed[numbers], budget))
+    scales = reduce(ColumnScales.joined, parts)
+
+    # 4. Release the second moments of the standardized, clipped rows: the main release.
+    measured = moments_in_rounds(tables, scales, aim, budget)
+    covariance, scales = _as_covariance(measured, rows, aim, together)
+
+    # 5. Check the result against the rows, for variance that the clips left out.
+    shortfalls += scales.shortfalls(names)
+    shortfalls += closing.check_covariance(rows, covariance, aim.standardized, for_closing)
+    return Outcome(replace(covariance, levels=levels or None), shortfalls)
 
 
-def private_full_covariance(
-    rows: Rows, budget: Budget, *, columns: Sequence[Any], bounds: Array, centred: bool
-) -> Outcome:
-    """For its own sake: every direction is wanted alike."""
-    aim = Aim(rows.d, standardized=True)
-    covariance, shortfalls = private_covariance(
-        rows, budget, columns=columns, bounds=bounds, aim=aim
+def _numeric_scales(rows: Rows, known: Known, observed: Array, budget: Budget) -> ColumnScales:
+    sample = column_sample(rows, budget, observed)
+    scales = rough_scales(sample, known, observed, budget)
+    error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))
+    if error > _VARIANCES_NEED:  # The search knows nearly as much, and the rounds need the budget.
+        return scales
+    needed = min(error / _VARIANCES_ENOUGH, 1.0)
+    scales = moments.with_means_released(rows, sample, scales, budget.part(_MEANS_SHARE * needed))
+    return moments.with_variances_released(
+        rows, sample, scales, budget.part(_VARIANCES_SHARE * needed)
     )
-    shortfalls += (MOSTLY_NOISE,) * is_mostly_noise(covariance)
+
+
+def _as_covariance(
+    measured: Measured, rows: Rows, aim: Aim, together: Array
+) -> tuple[Covariance, ColumnScales]:
+    """Combine the rounds with the earlier scales, and undo the missing cells' zeros."""
+    matrix, divisors, scales, kept, sampling_error = measured
+    diagonal_std = np.sqrt(np.diag(pair_variances(matrix, np.eye(rows.d))))
+    scales = moments.with_clear_variances(scales, np.diag(matrix.matrix), diagonal_std)
+    earlier = (scales.scale / divisors) ** 2 * scales.observed * ~scales.constant
+    earlier_errors = np.hypot(2 * scales.scale_error, _TAIL_SAMPLING * sampling_error)
+    clipping_error = (1 - kept) * math.sqrt(min(2 * aim.rank, rows.d)) / 2
+    correlation, variances = analysis.reconciled(
+        matrix, earlier, earlier_errors, math.hypot(clipping_error, rows.weighing.error)
+    )
+    deviations = np.sqrt(variances) * divisors
+    filled = Covariance(
+        scales.centre, deviations, correlation, rows.bessel, kept, mean_noise=scales.centre_std
+    )
+    located = (scales.found | scales.constant) & ~scales.empty
+    covariance = analysis.of_observed_cells(filled, together)
+    return replace(covariance, located=None if located.all() else located), scales
+
+
+def private_full_covariance(rows: Rows, budget: Budget, *, known: Known, centred: bool) -> Outcome:
+    """The fit of PrivateCovariance, which wants every direction alike."""
+    covariance, shortfalls = private_covariance(
+        rows, budget, known=known, aim=Aim(MOST_ENCODED_COLUMNS, True)
+    )
     return Outcome(replace(covariance, centred=centred), shortfalls)
-
-
-def is_mostly_noise(released: Covariance) -> bool:
-    variances = pair_variances(released.correlation, np.eye(len(released.mean)))
-    return bool(variances.mean() > _MOST_NOISE**2)
 
 
 def _exact_covariance(rows: Rows, budget: Budget) -> Covariance:
     mean = budget.gaussian("means", exact_mean(rows, "means"))
     root = budget.gaussian("covariance", moment_root(rows, mean))
-    deviations = np.sqrt(without_rounding((root**2).sum(axis=0), mean))
+    deviations = np.sqrt(moments.without_rounding((root**2).sum(axis=0), mean))
     root = np.divide(root, deviations, out=np.zeros_like(root), where=deviations > 0)
-    correlation = Scatter(root.T @ root, 0.0, rows.d)
-    together = private_seen_together(rows, rows, private_seen(rows, budget), budget)
-    return _covariance.of_observed_cells(
-        Covariance(mean, deviations, correlation, rows.bessel, root=root), together
+    filled = Covariance(
+        mean, deviations, Scatter(root.T @ root, 0.0, rows.d), rows.bessel, root=root
     )
+    observed = observed_shares(rows, rows, Known.nothing(rows.d), budget)
+    filled = replace(filled, located=None if observed.all() else observed > 0)
+    return analysis.of_observed_cells(filled, observed_together(rows, rows, observed, budget))

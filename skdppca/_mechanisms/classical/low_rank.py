@@ -1,52 +1,70 @@
-"""The top directions of a wide table by private subspace iteration, with no d x d matrix.
+"""The low-rank route: the top directions of a wide table, with no d x d matrix.
 
-Each round releases how the residual outside the current basis goes with the scores on it. That has
-d p entries, and both of its factors are far shorter than a row, so it needs far less noise.
+It is subspace iteration. Each round releases how the residual outside the current basis goes with
+the scores on it. That has d p entries for p directions, and both of its factors are far shorter
+than a row, so it needs far less noise than the covariance.
 """
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._analysis import covariance as _covariance
-from skdppca._analysis import spectrum as _spectrum
-from skdppca._mechanisms.classical import closing, far_centre, wide_scales
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis import spectrum
+from skdppca._analysis.components import Analysis, top_variances, within_reach
+from skdppca._analysis.iteration import Iterate, improved
+from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._mechanisms.classical import closing, wide_scales
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
-from skdppca._mechanisms.common.moments import open_ended
-from skdppca._mechanisms.common.quantiles import sample_weighing
-from skdppca._mechanisms.robust.projection import MOST_COLUMNS_FOR_A_MATRIX, REMEDY
+from skdppca._mechanisms.common.missing import observed_shares
+from skdppca._mechanisms.common.samples import sample_weighing
 from skdppca._records import Outcome, Scatter, Subspace
+from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box, mean_offset
 from skdppca._statistics.moments import second_moment
-from skdppca._statistics.offsets import Affine, View, cross_moment
-from skdppca._statistics.signs import squared_norms
-from skdppca._support.checks import listed
+from skdppca._statistics.offsets import View, cross_moment
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
-# Limits on the columns, and on the columns times the directions that are followed.
-MOST_COLUMNS, MOST_ENTRIES = 1_000_000, 20_000_000
-# All of these bear on accuracy only.
-_FEWEST_SPARE, _SPARE = 2, 0.12
-_ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)
-_BESIDE = 0.35  # the weight of the scores' own moment in a round
-_LEAST_SIGNAL = 0.05  # in a turn, as a share of its noise
-_MOST_ASTRAY = 0.3  # the share of the variance outside that may be put down to the centre's noise
-_FARTHEST_CENTRE = 1e60  # in deviations, so that the rounds' fourth powers cannot overflow
-_LEAST_VARIANCE = 1e-60  # in the frame's units, so that a constant table's cannot underflow
-_LEAST_WIDTH, _ALWAYS_FROM, _NOISY = 256, 2000, 0.02
-_CENTRE_SHARE, _SCALES_SHARE, _GAPS_SHARE, _CLEAR = 0.06, 0.3, 0.002, 4
-_CLIP_SHARE, _LAST_CLIP_SHARE, _OUTSIDE_SHARE = 0.002, 0.04, 0.1
-_SHIFT_SHARE, _LAST_SHIFT_SHARE = 0.002, 0.02
-_SAMPLE_SIZE, _EXACT_ROUNDS = 20_000, 30
-_FOR_DIRECTIONS, _FOR_VARIANCES = Tradeoff(bias=0.08, free=0.3), Tradeoff(bias=0.7, free=1.0)
+MOST_COLUMNS = 1_000_000
+MOST_ENTRIES = 20_000_000  # of the basis
+MOST_COLUMNS_FOR_A_MATRIX = 10_000  # past this, there is no other route
+
+# The budget, in the order of the steps. Each is a share of what is left when its step starts.
+_CENTRE_SHARE = 0.06
+_SEARCH_SHARE = 0.1  # instead, if each column is searched on its own
+_SCALES_SHARE = 0.3  # only to standardize
+_ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)  # the late rounds decide the error
+_ROUND_SIDE_SHARE = 0.002  # before each round: each of its two clip radii, and the scores' mean
+_OUTSIDE_SHARE = 0.1  # the variance outside the basis
+_OUTSIDE_CLIP_SHARE = 0.3  # of that
+_LAST_CLIP_SHARE = 0.04
+_LAST_MEAN_SHARE = 0.02  # the scores' mean; their second moments get the rest
+
+_SAMPLE_SIZE = 20_000  # for the clip radii
+_EXACT_ROUNDS = 30  # at eps=inf
+_FEWEST_SPARE = 2  # directions beyond the wanted ones, which speed up the iteration
+_SPARE = 0.12  # or this share of the wanted ones
+_OWN_WEIGHT = 0.35  # of the scores' own moments in a round; it adds 3% to the noise
+_LEAST_OBSERVED = 0.3  # a rarer column's update is scaled up no further, as it is mostly noise
+_MOST_FROM_CENTRE = 0.3  # of the variance outside may be put down to the centre's noise
+_FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
+_LAST_MEAN_Z = 4  # a score's mean moves mean_ only if it is this far above its noise
+_FOR_DIRECTIONS = Tradeoff(bias=0.08, free=0.3)  # clipping hardly turns a direction
+_FOR_VARIANCES = Tradeoff(bias=0.7, free=1.0)
+_ALWAYS_FROM = 2000  # columns: a d x d matrix is then too slow
+_BREAK_EVEN = 26  # times sqrt(p) columns: the two routes then have as much noise
+_BREAK_EVEN_STANDARDIZED = 47  # as the dense route gets its scales nearly free
+_ITERATION_ERROR = 0.35  # that six rounds leave, as the noise of a d x d matrix that does as much
+_MOST_COLUMNS_SEARCHED = 500  # one by one, for a centre; four times as many for their scales
+_SEARCH_NEEDS = 45  # times sqrt(d) / mu persons
 
 
 def followed(k: int) -> int:
-    """Spare directions speed up the iteration."""
     return k + max(_FEWEST_SPARE, round(_SPARE * k))
 
 
@@ -54,250 +72,224 @@ def is_possible(d: int, k: int) -> bool:
     return 0 < 4 * followed(k) <= d <= MOST_COLUMNS and d * followed(k) <= MOST_ENTRIES and k > 0
 
 
-def is_better(n: int, d: int, k: int, mu: float) -> bool:
-    if not is_possible(d, k) or d < _LEAST_WIDTH:
+def is_better(n: float, d: int, settings: Analysis, mu: float) -> bool:
+    """Whether this route is expected to have the smaller error, or is the only one in reach."""
+    if not is_possible(d, settings.rank):
         return False
-    return (
-        d > (MOST_COLUMNS_FOR_A_MATRIX if mu == math.inf else _ALWAYS_FROM)
-        or d**1.5 > _NOISY * n * mu
-    )
+    if d > (MOST_COLUMNS_FOR_A_MATRIX if mu == math.inf else _ALWAYS_FROM):
+        return True
+    break_even = _BREAK_EVEN_STANDARDIZED if settings.standardized else _BREAK_EVEN
+    dense = d**1.5 / (n * mu)  # the spectral norm of its noise, over a column's variance
+    own = dense * math.sqrt(break_even * math.sqrt(followed(settings.rank)) / d)
+    return math.hypot(own, _ITERATION_ERROR) < dense
 
 
-class _State(NamedTuple):
-    """A frame, a basis, the variances along and outside it, and each direction's squared error."""
-
-    affine: Affine
-    basis: Array
-    variances: Array
-    outside: float
-    errors: Array
+class _Table(NamedTuple):
+    rows: Rows
+    sample: Rows
+    known: Known
 
 
-class _Measured(NamedTuple):
-    """In the frame's units: the moments within the basis, and the variance outside it."""
+def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis) -> Outcome:
+    for_closing, budget = budget.part(closing.SHARE), budget.part(1 - closing.SHARE)
+    stored, p = rows.as_stored(), followed(settings.rank)  # A sparse table stays sparse.
+    table = _Table(stored, sample_weighing(_SAMPLE_SIZE, stored, budget), known)
 
-    state: _State
-    scatter: Scatter
-    outside: float
-    outside_noise: float
-    whole: bool  # whether the clips left out little
+    # 1. Find the centre, the scales if they are wanted, and how many cells are missing.
+    scales, total, settled, shortfalls = _scales(rows, table, settings, budget)
 
-
-def low_rank_pca(
-    rows: Rows,
-    budget: Budget,
-    *,
-    k: int,
-    centre: Array | None,
-    standardize: bool,
-    bounds: Array,
-    columns: Any,
-) -> Outcome:
-    rows, d = rows.as_stored(), rows.d
-    check, budget = budget.part(closing.SHARE), budget.part(1 - closing.SHARE)
-    sample = sample_weighing(_SAMPLE_SIZE, rows, budget)
-    complete = _seems_complete(sample, budget.part(_GAPS_SHARE))
-    limits = open_ended(bounds)
-    start = Affine(np.zeros(d) if centre is None or standardize else centre, np.ones(d), limits)
-    if centre is None or standardize:
-        frame = wide_scales.centred(rows, sample, start, budget.part(_CENTRE_SHARE))
-    else:
-        frame = wide_scales.about(start, sample, budget.part(_CENTRE_SHARE))
-    if standardize:
-        frame = wide_scales.standardized(rows, sample, frame, budget.part(_SCALES_SHARE))
-    affine, total, reached = frame.affine, frame.length**2, True
-    if standardize and centre is not None:
-        offset = (centre - affine.centre) * affine.factors
-        offset, reached = far_centre.within_reach(offset, _FARTHEST_CENTRE)
-        total += float(squared_norms(offset))
-        affine = replace(affine, centre=affine.centre + offset / affine.factors)
-
-    p = followed(k)
-    basis = np.linalg.qr(budget.randomness.shuffler().standard_normal((d, p)))[0]
-    state = _State(affine, basis, np.full(p, total / d), total, np.full(p, np.inf))
-    recentre = centre is None and not budget.exact
+    # 2. Improve a random basis in a few rounds: the main releases.
+    basis = np.linalg.qr(budget.randomness.shuffler().standard_normal((rows.d, p)))[0]
+    iterate = Iterate(basis, np.full(p, total / rows.d), total, np.full(p, np.inf))
+    recentre = settings.centre is None and not budget.exact
+    moving = scales  # The rounds' moves of the centre serve the basis, and are too noisy to keep.
     for share in [1.0] * _EXACT_ROUNDS if budget.exact else _ROUND_SHARES:
-        state = _improved(rows, sample, state, recentre, budget.part(share), budget)
-    # The rounds' moves of the centre served the basis, and are too noisy for the mean itself.
-    state = state._replace(affine=affine)
-    measured = _measured(rows, sample, state, recentre, budget, check)
-    if recentre and frame.settled:  # The centre's noise would pass for variance outside the basis.
-        astray = float(squared_norms(frame.doubt * affine.factors))
-        astray = min(astray, _MOST_ASTRAY * measured.outside)
-        measured = measured._replace(outside=measured.outside - astray)
+        iterate, moving = _round(table, moving, iterate, recentre, budget.part(share), budget)
 
-    lost = [] if frame.scaled is None else [columns[at] for at in np.flatnonzero(~frame.scaled)]
-    passed = {
-        f"The private search for the centre did not settle. {REMEDY}.": frame.settled,
-        f"The scale of columns {listed(lost)} could not be found within the budget. They may be "
-        "constant or nearly so, and count for less than the others.": not lost,
-        "In a table this wide, missing cells count as cells at their column's mean, which makes "
-        "the variances come out low.": complete,
-        closing.LEFT_OUT: measured.whole or not frame.settled,
-        far_centre.TOO_FAR: reached,
-    }
-    subspace = _subspace(measured, rows, k, standardize, budget.exact)
-    return Outcome.checked(subspace if centre is None else replace(subspace, mean=centre), passed)
+    # 3. Release the scores' second moments, and the variance outside the basis.
+    view = _view(known, scales, iterate)
+    parts, sampled = view.parts(stored).cached(), view.parts(table.sample).cached()
+    outside = _outside(parts, sampled, iterate, budget.part(_OUTSIDE_SHARE))
+    scatter, shift = _within(parts, sampled, iterate, recentre, budget)
+    scales = _shifted(scales, iterate, shift)
+
+    # 4. Check the result against the rows, for variance that the clips left out.
+    if settled:
+        shortfalls += closing.check_scores(
+            parts, shift, iterate.variances, scatter, outside, for_closing
+        )
+    if recentre and settled:  # The centre's noise would pass for variance outside the basis.
+        from_centre = float(np.sum((scales.centre_std / scales.scale) ** 2))
+        outside = outside._replace(
+            estimate=outside.estimate - min(from_centre, _MOST_FROM_CENTRE * outside.estimate)
+        )
+    return Outcome(_subspace(rows, scales, iterate, scatter, outside, settings), shortfalls)
 
 
-def _seems_complete(sample: Rows, budget: Budget) -> bool:
-    incomplete = mean_in_box(
-        sample.map(lambda values: np.isnan(abs(values) @ np.ones(sample.d))[:, None], 1), 0, 1
+def _scales(
+    dense: Rows, table: _Table, settings: Analysis, budget: Budget
+) -> tuple[ColumnScales, float, bool, Shortfalls]:
+    """Also a typical row's squared length in those scales, and whether the centre was found."""
+    (rows, sample, known), centre, standardize = table, settings.centre, settings.standardized
+    d, observed, too_far = rows.d, observed_shares(rows, sample, known, budget), False
+    scales = ColumnScales.of(np.zeros(d), 0.0, np.ones(d), 0.0, observed=observed + (observed == 0))
+    affordable = _SEARCH_NEEDS * math.sqrt(d) < rows.weight * budget.mu < math.inf
+    if centre is not None and not standardize:
+        scales, part = replace(scales, centre=centre), budget.part(_CENTRE_SHARE)
+        scales, settled = wide_scales.per_typical_length(sample, known, scales, part)
+    elif affordable and d <= _MOST_COLUMNS_SEARCHED * (4 if standardize else 1):
+        part = budget.part(_SCALES_SHARE if standardize else _SEARCH_SHARE)
+        scales, settled = wide_scales.searched(dense, sample, known, observed, standardize, part)
+    else:
+        if public := known.public:
+            scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
+            scales = replace(scales, centre=public.centre, scale=scale**standardize)
+        scales, settled = wide_scales.centred(
+            rows, sample, known, scales, budget.part(_CENTRE_SHARE)
+        )
+        if standardize:
+            scales = wide_scales.standardized(
+                rows, sample, known, scales, budget.part(_SCALES_SHARE)
+            )
+    total = max(float(observed @ scales.found), 1.0) if standardize else 1.0
+    if settings.standardized and centre is not None:
+        offset, too_far = within_reach((centre - scales.centre) / scales.scale, _FARTHEST_CENTRE)
+        scales, total = (
+            replace(scales, centre=scales.centre + offset * scales.scale),
+            total + offset @ offset,
+        )
+    shortfalls = Code.CENTRE_NOT_FOUND.when(not settled) + Code.CENTRE_TOO_FAR.when(too_far)
+    return scales, total, settled, shortfalls + scales.shortfalls(known.names)
+
+
+def _view(known: Known, scales: ColumnScales, iterate: Iterate) -> View:
+    ridge = iterate.ridge if (scales.observed < 1).any() else None
+    return View(wide_scales.affine_of(scales, known), iterate.basis, iterate.variances**-0.5, ridge)
+
+
+def _round(
+    table: _Table,
+    scales: ColumnScales,
+    iterate: Iterate,
+    recentre: bool,
+    budget: Budget,
+    for_sides: Budget,
+) -> tuple[Iterate, ColumnScales]:
+    (rows, sample, known), (d, p) = table, iterate.basis.shape
+    parts = _view(known, scales, iterate).parts(sample).cached()
+    scores, residuals = parts.columns(slice(p)), parts.columns([p])
+    score, residual = (
+        private_clip(
+            name,
+            squares,
+            for_sides.part(_ROUND_SIDE_SHARE),
+            guess=guess,
+            noise=2 * math.sqrt(d * p) / (rows.weight * budget.mu),
+            n=rows.weight,
+            tradeoff=_FOR_DIRECTIONS,
+            power=0.5,
+        )
+        for name, squares, guess in [
+            ("scores clip", transforms.squared_lengths(scores), 2 * p),
+            ("residuals clip", residuals, 2 * iterate.outside),
+        ]
     )
-    noise = budget.noise_scale(incomplete)
-    return bool(budget.gaussian("incomplete rows", incomplete)[0] <= _CLEAR * noise)
+    if recentre:
+        shift = _scores_mean(scores, score.radius, for_sides.part(_ROUND_SIDE_SHARE), min_z=1)
+        scales = _shifted(scales, iterate, shift)
+    view = _view(known, scales, iterate)
+    exact = cross_moment(rows, view, residual.radius, score.radius, _OWN_WEIGHT)
+    noisy, std = budget.release("directions", exact)
+    # Undo the clips, by what they are thought to have kept.
+    per_score = score.radius / score.kept
+    to_cross, to_own = per_score * residual.radius / residual.kept, per_score**2 / _OWN_WEIGHT
+    # A filled cell has no residual, so a column learns only from its observed ones.
+    factors = to_cross / np.maximum(scales.observed, _LEAST_OBSERVED)[:, None]
+    cross = Noisy(noisy[:d] * factors, std * math.sqrt(np.mean(factors**2)))
+    own = Noisy(noisy[d:] * to_own, std * to_own)
+    outside = residual.radius**2 if residual.measured else iterate.outside
+    return improved(iterate, cross, own)._replace(outside=outside), scales
 
 
-def _view(state: _State) -> View:
-    return View(state.affine, state.basis, state.variances**-0.5)
-
-
-def _recentred(
-    state: _State, scores: Rows, radius: float, budget: Budget, clear: float
-) -> tuple[_State, Array]:
-    """Move the centre within the basis toward the whitened scores' mean, and return that move too.
+def _scores_mean(scores: Rows, radius: float, budget: Budget, min_z: float) -> Array:
+    """The mean of the whitened scores, shrunk to 0 where it is under `min_z` standard deviations.
 
     The centre's noise e, in d columns, can be longer than any component's deviation, and moments
     about the centre hold e e'. Once the scores have a mean of 0, that no longer pulls the basis.
-    A mean within `clear` deviations of its own noise is left alone.
     """
-    mean = mean_offset(scores, np.zeros(scores.d), radius)
-    least, noisy = clear * budget.noise_scale(mean), budget.gaussian("scores mean", mean)
-    shift = noisy * (1 - (least / np.maximum(np.abs(noisy), least)) ** 2)
-    move = state.basis @ (shift * np.sqrt(state.variances)) / state.affine.factors
-    return state._replace(affine=replace(state.affine, centre=state.affine.centre + move)), shift
+    mean, std = budget.release("scores mean", mean_offset(scores, np.zeros(scores.d), radius))
+    return mean * (1 - (min_z * std / np.maximum(np.abs(mean), min_z * std)) ** 2)
 
 
-def _improved(
-    rows: Rows, sample: Rows, state: _State, recentre: bool, budget: Budget, whole: Budget
-) -> _State:
-    (d, p), view = state.basis.shape, _view(state)
-    parts = view.parts(sample).cached()
-    noise = 2 * math.sqrt(d * p) / (rows.weight * budget.mu)
-    score, score_kept = private_clip(
-        "scores clip",
-        parts.map(lambda x: squared_norms(x[:, :-1])[:, None], 1),
-        whole.part(_CLIP_SHARE),
-        4 * p,
-        noise,
-        rows.weight,
-        _FOR_DIRECTIONS,
-        power=0.5,
-    )
-    residual, residual_kept = private_clip(
+def _shifted(scales: ColumnScales, iterate: Iterate, shift: Array) -> ColumnScales:
+    move = iterate.basis @ (shift * np.sqrt(iterate.variances)) * scales.scale
+    return replace(scales, centre=scales.centre + move)
+
+
+def _outside(parts: Rows, sampled: Rows, iterate: Iterate, budget: Budget) -> Noisy:
+    radius, kept, _ = private_clip(
         "residuals clip",
-        parts.map(lambda x: x[:, -1:], 1),
-        whole.part(_CLIP_SHARE),
-        state.outside,
-        noise,
-        rows.weight,
-        _FOR_DIRECTIONS,
-        power=0.5,
+        sampled.columns([-1]),
+        budget.part(_OUTSIDE_CLIP_SHARE),
+        guess=2 * iterate.outside,
+        noise=1 / (parts.weight * budget.mu),
+        n=parts.weight,
+        tradeoff=_FOR_VARIANCES,
     )
-    if recentre:
-        scores = parts.columns(np.arange(p + 1) < p)
-        state, _ = _recentred(state, scores, score, whole.part(_SHIFT_SHARE), clear=1)
-    exact = cross_moment(rows, _view(state), residual, score, _BESIDE)
-    deviation, noisy = budget.noise_scale(exact), budget.gaussian("directions", exact)
-
-    # The scores' moment, then the covariance times the basis, both on the scores' own axes.
-    own = (noisy[d:] + noisy[d:].T) / (2 * _BESIDE) * (score / score_kept) ** 2
-    values, vectors = np.linalg.eigh(own)
-    floor = max(deviation / _BESIDE * (score / score_kept) ** 2 * math.sqrt(p), 1e-12)
-    roots = np.sqrt(state.variances)
-    moment = roots[:, None] * (vectors * np.maximum(values, floor)) @ vectors.T * roots
-    variances, axes = _spectrum.top_eigenpairs(moment, p)
-    variances = np.maximum(variances, max(1e-14 * variances[0], _LEAST_VARIANCE))
-    unit = residual * score / (residual_kept * score_kept)
-    cross = noisy[:d] * (unit * roots) @ axes.T
-    cross -= state.basis @ (state.basis.T @ cross)
-    turns = cross / variances
-    noises = d * (deviation * unit) ** 2 * (axes**2 @ state.variances) / variances**2
-
-    # A turn is the basis's own error and the noise. Take only as much of it as is not noise.
-    signals = np.maximum(squared_norms(turns.T) - noises, _LEAST_SIGNAL * noises)
-    steps = signals / (signals + noises + 1e-300)
-    steps = np.where(noises > 1, 1.0, steps)
-    moved = state.basis @ axes.T + turns * steps
-    # The variance along the new direction is about the length of the covariance times the old.
-    grown = variances * np.sqrt(1 + signals * steps)
-    order = np.argsort(-grown, kind="stable")
-    errors = (1 - steps) ** 2 * signals + steps**2 * noises
-    errors = errors / (1 + signals * steps**2)
-    basis = np.linalg.qr(moved[:, order])[0]
-    return _State(state.affine, basis, grown[order], residual**2, errors[order])
+    (mean,), std = budget.release("variances", mean_in_box(parts.columns([-1]), 0, radius))
+    return Noisy(mean / kept, std)
 
 
-def _measured(
-    rows: Rows, sample: Rows, state: _State, recentre: bool, budget: Budget, check: Budget
-) -> _Measured:
-    p, view = len(state.variances), _view(state)
-    table, parts = view.parts(rows).cached(), view.parts(sample).cached()
-    scores = np.arange(p + 1) < p
-
-    part = budget.part(_OUTSIDE_SHARE)
-    level, kept = private_clip(
-        "residuals clip",
-        parts.columns(~scores),
-        part.part(0.3),
-        state.outside,
-        1 / (rows.weight * part.mu),
-        rows.weight,
-        _FOR_VARIANCES,
-    )
-    exact = mean_in_box(table.columns(~scores), 0, level)
-    outside_noise, outside = part.noise_scale(exact), part.gaussian("variances", exact)[0] / kept
-    norms = parts.columns(scores).map(lambda x: squared_norms(x)[:, None], 1)
-    level, kept = private_clip(
+def _within(
+    parts: Rows, sampled: Rows, iterate: Iterate, recentre: bool, budget: Budget
+) -> tuple[Scatter, Array]:
+    """The scores' second moments, and the whitened mean about which they are taken."""
+    p = len(iterate.variances)
+    scores, shift = parts.columns(slice(p)), np.zeros(p)
+    radius, kept, _ = private_clip(
         "scores clip",
-        norms,
+        transforms.squared_lengths(sampled.columns(slice(p))),
         budget.part(_LAST_CLIP_SHARE),
-        4 * p,
-        p / (rows.weight * budget.mu),
-        rows.weight,
-        _FOR_VARIANCES,
+        guess=2 * p,
+        noise=p / (parts.weight * budget.mu),
+        n=parts.weight,
+        tradeoff=_FOR_VARIANCES,
     )
     if recentre:
-        part = budget.part(_LAST_SHIFT_SHARE)
-        state, shift = _recentred(state, table.columns(scores), math.sqrt(level), part, _CLEAR)
-        table = table.map(lambda x: x - np.append(shift, 0.0), p + 1)
-    exact = second_moment(table.columns(scores), level)
-    noise, noisy = budget.noise_scale(exact), budget.symmetric_gaussian("variances", exact)
-    roots = np.sqrt(state.variances)
-    gain = np.diag(roots)
-    scatter = Scatter(gain @ (noisy / kept) @ gain, noise / kept, p, gain)
-
-    values, noises, _ = _covariance.spectrum(scatter)
-    whole = closing.add_little(
-        table.map(lambda x: squared_norms(x[:, :-1] * roots)[:, None] + x[:, -1:], 1),
-        check,
-        first=values[0],
-        total=values.sum() + outside,
-        total_noise=math.hypot(*noises, outside_noise),
+        shift = _scores_mean(scores, math.sqrt(radius), budget.part(_LAST_MEAN_SHARE), _LAST_MEAN_Z)
+    moment = second_moment(transforms.rescaled(scores, shift), radius)
+    (matrix, std), gain = (
+        budget.release_symmetric("variances", moment),
+        np.diag(iterate.variances**0.5),
     )
-    return _Measured(state, scatter, outside, outside_noise, whole)
+    return Scatter(gain @ (matrix / kept) @ gain, std / kept, p, gain), shift
 
 
-def _subspace(measured: _Measured, rows: Rows, k: int, standardize: bool, exact: bool) -> Subspace:
-    """The top k directions within the basis, and their variances in the table's units."""
-    state, affine = measured.state, measured.state.affine
-    unit = math.sqrt(rows.bessel) / (1.0 if standardize else affine.factors[0])
-    scatter = _covariance.rescaled(measured.scatter, np.full(len(state.variances), unit))
-    values, noises, axes = _covariance.spectrum(scatter)
-    sums = (
-        np.append(values[:k], values[k:].sum() + max(measured.outside, 0) * unit**2),
-        np.append(noises[:k], math.hypot(*noises[k:], measured.outside_noise * unit**2)),
-    )
-    variances = _spectrum.kept_variances(*sums, k, None, rows.n, rows.d, monotone=True)
+def _subspace(
+    rows: Rows,
+    scales: ColumnScales,
+    iterate: Iterate,
+    scatter: Scatter,
+    outside: Noisy,
+    settings: Analysis,
+) -> Subspace:
+    """The top directions within the basis, and their variances in the table's units."""
+    k, unfilled = settings.rank, iterate.unfilled_variances(scales.observed)
+    to_table = math.sqrt(rows.bessel) * (1.0 if settings.standardized else scales.scale[0])
+    scatter = replace(scatter, matrix=scatter.matrix + np.diag(unfilled))
+    scatter = analysis.rescaled(scatter, np.full(len(unfilled), to_table))
+    values, noise, axes = analysis.spectrum(scatter)
+    rest, rest_std = np.maximum(outside, 0) * to_table**2 / scales.observed.mean()
+    falling = Noisy(np.append(values, rest), np.append(noise, rest_std))
+    variances = top_variances(falling, settings, rows.n, rows.d)
     # Noise in the basis matters more the closer a variance is to those outside it.
     nearness = np.minimum(variances.rest / np.maximum(values[:k], 1e-300), 0.9)
-    strays = (axes[:k] ** 2 @ state.errors) / (1 - nearness) ** 2 * (not exact)
     return Subspace(
-        affine.centre,
-        _spectrum.fix_signs(axes[:k] @ state.basis.T),
+        scales.centre if settings.centre is None else settings.centre,
+        spectrum.fix_signs(axes[:k] @ iterate.basis.T),
         variances,
         scatter,
-        scales=1 / affine.factors if standardize else None,
-        basis=state.basis.T,
-        strays=strays,
+        scales=scales.scale if settings.standardized else None,
+        basis=iterate.basis.T,
+        strays=(axes[:k] ** 2 @ iterate.errors) / (1 - nearness) ** 2 * bool(scatter.noise),
     )

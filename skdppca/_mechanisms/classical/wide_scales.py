@@ -1,117 +1,144 @@
-"""The centre and the scales of a wide table, by zooming in, with no search for each column."""
+"""The centre and the scales on the low-rank route.
+
+The widest tables cannot afford a search in each column. There, clipped means of whole rows walk
+toward the centre. For the scales, each round divides the columns by their released standard
+deviations, so that smaller ones show in the next.
+"""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from skdppca._mechanisms.common.clips import EXACT_ROOM, Tradeoff, private_clip
-from skdppca._mechanisms.common.quantiles import ANYWHERE, NEAR, rough_lengths
-from skdppca._statistics.counts import LengthCounts
+from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._mechanisms.common import moments
+from skdppca._mechanisms.common.clips import EXACT_MARGIN, Tradeoff, private_clip
+from skdppca._mechanisms.common.quantiles import median_length
+from skdppca._mechanisms.common.samples import column_sample
+from skdppca._mechanisms.common.search import rough_scales
+from skdppca._statistics import transforms
 from skdppca._statistics.exact import largest_value
 from skdppca._statistics.offsets import Affine, mean_of_offsets, mean_of_squares, squared_lengths
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-# All of these bear on accuracy only.
-_SEARCH_SHARE, _CLIP_SHARE = 0.05, 0.05
-# A step toward the rows. Its radius is in typical lengths, and the others in their squares.
-_MOST_STEPS, _STEP_SHARE, _STEP_RADIUS = 8, 0.45, 1.5
-_NEGLIGIBLE, _STILL_FAR = 3e-5, 0.25
-# A round for the scales. A variance below this many deviations of its noise is taken to be that.
-_ZOOM_SHARES, _ZOOM_MEAN_SHARE, _FLOOR = (0.12, 0.15, 0.3, 1.0), 0.3, 2.5
+_LENGTH_SHARE = 0.05  # each search for the rows' typical length
+_MEANS_SHARE = 0.25  # after a search in each column, if the variances are to get the rest
+_STEP_SHARE = 0.45  # each step toward the centre
+_ROUND_SHARES = (0.12, 0.15, 0.3, 1.0)  # the rounds for the scales
+_ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
+_ROUND_CLIP_SHARE = 0.05  # and for its clip radius
+
+_MOST_STEPS = 8
+_STEP_RADIUS = 1.5  # typical lengths
+_NEGLIGIBLE = 0.005  # typical lengths: no step needs less noise
+_SHORT = 0.5  # typical lengths: stop after a step this short, as only a clipped one falls short
+_MIN_VARIANCE_Z = 2.5  # a variance below this many standard deviations is taken to be that
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
 
 
-class WideFrame(NamedTuple):
-    """An affine map, the typical length that it gives a row, and what remains in doubt."""
-
-    affine: Affine
-    length: float
-    settled: bool
-    doubt: Array | float = 0.0  # the deviation of the noise left in each entry of the centre
-    scaled: Array | None = None  # whether each column's variance stood clear of the noise
+def affine_of(scales: ColumnScales, known: Known) -> Affine:
+    bounds = known.bounds if np.isfinite(known.bounds).any() else None
+    return Affine(scales.centre, 1 / scales.scale, bounds)
 
 
-def typical_length(
-    sample: Rows, affine: Affine, budget: Budget, guess: float | None
-) -> tuple[float, bool]:
-    lengths = squared_lengths(sample, affine).map(np.sqrt, 1)
+def per_typical_length(
+    sample: Rows,
+    known: Known,
+    scales: ColumnScales,
+    budget: Budget,
+    guess: float | None = None,
+    share: float = _LENGTH_SHARE,
+) -> tuple[ColumnScales, bool]:
+    """All scales times the typical length of a row, and whether that was found."""
+    lengths = transforms.powers(squared_lengths(sample, affine_of(scales, known)), 0.5)
     if budget.exact:  # Nothing is clipped then.
-        return float(budget.gaussian("length", largest_value(lengths))) or 1.0, True
-    part, prior = budget.part(_SEARCH_SHARE), ANYWHERE if guess is None else NEAR
-    typical = rough_lengths("length", LengthCounts(lengths), part, guess or 1.0, prior)
-    return typical.length, bool(typical.found[0])
+        length, found = float(budget.gaussian("length", largest_value(lengths))) or 1.0, True
+    else:
+        length, found, _ = median_length("length", lengths, budget.part(share), guess, 1.5)
+    return replace(scales, scale=scales.scale * length), found
 
 
-def about(affine: Affine, sample: Rows, budget: Budget) -> WideFrame:
-    """A frame with this centre, in units of a typical row's length."""
-    length, found = typical_length(sample, affine, budget, None)
-    return WideFrame(Affine(affine.centre, affine.factors / length, affine.bounds), 1.0, found)
+def searched(
+    dense: Rows, sample: Rows, known: Known, observed: Array, standardize: bool, budget: Budget
+) -> tuple[ColumnScales, bool]:
+    """As on the dense route. Unless `standardize`, all columns then get one scale."""
+    dense = moments.within_bounds(dense, known)
+    own = column_sample(dense, budget)
+    scales = rough_scales(own, known, observed, budget)
+    part = budget.part(_MEANS_SHARE if standardize else 1 - _LENGTH_SHARE)
+    scales = moments.with_means_released(dense, own, scales, part)
+    if standardize:
+        return moments.with_variances_released(dense, own, scales, budget), True
+    alike = ColumnScales.of(
+        scales.centre, scales.centre_std, np.ones(dense.d), 0.0, observed=scales.observed
+    )
+    guess = math.hypot(*scales.scale * ~scales.constant) or None
+    return per_typical_length(sample, known, alike, budget, guess, share=1.0)
 
 
-def centred(rows: Rows, sample: Rows, start: Affine, budget: Budget) -> WideFrame:
-    """Step by clipped means until the centre is among the rows."""
-    affine, _, found, *_ = about(start, sample, budget)
+def centred(
+    rows: Rows, sample: Rows, known: Known, scales: ColumnScales, budget: Budget
+) -> tuple[ColumnScales, bool]:
+    """Step until the centre is among the rows, and say whether it got there."""
+    scales, found = per_typical_length(sample, known, scales, budget)
+    enough = 2 * _STEP_RADIUS * math.sqrt(rows.d) / (_NEGLIGIBLE * rows.weight)
     for _ in range(_MOST_STEPS):
-        part = budget.part(
-            _STEP_SHARE, enough=2 * _STEP_RADIUS * math.sqrt(rows.d / _NEGLIGIBLE) / rows.weight
-        )
-        affine, step, noise, doubt = _stepped(rows, affine, _STEP_RADIUS, part)
-        length, _ = typical_length(sample, affine, budget, 1.0)
-        affine = Affine(affine.centre, affine.factors / length, affine.bounds)
-        # A clipped step falls short of the mean, so a long one must be followed by another.
-        if step < _STILL_FAR * length**2 + 2 * noise and noise < _STILL_FAR * length**2:
-            return WideFrame(affine, 1.0, found, doubt)
-    return WideFrame(affine, 1.0, False)
+        part = budget.part(_STEP_SHARE, enough=enough)
+        moved, step, noise = _stepped(rows, known, scales, part)
+        before, scales = scales.scale[0], per_typical_length(sample, known, moved, budget, 1.0)[0]
+        short = _SHORT * scales.scale[0] / before
+        if step**2 < short**2 + 2 * noise**2 and noise < short:
+            return scales, found
+    return scales, False
 
 
-def standardized(rows: Rows, sample: Rows, frame: WideFrame, budget: Budget) -> WideFrame:
-    """Divide by each column's released deviation, or its noise, and look again."""
-    affine, d, clear = frame.affine, rows.d, np.ones(rows.d, dtype=bool)
-    length = 1.0
-    for share in _ZOOM_SHARES:
+def standardized(
+    rows: Rows, sample: Rows, known: Known, scales: ColumnScales, budget: Budget
+) -> ColumnScales:
+    """With each column's standard deviation as its scale, or the noise that hides it."""
+    for share in _ROUND_SHARES:
         part = budget.part(share)
-        affine, *_, doubt = _stepped(
-            rows, affine, _STEP_RADIUS * length, part.part(_ZOOM_MEAN_SHARE)
-        )
-        norms = squared_lengths(sample, affine, 4).map(np.sqrt, 1)
-        guess, noise = 4 * length**2 / d**0.25, math.sqrt(2 * d) / (rows.weight * part.mu)
-        radius, kept = private_clip(
+        scales = _stepped(rows, known, scales, part.part(_ROUND_MEAN_SHARE))[0]
+        affine = affine_of(scales, known)
+        radius, kept, _ = private_clip(
             "variances clip",
-            norms,
-            part.part(_CLIP_SHARE),
-            guess,
-            noise,
-            rows.weight,
-            _TRADEOFF,
+            transforms.powers(squared_lengths(sample, affine, 4), 0.5),
+            part.part(_ROUND_CLIP_SHARE),
+            guess=4 / rows.d**0.25,
+            noise=math.sqrt(2 * rows.d) / (rows.weight * part.mu),
+            n=rows.weight,
+            tradeoff=_TRADEOFF,
         )
-        squares = mean_of_squares(rows, affine, radius)
-        floor, noisy = _FLOOR * part.noise_scale(squares), part.gaussian("variances", squares)
-        clear = noisy > floor
-        variances = np.where(clear, noisy / kept, floor or 1.0)
-        affine, length = (
-            Affine(affine.centre, affine.factors / np.sqrt(variances), affine.bounds),
-            math.sqrt(max(clear.sum(), 1)),
+        squares, std = part.release("variances", mean_of_squares(rows, affine, radius))
+        clear = squares > _MIN_VARIANCE_Z * std
+        variances = np.where(clear, squares / kept, _MIN_VARIANCE_Z * std or 1.0)
+        scales = replace(
+            scales,
+            scale=scales.scale * np.sqrt(variances / scales.observed),
+            scale_error=std / kept / variances / 2,
+            found=clear,
         )
-        length, _ = typical_length(sample, affine, budget, length) if share < 1 else (length, True)
-    return WideFrame(affine, length, frame.settled, doubt, clear)
+        if share < 1:
+            guess = math.sqrt(max(clear.sum(), 1))
+            scales, _ = per_typical_length(sample, known, scales, budget, guess)
+    return scales
 
 
 def _stepped(
-    rows: Rows, affine: Affine, radius: float, budget: Budget
-) -> tuple[Affine, float, float, Array]:
-    """The map after one step, the step's squared length, that of its noise, and the new doubt."""
-    mean = mean_of_offsets(rows, affine, radius * (EXACT_ROOM if budget.exact else 1))
-    noise, step = budget.noise_scale(mean), budget.gaussian("centre", mean)
-    square = float(step @ step)
+    rows: Rows, known: Known, scales: ColumnScales, budget: Budget
+) -> tuple[ColumnScales, float, float]:
+    """The centre after one step, and the lengths of that step and of its noise."""
+    radius = _STEP_RADIUS * (EXACT_MARGIN if budget.exact else 1)
+    step, std = budget.release("centre", mean_of_offsets(rows, affine_of(scales, known), radius))
     # Most columns of a sparse table have a mean that is lost in the noise, and are best left alone.
-    signal = np.maximum(step**2 - noise**2, max(square / rows.d - noise**2, 0.0))
-    trust = signal / (signal + noise**2) if noise else 1.0
-    return (
-        Affine(affine.centre + step * trust / affine.factors, affine.factors, affine.bounds),
-        square,
-        rows.d * noise**2,
-        noise * np.sqrt(trust) / affine.factors,
+    signal = np.maximum(step**2 - std**2, max(np.mean(step**2) - std**2, 0.0))
+    trust = signal / (signal + std**2) if std else 1.0
+    to_cells = scales.scale / scales.observed
+    moved = replace(
+        scales,
+        centre=scales.centre + step * trust * to_cells,
+        centre_std=std * np.sqrt(trust) * to_cells,
     )
+    return moved, float(np.linalg.norm(step)), std * math.sqrt(rows.d)

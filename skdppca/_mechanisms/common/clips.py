@@ -1,4 +1,4 @@
-"""Choosing a clip by weighing its bias against its noise, from one noisy histogram of norms."""
+"""Choosing a clip radius by weighing its bias against its noise, from one histogram of norms."""
 
 import math
 from typing import NamedTuple
@@ -13,88 +13,94 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-# All of these bear on accuracy only.
-# The half octaves of the histogram: below the guess, up to where the bulk may lie, and in all.
-_BELOW, _BULK_ENDS, _LEVELS = 16, 20, 40
-# In noise deviations, a count is believed in the bulk, on its own, and beside a believed one.
-_CLEAR, _ALONE, _ADJOINING = 3.0, 4.8, 1.5
-# Past the last clear count, the tail starts with a drop and then falls by a ratio a level.
-_STEEPNESS = 2  # the prior's preference for small ratios
-_FALLS, _UNSEEN_LEVELS, _DROPS = np.linspace(0.0, 0.7, 29), 12, np.array([1, 0.5, 0.2])
-EXACT_ROOM = 1e6  # over the sample's largest, so that the non-private mode clips nothing
-_MOST_FOR_FREE = 25  # times the mean size
-_HISTOGRAM_ENOUGH = 2000
-_CANDIDATES = np.exp2(np.arange(4 * _LEVELS) / 8)
+_HISTOGRAM_ENOUGH = 2000  # shows a bin that holds one row in 500
+_BINS = 40  # of half an octave each
+_BINS_BELOW_GUESS = 16  # so the histogram runs from guess / 2**8 to guess * 2**12
+_BINS_IN_BULK = 20  # the first bins, where most rows are expected
+_MIN_Z_IN_BULK = 3.0  # there, a bin is kept if its count is this many standard deviations above 0
+_MIN_Z_IN_TAIL = 4.8  # and elsewhere, this many
+_MIN_Z_BESIDE_KEPT = 1.5  # or this many, next to a bin that is kept
+# Past the last bin that is kept, a tail may hide in the noise. It is taken to be geometric.
+_HIDDEN_BINS = 12  # how long it may be
+_TAIL_STARTS = np.array([1, 0.5, 0.2])  # as shares of that last bin
+_TAIL_RATIOS = np.linspace(0.0, 0.7, 29)  # from one bin to the next
+_TAIL_PENALTY = 2  # times the ratio is minus its log prior, as most tails are short
+# Norms are then taken to be lognormal, a little below the guess.
+_USUAL_SHARES = softmax(-(((np.arange(_BINS) - _BINS_BELOW_GUESS + 1.8) / 1.7) ** 2) / 2)
+_MOST_FREE_RADIUS = 25  # times the mean size of a term
+_RADII = np.exp2(np.arange(4 * _BINS) / 8)  # those that are tried, over the lowest edge
+EXACT_MARGIN = 1e6  # times the sample's largest norm, so that eps=inf clips nothing
 
 
 class Clip(NamedTuple):
-    """A clip, and the estimated share of the sum of the norms that it keeps."""
-
-    level: float
-    kept: float = 1.0
+    radius: float
+    kept: float = 1.0  # the estimated share of the sum of the terms' sizes that it leaves
+    measured: bool = True  # or else it rests on the guess alone
 
 
 class Tradeoff(NamedTuple):
-    """How much a cut-off size harms the result, and what noise is no harm.
+    """What a clip is for."""
 
-    Tails can hide in the histogram's noise, so noise up to `free` times the sampling error is
-    accepted in any case.
-    """
-
-    bias: float
-    free: float
+    bias: float  # the harm of cutting off a share of the sum, relative to that of as much noise
+    free: float  # noise up to this many times the sampling error counts as no harm
+    needs: float = 8  # mu n: with less, the histogram is skipped, and the budget saved
 
 
 def private_clip(
     name: str,
     norms: Rows,
     budget: Budget,
+    *,
     guess: float,
     noise: float,
-    weight: float,
+    n: float,
     tradeoff: Tradeoff,
     power: float = 1.0,
 ) -> Clip:
-    """The clip with the smallest error in a mean of terms whose sizes are norm**power.
+    """The radius with the least error in a mean of `n` terms whose sizes are norm**power.
 
-    `guess` is a high norm. The mean is over this `weight`, with a noise of `noise` times the clip.
+    `guess` is a high norm. That mean will have an error of `noise` times the radius.
     """
     if budget.exact:
-        return Clip(float(budget.gaussian(name, largest_value(norms))) ** power * EXACT_ROOM or 1.0)
-    bias, free = tradeoff
-    lowest = guess * 2 ** (-_BELOW / 2)
-    exact = half_octaves(norms, lowest, _LEVELS)
-    budget = budget.part(enough=_HISTOGRAM_ENOUGH / norms.weight)
-    deviation = budget.noise_scale(exact)
-    scores = budget.gaussian(name, exact)[0] / deviation
-    believed = believed_counts(scores, np.where(np.arange(_LEVELS) < _BULK_ENDS, _CLEAR, _ALONE))
-    if not believed.any():
-        return Clip(guess**power)
-    counts = _with_unseen_tail(believed, scores) * deviation
-    # Each level's norms are taken to lie at its quarter points.
-    sizes = (lowest * np.exp2(np.arange(2 * len(counts)) / 4 + 1 / 8)) ** power
-    shares = counts.repeat(2) / (2 * norms.weight)
-    total = sizes @ shares
-    least = total * min(free / (noise * math.sqrt(weight)), _MOST_FOR_FREE)
-    clips = np.maximum((lowest * _CANDIDATES) ** power, least)
-    kept = np.minimum(sizes, clips[:, None]) @ shares
-    # The result is scaled back up by what was cut off, and its noise with it.
-    best = np.hypot(noise * clips * total / kept, bias * (total - kept)).argmin()
-    return Clip(float(clips[best]), float(kept[best] / total))
+        largest = float(budget.gaussian(name, largest_value(norms)))
+        return Clip(largest**power * EXACT_MARGIN or 1.0)
+    lowest = guess * 2 ** (-_BINS_BELOW_GUESS / 2)
+    affordable = norms.weight * budget.mu >= tradeoff.needs
+    in_bins = _released_shares(name, norms, lowest, budget) if affordable else _USUAL_SHARES
+    # Each bin's norms are taken to lie at its two quarter points.
+    sizes = (lowest * np.exp2(np.arange(2 * len(in_bins)) / 4 + 1 / 8)) ** power
+    shares = in_bins.repeat(2) / 2
+    mean = sizes @ shares
+    free_radius = mean * min(tradeoff.free / (noise * math.sqrt(n)), _MOST_FREE_RADIUS)
+    radii = np.maximum((lowest * _RADII) ** power, free_radius)
+    kept = np.minimum(sizes, radii[:, None]) @ shares
+    # The result will be scaled back up by what was cut off, and its noise with it.
+    best = np.hypot(noise * radii * mean / kept, tradeoff.bias * (mean - kept)).argmin()
+    return Clip(float(radii[best]), float(kept[best] / mean), in_bins is not _USUAL_SHARES)
 
 
-def believed_counts(scores: Array, alone: Array) -> Array:
-    """Noisy counts, in deviations, with 0 for those that the noise explains along the last axis."""
-    along = np.ones((1,) * (scores.ndim - 1) + (3,), dtype=bool)
-    return scores * binary_propagation(scores > alone, along, scores > _ADJOINING)
+def _released_shares(name: str, norms: Rows, lowest: float, budget: Budget) -> Array:
+    """The share of the norms in each bin; or the usual shares, where noise would hide them."""
+    part = budget.part(enough=_HISTOGRAM_ENOUGH / norms.weight)
+    (counts,), std = part.release(name, half_octaves(norms, lowest, _BINS))
+    min_z = np.where(np.arange(_BINS) < _BINS_IN_BULK, _MIN_Z_IN_BULK, _MIN_Z_IN_TAIL)
+    if not (clear := above_noise(counts / std, min_z)).any():
+        return _USUAL_SHARES
+    return _with_hidden_tail(clear, counts / std) * std / norms.weight
 
 
-def _with_unseen_tail(believed: Array, scores: Array) -> Array:
-    """Continue past the last clear count with power laws, weighted by how well they fit there."""
-    last = np.flatnonzero(believed > _CLEAR)[-1]
-    falls, steps = np.tile(_FALLS, len(_DROPS)), np.arange(1, _UNSEEN_LEVELS + 1)
-    starts = np.repeat(believed[last] * _DROPS, len(_FALLS))
-    tails = starts[:, None] * falls[:, None] ** steps
-    seen = scores[last + 1 :][:_UNSEEN_LEVELS]
+def above_noise(z: Array, min_z: Array) -> Array:
+    """Histograms in standard deviations, with 0 in the bins that noise explains."""
+    neighbours = np.ones((1,) * (z.ndim - 1) + (3,), dtype=bool)
+    return z * binary_propagation(z > min_z, neighbours, z > _MIN_Z_BESIDE_KEPT)
+
+
+def _with_hidden_tail(clear: Array, z: Array) -> Array:
+    """Continue past the last clear count with the posterior mean of the geometric tails."""
+    last = np.flatnonzero(clear > _MIN_Z_IN_BULK)[-1]
+    ratios = np.tile(_TAIL_RATIOS, len(_TAIL_STARTS))
+    starts = np.repeat(clear[last] * _TAIL_STARTS, len(_TAIL_RATIOS))
+    tails = starts[:, None] * ratios[:, None] ** np.arange(1, _HIDDEN_BINS + 1)
+    seen = z[last + 1 :][:_HIDDEN_BINS]
     misfit = ((tails[:, : len(seen)] - seen) ** 2).sum(axis=1) / 2
-    return np.append(believed[: last + 1], softmax(-misfit - _STEEPNESS * falls) @ tails)
+    return np.append(clear[: last + 1], softmax(-misfit - _TAIL_PENALTY * ratios) @ tails)

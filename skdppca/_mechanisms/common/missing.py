@@ -1,56 +1,76 @@
-"""How often each cell, and each two cells, of a row are there."""
+"""How often each cell, and each two cells, of a row are observed."""
 
 import math
 
 import numpy as np
 
+from skdppca._analysis.scales import Known
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
-from skdppca._statistics.means import mean_in_box
+from skdppca._statistics import transforms
+from skdppca._statistics.missing import incomplete_share, missing_shares
 from skdppca._statistics.moments import person_norms, second_moment
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-# All of these bear on accuracy only.
-_COUNT_SHARE, _COUNT_ENOUGH, _CLEAR = 0.01, 1000, 3.5
-_COLUMNS_SHARE, _PAIRS_SHARE, _CLIP_SHARE = 0.025, 0.045, 0.15
-_SOME_GAPS, _LEAST_SEEN = 1.5, 0.02  # in deviations of the noise, and as a share of the rows
-_TRADEOFF = Tradeoff(bias=3.0, free=1.0)
+_INCOMPLETE_SHARE = 0.01  # one count of incomplete rows; the next two run only if it shows any
+_COLUMNS_SHARE = 0.025  # each column's share of missing cells
+_PAIRS_SHARE = 0.045  # the same for each two columns
+_CLIP_SHARE = 0.15  # of that, for its clip
+_INCOMPLETE_ENOUGH = 1000  # shows one incomplete row in 300
+
+_INCOMPLETE_Z = 3.5  # rows count as complete unless their count is this far above its noise
+_MISSING_Z = 1.5  # and a column, unless its count is this far
+_OBSERVED_Z = 3  # a column counts as empty unless its observed cells are this far
+_SURELY_OBSERVED = 0.3  # or are this share
+_TRADEOFF = Tradeoff(bias=3.0, free=1.0)  # these shares divide the moments, so bias harms much
 
 
-def private_seen(rows: Rows, budget: Budget) -> Array:
-    """The share of the rows in which each column is observed: 1, unless gaps clearly show."""
-    gaps = rows.gaps()
-    incomplete = mean_in_box(gaps.map(lambda values: values.max(axis=1, keepdims=True), 1), 0, 1)
-    part = budget.part(_COUNT_SHARE, enough=_COUNT_ENOUGH / rows.weight)
-    noise, share = part.noise_scale(incomplete), part.gaussian("incomplete rows", incomplete)[0]
-    if share <= _CLEAR * noise:
+def observed_shares(rows: Rows, sample: Rows, known: Known, budget: Budget) -> Array:
+    """The share of each column's cells that are observed.
+
+    It is 1 unless missing cells clearly show, and 0 unless observed ones do.
+    """
+    if known.complete:
         return np.ones(rows.d)
-    missing, part = mean_in_box(gaps, 0, 1), budget.part(_COLUMNS_SHARE)
-    noise, noisy = part.noise_scale(missing), part.gaussian("gaps", missing)
-    seen = 1 - np.where(noisy > _SOME_GAPS * noise, np.minimum(noisy, share + noise), 0.0)
-    return np.maximum(seen, _floor(noise))
+    part = budget.part(_INCOMPLETE_SHARE, enough=_INCOMPLETE_ENOUGH / sample.weight)
+    (incomplete,), std = part.release("incomplete rows", incomplete_share(sample))
+    if incomplete <= _INCOMPLETE_Z * std:
+        return np.ones(rows.d)
+    missing, std = budget.part(_COLUMNS_SHARE).release("missing cells", missing_shares(rows))
+    std = math.hypot(std, rows.weighing.error / 2)
+    observed = 1 - np.where(missing > _MISSING_Z * std, missing, 0.0)
+    return np.where(observed > min(_OBSERVED_Z * std, _SURELY_OBSERVED) + 1e-12, observed, 0.0)
 
 
-def private_seen_together(rows: Rows, sample: Rows, seen: Array, budget: Budget) -> Array:
-    """The share in which both of two columns are. Surveys miss cells in blocks."""
-    partial, noise = seen < 1, 0.0
-    both_missing = np.diag(1 - seen)
+def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget) -> Array:
+    """The share of the rows that have both of two columns. Surveys miss cells in blocks."""
+    observed = np.where(observed > 0, observed, 1.0)  # An empty column is left out anyway.
+    partial, std = observed < 1, 0.0
+    both_missing = np.diag(1 - observed)
     if (count := int(partial.sum())) > 1:
-        budget, level = budget.part(_PAIRS_SHARE), float(count)
+        budget, radius = budget.part(_PAIRS_SHARE), float(count)
         if not budget.exact:
-            norms, part = person_norms(sample.gaps().columns(partial)), budget.part(_CLIP_SHARE)
-            noise = count / (rows.weight * budget.mu)
-            clip = private_clip("gaps clip", norms, part, count / 2, noise, rows.weight, _TRADEOFF)
-            level = min(clip.level, level)
-        moment = second_moment(rows.gaps().columns(partial), level)
-        noise = budget.noise_scale(moment) / math.sqrt(2)
-        both_missing[np.ix_(partial, partial)] = budget.symmetric_gaussian("gaps in pairs", moment)
-    most = np.minimum.outer(seen, seen)
-    together = np.add.outer(seen, seen) - 1 + np.maximum(both_missing, 0)
-    np.fill_diagonal(together, seen)
-    return np.minimum(np.maximum(together, _floor(noise)), most)
+            clip = private_clip(
+                "missing pairs clip",
+                person_norms(transforms.missing_cells(sample).columns(partial)),
+                budget.part(_CLIP_SHARE),
+                guess=count / 2,
+                noise=count / (rows.weight * budget.mu),
+                n=rows.weight,
+                tradeoff=_TRADEOFF,
+            )
+            radius = min(clip.radius, radius)
+        moment = second_moment(transforms.missing_cells(rows).columns(partial), radius)
+        both_missing[np.ix_(partial, partial)], std = budget.release_symmetric(
+            "missing pairs", moment
+        )
+    together = np.add.outer(observed, observed) - 1 + np.maximum(both_missing, 0)
+    np.fill_diagonal(together, observed)
+    most = np.minimum.outer(observed, observed)
+    return np.minimum(np.maximum(together, _floor(std / math.sqrt(2))), most)
 
 
-def _floor(noise: float) -> float:
-    return min(max(noise, _LEAST_SEEN), 1.0) if noise else 1e-12
+def _floor(std: float) -> float:
+    """The least share that is safe to divide by."""
+    return min(max(std, 1e-12), 1.0)

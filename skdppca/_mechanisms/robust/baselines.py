@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg import null_space, polar
 
 from skdppca._analysis.spectrum import fix_signs, top_eigenpairs
-from skdppca._mechanisms.common.centre import Centre
-from skdppca._mechanisms.common.quantiles import search_sample, typical_distance
+from skdppca._mechanisms.common.quantiles import median_length
+from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.robust.directions import (
     RADIUS_SHARE,
     release_scatter,
@@ -17,17 +18,16 @@ from skdppca._mechanisms.robust.directions import (
 )
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
 from skdppca._records import Scatter
-from skdppca._statistics import baselines
+from skdppca._statistics import baselines, transforms
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._support.typing import Array
 from skdppca._tables import Rows, rows_per_chunk, saturate, spans
 from skdppca.privacy import Budget, pure_from_mu
 
-# These bear on accuracy only.
-_GUESSED_NORM_SHARE, _START_SHARE = 0.05, 0.5
-_LEAST_NORM = 0.5  # in spreads
-# The squared sine of the exponential mechanism's error is at least d / (eps n).
-_LEAST_EPS_ROWS_PER_COLUMN = 8
+_GUESSED_NORM_SHARE = 0.05  # for an automatic norm, if the search for the centre has left a guess
+_START_SHARE = 0.5  # for the start of the geodesic descent
+_LEAST_NORM = 0.5  # spreads
+_LEAST_EPS_ROWS_PER_COLUMN = 8  # the exponential mechanism's squared sine is at least d / (eps n)
 
 ClippedMethod = Callable[[Rows, Array, float, int, Budget], Directions]
 
@@ -45,9 +45,9 @@ def clipped_directions(
     """Run `method` on centred rows that are clipped to `row_norm`, or to a private norm."""
     found = True
     if row_norm is None:
-        sample = search_sample(rows, budget)
+        lengths = transforms.lengths(length_sample(rows, budget), centre.mean)
         part = budget.part(_GUESSED_NORM_SHARE if centre.spread else RADIUS_SHARE)
-        median, found = typical_distance("row norm", sample, centre.mean, part, centre.spread)
+        median, found, _ = median_length("row norm", lengths, part, centre.spread)
         # Ties at the centre, as in a sparse table, can make the median as small as its error.
         row_norm = times_median * max(median, _LEAST_NORM * (centre.spread or 0.0))
     directions = method(rows, centre.mean, row_norm, k, budget)
@@ -113,9 +113,9 @@ def spiked_covariance(
 ) -> Directions:
     shuffled = rows.shuffled(budget.randomness.shuffler())
     projector = baselines.spiked_projector(shuffled, k, largest, smallest)
-    noise = budget.noise_scale(projector)
+    entries, noise = budget.release("directions", projector)
     upper = np.zeros((rows.d, rows.d))
-    upper[np.triu_indices(rows.d)] = budget.gaussian("directions", projector)
+    upper[np.triu_indices(rows.d)] = entries
     # Scatter counts the noise off the diagonal as 1 / sqrt(2) of that on it.
     found = eigen_directions(Scatter(upper + np.triu(upper, 1).T, math.sqrt(2) * noise, 2.0), k)
     # The projector on the whole space is the identity, which says nothing of directions.

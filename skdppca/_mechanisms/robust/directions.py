@@ -7,28 +7,33 @@ from typing import Any
 import numpy as np
 
 from skdppca._analysis.spectrum import fix_signs, noise_edge, top_eigenpairs
-from skdppca._mechanisms.common.centre import Centre, private_centre
-from skdppca._mechanisms.common.quantiles import pair_distances, search_sample, typical_lengths
+from skdppca._mechanisms.common.quantiles import median_length
+from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
 from skdppca._records import Scatter
+from skdppca._statistics import transforms
 from skdppca._statistics.exact import moment_root
 from skdppca._statistics.scatter import kendall, spatial_sign
 from skdppca._statistics.signs import Sign, Tabulated, Winsorized
 from skdppca._support.checks import SHORTEST
 from skdppca._support.typing import Array
-from skdppca._tables import Rows, saturate
+from skdppca._tables import Rows
 from skdppca.privacy import Budget, Statistic
 
-# All of these bear on accuracy only.
-RADIUS_SHARE, _GUESSED_RADIUS_SHARE, _EARLY_ROUNDS_SHARE = 0.15, 0.04, 0.4
-_MOST_ROWS_FOR_ALL_PAIRS, _MANY_ROWS = 4096, 10**5
-_BLOCK, _BLOCK_FOR_MANY_ROWS, _LARGEST_QUICK_BLOCK, _LEAST_BLOCK_WEIGHT = 32, 16, 128, 8
-# Shrinking pays once the first eigenvalue is this many times the last one wanted.
-_STEEP = 6.0
-# Signs understate large variances, so go further than Tyler's power of 1/2.
-_SHRINKING_POWER = 0.75
-# Past this, float64 could not hold the matrix mapped back.
-_MOST_SHRINKING = 1e6
+RADIUS_SHARE = 0.15  # for an automatic radius
+_GUESSED_RADIUS_SHARE = 0.04  # or this, if the search for the centre has left a guess
+_EARLY_ROUNDS_SHARE = 0.4  # for all rounds but the last, together
+
+_MOST_ROWS_FOR_ALL_PAIRS = 4096  # past this, quadratic time starts to show
+_BLOCK = 32  # adds about 2% to the sampling error
+_BLOCK_FOR_MANY_ROWS = 16  # adds about 3%, and is quicker
+_MANY_ROWS = 10**5
+_LARGEST_QUICK_BLOCK = 128  # larger ones are not computed in batches
+_LEAST_BLOCK_WEIGHT = 8  # so that a block of light persons still holds pairs
+_STEEP = 6.0  # shrinking pays once the first eigenvalue is this many times the last one wanted
+_SHRINKING_POWER = 0.75  # signs understate large variances, so go further than Tyler's 1/2
+_MOST_SHRINKING = 1e6  # past this, float64 could not hold the matrix mapped back
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,9 @@ def sign_directions(
     sign, scale_found = _sign(rows, centre, settings, budget)
     statistic = settings.statistic if centre.found else "kendall"
     if statistic == "spatial_sign":
-        if type(sign) is Sign and centre.blur > SHORTEST:
+        if type(sign) is Sign and centre.tie_radius > SHORTEST:
             # Ties at the true centre, as in a sparse table, would all point along its error.
-            sign = Winsorized(1.0, stretch=centre.blur)
+            sign = Winsorized(1.0, stretch=centre.tie_radius)
         scatter = spatial_sign_scatter(rows, sign, centre.core, budget)
     elif settings.rounds == 1:
         scatter = _kendall_scatter(rows, sign, settings.block_size, budget)
@@ -84,8 +89,7 @@ def spatial_sign_scatter(rows: Rows, sign: Sign, centre: Array, budget: Budget) 
 def release_scatter(
     statistic: Statistic, bound: float, budget: Budget, name: str = "directions"
 ) -> Scatter:
-    noise = budget.noise_scale(statistic)
-    return Scatter(budget.symmetric_gaussian(name, statistic), noise, bound)
+    return Scatter(*budget.release_symmetric(name, statistic), bound)
 
 
 def _sign(rows: Rows, centre: Centre, settings: SignSettings, budget: Budget) -> tuple[Sign, bool]:
@@ -94,10 +98,9 @@ def _sign(rows: Rows, centre: Centre, settings: SignSettings, budget: Budget) ->
         return Sign(), found
     if radius is None:
         # A typical length of (x - y) / sqrt(2) is also one of x less the centre.
-        pairs = pair_distances(search_sample(rows, budget))
+        pairs = transforms.pair_lengths(length_sample(rows, budget))
         part = budget.part(RADIUS_SHARE if centre.spread is None else _GUESSED_RADIUS_SHARE)
-        typical = typical_lengths("radius", pairs, part, centre.spread)
-        radius, found = typical.length, bool(typical.found[0])
+        radius, found, _ = median_length("radius", pairs, part, centre.spread, octaves=0.25)
     if isinstance(g, str):
         return Winsorized(radius), found
     if settings.radius is None and g.max() > SHORTEST:
@@ -114,7 +117,7 @@ def _kendall_scatter(
 
 
 def _automatic_block(rows: Rows) -> int | None:
-    """Blocks grow as units get lighter, so that each still holds pairs."""
+    """Blocks grow as persons get lighter, so that each still holds pairs."""
     if rows.n <= _MOST_ROWS_FOR_ALL_PAIRS:
         return None
     weight = _BLOCK if rows.n < _MANY_ROWS else _BLOCK_FOR_MANY_ROWS
@@ -136,13 +139,8 @@ def _kendall_in_rounds(
     """
     shrink = restore = np.eye(rows.d)
     since_shrinking: list[Scatter] = []
-    product = rows.product
     for part in [*budget.part(_EARLY_ROUNDS_SHARE).parts(settings.rounds - 1), budget]:
-
-        def shrunk(values: Array, shrink: Array = shrink) -> Array:
-            return saturate(product(values - centre, shrink), np.float64)
-
-        table = rows.map(shrunk, rows.d)
+        table = transforms.finite(transforms.times(transforms.rescaled(rows, centre), shrink))
         since_shrinking.append(_kendall_scatter(table, Sign(), settings.block_size, part))
         matrix, noise = _pooled(since_shrinking)
         if part is budget:

@@ -2,27 +2,27 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdppca._analysis import spectrum as _spectrum
-from skdppca._mechanisms.common.centre import Centre
+from skdppca._analysis import spectrum
+from skdppca._analysis.shortfalls import Code
+from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.robust.mean import private_mean
-from skdppca._mechanisms.scree.dispatch import private_variances
 from skdppca._mechanisms.scree.settings import Scree
+from skdppca._mechanisms.scree.variances import private_variances
 from skdppca._records import Outcome, Scatter, Subspace
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
-MOST_COLUMNS_FOR_A_MATRIX = 10_000
-REMEDY = "Use more rows, fewer columns or a larger eps"
-
-# These bear on accuracy only.
-_CLEAR_OF_NOISE = 2  # deviations
-_SIDE_STEP_ENOUGH, _LEAST_SIDE_MU_SHARE = 40, 0.15
+_MIN_VARIANCE_Z = 2  # warn if no variance is this many standard deviations of its noise
+_SIDE_STEP_ENOUGH = (
+    40  # times 1 / sqrt(n), for the centre and the variances beside noisy directions
+)
+_LEAST_SIDE_MU = 0.15  # but at least this share of mu
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,13 @@ class Shares(NamedTuple):
     center: float = 0.15
     directions: float = 0.7
     scree: float = 0.15
-    # For directions that stay noisy long after the centre and the variances are accurate.
-    hungry: bool = False
+    # Whether the directions stay noisy long after the centre and the variances are accurate.
+    noisy_directions: bool = False
 
-    def at(self, weight: float, mu: float) -> "Shares":
-        if not self.hungry:
+    def at(self, n: float, mu: float) -> "Shares":
+        if not self.noisy_directions:
             return self
-        each = max(_SIDE_STEP_ENOUGH / (mu * math.sqrt(weight)), _LEAST_SIDE_MU_SHARE) ** 2
+        each = max(_SIDE_STEP_ENOUGH / (mu * math.sqrt(n)), _LEAST_SIDE_MU) ** 2
         center, scree = min(each, self.center), min(each, self.scree)
         return Shares(center, 1 - center - scree, scree)
 
@@ -72,10 +72,10 @@ class Projector:
 
 
 def eigen_directions(scatter: Scatter, k: int, **origin: Any) -> Directions:
-    values, vectors = _spectrum.top_eigenpairs(scatter.matrix, max(k, 1))
-    shares = _spectrum.variance_shares(values[:k], scatter.matrix, scatter.noise)
-    mostly_noise = _spectrum.is_mostly_noise(scatter, values[0])
-    components = _spectrum.fix_signs(vectors[:k])
+    values, vectors = spectrum.top_eigenpairs(scatter.matrix, max(k, 1))
+    shares = spectrum.variance_shares(values[:k], scatter.matrix, scatter.noise)
+    mostly_noise = spectrum.is_mostly_noise(scatter, values[0])
+    components = spectrum.fix_signs(vectors[:k])
     return Directions(components, shares, mostly_noise, scatter=scatter, **origin)
 
 
@@ -83,55 +83,56 @@ def private_projection(rows: Rows, budget: Budget, *, settings: Projector) -> Ou
     scree, shares = settings.scree, settings.shares.at(rows.weight, budget.mu)
     later = shares.directions + (shares.scree if scree else 0.0)
     if settings.centre is None:
-        part = budget.part(shares.center / (shares.center + later))
-        centre, right_in_each_column = private_mean(rows, part)
+        centre, shortfalls = private_mean(
+            rows, budget.part(shares.center / (shares.center + later))
+        )
     else:
-        centre, right_in_each_column = Centre(settings.centre, settings.centre), True
-
+        centre, shortfalls = Centre(settings.centre, settings.centre), ()
     found = settings.method(rows, centre, settings.rank, budget.part(shares.directions / later))
-    components, variances, places = found.components, None, None
-    scale_found, mostly_noise = found.scale_found, found.mostly_noise
-    if scree:
-        means, spread_found = private_variances(
-            rows, centre, components, found.shares, scree, budget
-        )
-        places = np.arange(len(means.values))
-        if (
-            scree.monotone and not found.given
-        ):  # Robust directions need not be in order of variance.
-            k = len(components)
-            places[:k] = _spectrum.order_by_variance(means.values[:k], means.noise[:k])
-        variances = _spectrum.kept_variances(
-            means.values[places],
-            means.noise[places],
-            settings.rank,
-            settings.keep,
-            rows.n,
-            rows.d,
-            monotone=scree.monotone,
-        )
-        places = places[: len(variances.values)]
-        components = components[places]
-        scale_found &= spread_found
-        hidden = (means.values < _CLEAR_OF_NOISE * means.noise).all()
-        mostly_noise |= bool(hidden) and not budget.exact
-
     subspace = Subspace(
         centre.mean,
-        components,
-        variances,
+        found.components,
+        None,
         found.scatter,
         found.statistic,
         found.radius,
-        places=places,
         bias=centre.error**2 / rows.d,
     )
-    passed = {
-        "The private search for the centre did not settle, so mean_ and the variances may be "
-        f"far off. {REMEDY}, or pass a public center.": centre.found,
-        "Some columns are in far smaller units than the others, and their entries of mean_ may be "
-        "mostly noise. Put PrivateStandardScaler first, or use PrivatePCA.": right_in_each_column,
-        f"The private search for the scale of the rows failed. {REMEDY}.": scale_found,
-        f"The result is mostly noise. {REMEDY}.": not mostly_noise,
-    }
-    return Outcome.checked(subspace, passed)
+    scale_found, mostly_noise = found.scale_found, found.mostly_noise
+    if scree:
+        means, spread_found = private_variances(
+            rows, centre, found.components, found.shares, scree, budget
+        )
+        subspace = _with_variances(subspace, means, rows, settings, found.given)
+        scale_found &= spread_found
+        mostly_noise |= (
+            bool((means.estimate < _MIN_VARIANCE_Z * means.std).all()) and not budget.exact
+        )
+    return Outcome(
+        subspace,
+        Code.CENTRE_NOT_FOUND.when(not centre.found)
+        + shortfalls
+        + Code.ROW_SCALE_NOT_FOUND.when(not scale_found)
+        + Code.MOSTLY_NOISE.when(mostly_noise),
+    )
+
+
+def _with_variances(
+    subspace: Subspace, means: Noisy, rows: Rows, settings: Projector, given: bool
+) -> Subspace:
+    k, places = len(subspace.components), np.arange(len(means.estimate))
+    monotone = bool(settings.scree and settings.scree.monotone)
+    if monotone and not given:  # Robust directions need not be in order of variance.
+        places[:k] = spectrum.order_by_variance(means.estimate[:k], means.std[:k])
+    variances = spectrum.kept_variances(
+        Noisy(means.estimate[places], means.std[places]),
+        settings.rank,
+        settings.keep,
+        rows.n,
+        rows.d,
+        monotone=monotone,
+    )
+    places = places[: len(variances.values)]
+    return replace(
+        subspace, components=subspace.components[places], variances=variances, places=places
+    )

@@ -4,36 +4,34 @@ import math
 
 import numpy as np
 
-from skdppca._mechanisms.common.quantiles import Prior, distances, search_sample, upper_lengths
-from skdppca._mechanisms.scree.squares import HIGH_TAIL, Means, headroom, upper_squares
-from skdppca._statistics.bounds import clip
+from skdppca._mechanisms.common.quantiles import Prior, upper_quantiles
+from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.scree.squares import HIGH_TAIL, headroom, upper_squares
+from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_orthant
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
-# These bear on accuracy only.
-_UNITS_SHARE, _CLIP_SHARE, _BOX_IN_HEADROOMS = 0.25, 0.12, 4
+_SCALES_SHARE = 0.25  # a high quantile of each column
+_CLIP_SHARE = 0.12  # and one of the rows' norms; the means get the rest
+_LARGEST_ENTRY = 4  # headrooms
 _NORM_PRIOR: Prior = {-4: 0, -1.5: 0.15, 0: 0.5, 1.5: 0.9, 6: 1}
 
 
-def adaptive_means(squares: Rows, guesses: Array, budget: Budget) -> Means:
+def adaptive_means(squares: Rows, deviations: Array, budget: Budget) -> Noisy:
     """Divide each column by a high quantile, so that no column's tail decides the clip alone."""
-    columns = squares.d
-    sample = search_sample(squares, budget)
-    units = upper_squares(sample, guesses, budget.part(_UNITS_SHARE))
-    room = headroom(squares.weight, budget)
-    largest = _BOX_IN_HEADROOMS * room
-
-    radius = room
+    columns, sample = squares.d, length_sample(squares, budget)
+    scales = upper_squares(sample, deviations, budget.part(_SCALES_SHARE))
+    radius = room = headroom(squares.weight, budget)
+    largest = _LARGEST_ENTRY * room
     if columns > 1:
-        boxed = sample.map(lambda values: clip(values / units, 0.0, largest), columns)
-        norms = distances(boxed, np.zeros(columns))
-        guess, part = np.array([math.sqrt(columns)]), budget.part(_CLIP_SHARE)
-        upper = upper_lengths("variance clip", norms, part, guess, HIGH_TAIL, _NORM_PRIOR)
+        boxed = transforms.clipped(transforms.rescaled(sample, scale=scales), 0.0, largest)
+        norms, guess = transforms.lengths(boxed), np.array([math.sqrt(columns)])
+        part = budget.part(_CLIP_SHARE)
+        (upper,) = upper_quantiles("variance clip", norms, part, guess, HIGH_TAIL, _NORM_PRIOR)
         # Norms of many columns vary less, so they need less room.
-        radius = min(max(upper[0], 1.0), largest * guess[0]) * (1 + (room - 1) / columns**0.5)
-
-    mean = mean_in_orthant(squares.map(lambda values: values / units, columns), largest, radius)
-    noise = budget.noise_scale(mean)
-    return Means(budget.gaussian("variances", mean) * units, noise * units)
+        radius = min(max(upper, 1.0), largest * guess[0]) * (1 + (room - 1) / columns**0.5)
+    mean = mean_in_orthant(transforms.rescaled(squares, scale=scales), largest, radius)
+    means, std = budget.release("variances", mean)
+    return Noisy(means * scales, std * scales)

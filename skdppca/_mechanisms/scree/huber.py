@@ -5,25 +5,25 @@ import math
 import numpy as np
 
 from skdppca._mechanisms.scree.settings import Scree
-from skdppca._mechanisms.scree.squares import Means, headroom, release_each
-from skdppca._statistics.bounds import clip, scaled
-from skdppca._statistics.counts import column_histograms
+from skdppca._mechanisms.scree.squares import headroom, release_each
+from skdppca._statistics import transforms
+from skdppca._statistics.bounds import scaled
+from skdppca._statistics.counts import octave_counts
 from skdppca._statistics.means import clipped_means
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
-# These bear on accuracy only.
 _STEPS_TO_ARRIVE = 2  # with a full step and a tau above most squares
-_VOTES_IN_DEVIATIONS = 25
+_VOTES_IN_DEVIATIONS = 25  # as many groups vote as this many standard deviations of the noise
 
 
-def huber(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Means:
+def huber(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Noisy:
     n, columns, rate = max(squares.weight, 2), squares.d, float(scree.eta0)
     if upper is None:
         tau = np.full(columns, float(scree.tau))
     else:
-        relative = squares.map(lambda values: values / upper, columns)
+        relative = transforms.rescaled(squares, scale=upper)
         moments = _second_moments(relative, scree, budget.part(scree.m2_frac))
         log_n, mu = math.log(n), budget.mu / math.sqrt(columns)
         tau = np.sqrt(moments * mu * n / math.sqrt((1 + log_n) * log_n))
@@ -37,14 +37,14 @@ def huber(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> M
     for step_budget in budget.parts(steps):
         gradients = clipped_means(squares, estimates, -tau, tau)
         step = release_each([scaled(each, rate) for each in gradients], step_budget.parts(columns))
-        estimates = estimates + step.values
+        estimates = estimates + step.estimate
         path.append(estimates)
         # Near the solution, each step undoes a share `rate` of the earlier noise.
-        variances = variances * min((1 - rate) ** 2, 1) + (step.noise / tau) ** 2
+        variances = variances * min((1 - rate) ** 2, 1) + (step.std / tau) ** 2
     # Once the descent has arrived, its steps differ only by noise.
     arrives = upper is not None and rate == 1 and steps > _STEPS_TO_ARRIVE
     settled = path[_STEPS_TO_ARRIVE:] if arrives else path[-1:]
-    return Means(np.mean(settled, axis=0), np.sqrt(variances / len(settled)) * tau)
+    return Noisy(np.mean(settled, axis=0), np.sqrt(variances / len(settled)) * tau)
 
 
 def _second_moments(squares: Rows, scree: Scree, budget: Budget) -> Array:
@@ -54,16 +54,11 @@ def _second_moments(squares: Rows, scree: Scree, budget: Budget) -> Array:
         groups = max(math.sqrt(squares.n) / 2, _VOTES_IN_DEVIATIONS * math.sqrt(2) / budgets[0].mu)
     slots = 2 * max(int(squares.n // 2 // groups), 1)
     drawn = squares.one_row_each(rng, thinned=True).shuffled(rng, slots)
-    pairs = drawn.paired(lambda first, second: (first - second) ** 2 / 2, squares.d)
+    pairs = transforms.pair_variances(drawn)
     medians = pairs.medians_of_pairs(max(slots // pairs.block_size, 1))
-
-    def bins(values: Array) -> Array:
-        exponents = clip(np.floor(np.log2(values)), scree.k_min_m2, scree.k_max_m2)
-        return (exponents - scree.k_min_m2).astype(np.int32)
-
-    sizes = [scree.k_max_m2 - scree.k_min_m2 + 1] * squares.d
+    votes = octave_counts(medians, scree.k_min_m2, scree.k_max_m2)
     fullest = [
         part.gaussian("second moments", counts).argmax()
-        for counts, part in zip(column_histograms(medians, bins, sizes), budgets, strict=True)
+        for counts, part in zip(votes, budgets, strict=True)
     ]
     return np.exp2(scree.k_min_m2 + np.array(fullest, dtype=np.float64))

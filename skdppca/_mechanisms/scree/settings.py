@@ -18,7 +18,7 @@ from skdppca._support.checks import (
 
 METHODS = ("adaptive", "clipped", "huber", "pmwm")
 LONGEST_WALK = 10**7
-# The widest bounds that PMWM chooses for itself, in its private unit.
+# The widest bounds that PMWM chooses for itself, relative to its private scale.
 WIDEST_AUTO_BOUNDS = 1024.0
 
 

@@ -1,0 +1,82 @@
+"""Classical PCA of a released covariance."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis import spectrum
+from skdppca._analysis.shortfalls import Code
+from skdppca._records import Covariance, Outcome, Subspace, Variances
+from skdppca._support.checks import LONGEST
+from skdppca._support.typing import Array
+from skdppca.privacy import Noisy
+
+_MIN_FIRST_Z = 3  # warn unless the first variance is this many standard deviations of its noise
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The checked settings of a classical PCA."""
+
+    rank: int  # how many directions to find
+    keep: Any  # None for all of them, a share of the variance, or "mle"
+    standardized: bool
+    centre: Array | None  # None for the mean
+
+
+def principal_components(covariance: Covariance, n: int, settings: Analysis) -> Outcome:
+    """With category levels, this is factor analysis of mixed data (Pagès 2004)."""
+    deviations, mean, scales = covariance.deviations, covariance.mean, None
+    if settings.standardized:  # A level's indicator is divided by the root of its share.
+        indicators = sum(len(kept) + 1 for kept in (covariance.levels or {}).values())
+        is_level = np.arange(len(mean))[::-1] < indicators
+        roots = np.sqrt(np.maximum(mean, deviations**2))
+        scales = np.where(deviations > 0, np.where(is_level, roots, deviations), 1.0)
+    factors = math.sqrt(covariance.bessel) / (1.0 if scales is None else scales)
+    scatter = analysis.rescaled(covariance.correlation, deviations * factors)
+    if settings.standardized:  # The errors of the scales do not reach the correlations.
+        scatter = replace(scatter, scale_errors=None)
+
+    if covariance.root is None:
+        values, noise, vectors = analysis.spectrum(scatter)
+        root = np.sqrt(values)[:, None] * vectors
+    else:
+        root = covariance.root * (deviations * factors)
+    too_far = False
+    if settings.centre is not None:
+        offset, too_far = within_reach((mean - settings.centre) * factors, LONGEST)
+        scatter = replace(scatter, matrix=scatter.matrix + np.outer(offset, offset))
+        root, mean = np.vstack([root, offset]), settings.centre
+    if settings.centre is not None or covariance.root is not None:
+        # From the root, as a far centre or a steep spectrum would swamp the small directions.
+        _, singular_values, vectors = np.linalg.svd(np.nan_to_num(root), full_matrices=False)
+        values, (small, size) = singular_values**2, spectrum.normalized(scatter)
+        noise = size * np.sqrt(np.diag(spectrum.pair_variances(small, vectors, values / size)))
+
+    variances = top_variances(Noisy(values, noise), settings, n, len(mean))
+    components = spectrum.fix_signs(vectors[: len(variances.values)])
+    return Outcome(
+        Subspace(mean, components, variances, scatter, scales=scales, levels=covariance.levels),
+        Code.MOSTLY_NOISE.when(values[0] < _MIN_FIRST_Z * noise[0])
+        + Code.CENTRE_TOO_FAR.when(too_far),
+    )
+
+
+def top_variances(falling: Noisy, settings: Analysis, n: int, d: int) -> Variances:
+    """The wanted ones of these variances, with all the others as the rest."""
+    (values, noise), k = falling, min(settings.rank, d)
+    sums = np.append(values[:k], values[k:].sum()), np.append(noise[:k], math.hypot(*noise[k:]))
+    return spectrum.kept_variances(Noisy(*sums), k, settings.keep, n, d)
+
+
+def within_reach(offset: Array, farthest: float) -> tuple[Array, bool]:
+    """The offset of a public centre with no entry past `farthest`, and whether it was too far.
+
+    The fit is paid for by now, so keeping the offset's direction serves better than an error.
+    """
+    offset = np.nan_to_num(offset)
+    longest = float(np.abs(offset).max())
+    return (offset / longest * farthest, True) if longest > farthest else (offset, False)

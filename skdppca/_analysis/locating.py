@@ -1,0 +1,240 @@
+"""Reading a column's centre and scale from one noisy histogram of it.
+
+The histogram is compared with those of many candidate distributions: a few shapes, at many shifts
+and scales. Their posterior weights give a mean and a standard deviation, and an error for each.
+This needs far less budget than reading single bins, as all bins speak together.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import correlate1d
+from scipy.special import ndtri, softmax
+from scipy.stats import median_abs_deviation
+
+from skdppca._support.typing import Array
+from skdppca.privacy import Noisy
+
+# The first histogram has bins of two octaves on each side of 0, with 1 in the middle of a bin.
+_SIDE = 2.0 * 4.0 ** np.arange(-240, 240)
+MAGNITUDE_EDGES = np.r_[-_SIDE[::-1], _SIDE]
+# Each later one has bins of one width about the centre, and a few wider ones beyond.
+_OUTWARD = np.r_[np.arange(0.5, 8), 12, 20, 36, 68]
+ZOOM_EDGES = np.r_[-_OUTWARD[::-1], _OUTWARD]
+
+_MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
+_WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
+_USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
+_LEAST_EVIDENCE = 2  # log odds for values other than 0, in a column that is mostly 0
+_NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
+_WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
+_WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
+_TIGHT_SPAN = 10.0  # standard deviations lie between tight bounds, within a factor of two or so
+_TIGHT_ODDS = 4.0  # that bounds are tight
+_EVEN_AXIS = 4.0  # bin widths: centres are averaged on an axis that is logarithmic beyond this
+_FEWEST_TO_POOL = 8  # columns
+_LEAST_SPREAD = 0.15  # of their log scales, however alike they seem
+_COLUMNS_AT_ONCE = 32  # so that their posteriors stay in the cache
+_NORMAL = ndtri((np.arange(400) + 0.5) / 400)  # a shape is given as evenly spaced quantiles
+
+
+class Belief(NamedTuple):
+    """Posterior means and standard deviations, for each column."""
+
+    centre: Array
+    centre_error: Array
+    log_scale: Array
+    log_scale_error: Array
+
+    @property
+    def bin_width(self) -> Array:
+        """That of the histogram which would tell most."""
+        scale = np.exp(self.log_scale)
+        return np.maximum(_WIDTH_IN_SCALES * scale, _WIDTH_IN_ERRORS * self.centre_error)
+
+    def at(self, columns: Array) -> "Belief":
+        return Belief(*(each[columns] for each in self))
+
+    def updated(self, columns: Array, other: "Belief") -> "Belief":
+        arrays = np.array(self)
+        arrays[:, columns] = other
+        return Belief(*arrays)
+
+
+class _Candidates(NamedTuple):
+    means: Array
+    log_scales: Array
+    log_priors: Array
+    shares: Array  # a histogram for each
+
+
+def from_magnitudes(shares: Noisy, spans: Array) -> tuple[Belief, Array]:
+    """The belief from histograms on MAGNITUDE_EDGES, and which columns seem to be all 0.
+
+    `spans` are the widths of any public bounds, and otherwise infinite.
+    """
+    (d, _), side = shares.estimate.shape, len(_SIDE)
+    below, zeros, above = np.split(shares.estimate, [side, side + 1], axis=1)
+    below, std = below[:, ::-1], shares.std[:, None]
+    patterns = [
+        below,
+        above,
+        *(_adjacent(each) for each in (below, above, (below + above) / 2**0.5)),
+    ]
+    evidence = (np.maximum.reduce(patterns).clip(0) / std) ** 2 / 2
+    # Half of the prior is what the other columns show, as many tables have one unit.
+    log_prior = _magnitude_prior(spans)
+    posteriors = softmax(evidence + log_prior, axis=1)
+    others = correlate1d(posteriors.sum(axis=0) - posteriors, [0.25, 0.5, 0.25]).clip(0) / d
+    evidence += np.log((np.exp(log_prior) + others) / 2 * (log_prior > -np.inf))
+    fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
+
+    window = fullest[:, None] + np.arange(-_WINDOW, _WINDOW + 1)
+    below, above = (np.take_along_axis(each, window, axis=1) for each in (below, above))
+    local, width = np.hstack([below[:, ::-1], zeros, above]), _SIDE[fullest]
+    candidates, log_tight = _magnitude_candidates(), np.log(spans / _TIGHT_SPAN / width)
+
+    def log_priors(block: slice) -> Array:
+        misfits = (candidates.log_scales - log_tight[block, None]) ** 2
+        return np.log1p(_TIGHT_ODDS * np.exp(-misfits / 1.5))
+
+    misfits = _MISFIT * np.clip(1 - zeros[:, 0], 0.1, 1)
+    belief = _posterior(
+        candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
+    )
+    only_zeros = zeros[:, 0] > np.maximum(1 - _NONZERO_Z * shares.std - _MISFIT, 0.5)
+    return belief, only_zeros & (evidence.max(axis=1) < _LEAST_EVIDENCE)
+
+
+def zero_shares(magnitudes: Noisy) -> Array:
+    return magnitudes.estimate[:, len(_SIDE)]
+
+
+def from_zoom(shares: Noisy, prior: Belief) -> Belief:
+    """The belief after histograms of (x - prior.centre) / prior.bin_width on ZOOM_EDGES."""
+    candidates, width = _zoom_candidates(), prior.bin_width
+    per_width, log_scale, log_scale_error = np.array(
+        [width / prior.centre_error, prior.log_scale - np.log(width), prior.log_scale_error],
+        np.float32,
+    )[:, :, None]
+
+    def log_priors(block: slice) -> Array:
+        """Student's t with 3 degrees of freedom, so that a wrong belief can be overruled."""
+        shifts = candidates.means * per_width[block]
+        stretches = (candidates.log_scales - log_scale[block]) / log_scale_error[block]
+        return -2 * np.log((3 + shifts**2) * (3 + stretches**2))
+
+    return _posterior(
+        candidates, shares, log_priors, prior.centre, width, np.full(len(width), _MISFIT)
+    )
+
+
+def pooled_scales(log_scales: Array, errors: Array) -> tuple[Array, Array]:
+    """Shrink scales toward their median, as far as noise explains their spread.
+
+    The items of a questionnaire have nearly one scale. Columns in unlike units are left alone.
+    """
+    if len(log_scales) < _FEWEST_TO_POOL:
+        return log_scales, errors
+    offsets = log_scales - np.median(log_scales)
+    spread = median_abs_deviation(offsets, scale="normal") ** 2 - np.median(errors) ** 2
+    own = np.maximum(max(spread, _LEAST_SPREAD**2), offsets**2 - (2 * errors) ** 2)
+    kept = own / (own + errors**2)
+    return log_scales - (1 - kept) * offsets, errors * np.sqrt(kept)
+
+
+def _adjacent(shares: Array) -> Array:
+    """The sum of each two neighbouring bins, scaled to have the noise of one."""
+    return correlate1d(shares, [0.0, 0.5**0.5, 0.5**0.5], mode="constant")
+
+
+def _magnitude_prior(spans: Array) -> Array:
+    from_one = np.log(2 * _SIDE) / np.log(4)
+    log_prior = -np.log(2 * _USUAL_MAGNITUDES) - 2 * np.log1p(np.abs(from_one) / _USUAL_MAGNITUDES)
+    tight = (spans[:, None] / 128 < _SIDE) * np.log(_TIGHT_ODDS)
+    return np.where(spans[:, None] >= _SIDE, log_prior + tight, -np.inf)
+
+
+def _posterior(
+    candidates: _Candidates,
+    shares: Noisy,
+    log_priors: Callable[[slice], Array],
+    origin: Array,
+    width: Array,
+    misfits: Array,
+) -> Belief:
+    """The candidates are for (x - origin) / width."""
+    # On this axis, a far candidate with little weight cannot pull the centre.
+    unknowns = np.column_stack([np.arcsinh(candidates.means / _EVEN_AXIS), candidates.log_scales])
+    powers, energies = np.hstack([unknowns, unknowns**2]), (candidates.shares**2).sum(axis=1) / 2
+    moments = np.empty((len(origin), 4))
+    for start in range(0, len(origin), _COLUMNS_AT_ONCE):
+        block = slice(start, start + _COLUMNS_AT_ONCE)
+        fits = shares.estimate[block].astype(np.float32) @ candidates.shares.T - energies
+        fits /= (shares.std[block, None] ** 2 + misfits[block, None] ** 2).astype(np.float32)
+        moments[block] = softmax(fits + candidates.log_priors + log_priors(block), axis=1) @ powers
+    (warped, log_scale), squares = np.split(moments.T, 2)
+    errors = np.sqrt(np.maximum(squares - [warped**2, log_scale**2], 0.0))
+    # The candidates are a grid, whose spacing adds to the errors. It is coarse far out.
+    spacing = 0.025 + 0.1 * np.maximum(np.abs(warped) - 1.4, 0)
+    return Belief(
+        origin + _EVEN_AXIS * np.sinh(warped) * width,
+        _EVEN_AXIS * np.cosh(warped) * np.hypot(errors[0], spacing) * width,
+        log_scale + np.log(width),
+        np.hypot(errors[1], 0.1),
+    )
+
+
+def _candidates(
+    edges: Array, shapes: list[tuple[Array, float]], shifts: Array, scales: Array
+) -> _Candidates:
+    """Each shape at each shift and scale. A grid point's prior is the room that it stands for."""
+    rooms = np.outer(np.gradient(shifts) if len(shifts) > 1 else 1, np.gradient(np.log(scales)))
+    shifts, scales = (grid.ravel() for grid in np.meshgrid(shifts, scales, indexing="ij"))
+    parts = []
+    for points, prior in shapes:
+        below = np.searchsorted(np.sort(points), (edges - shifts[:, None]) / scales[:, None])
+        shares = np.diff(below / len(points), prepend=0, append=1)
+        means, deviations = shifts + scales * points.mean(), scales * points.std()
+        parts.append((means, np.log(deviations), np.log(prior * rooms.ravel()), shares))
+    return _Candidates(*(np.concatenate(x, dtype=np.float32) for x in zip(*parts, strict=True)))
+
+
+def _skewed(sigma: float, zeros: float = 0.0) -> Array:
+    """A lognormal shape, with this share of zeros."""
+    count = round(len(_NORMAL) * (1 - zeros))
+    return np.r_[
+        np.zeros(len(_NORMAL) - count), np.exp(sigma * ndtri((np.arange(count) + 0.5) / count))
+    ]
+
+
+@functools.cache
+def _magnitude_candidates() -> _Candidates:
+    narrow = {0.7: 0.5, 0.4: 1.5, 0.2: 1.5, 0.1: 1, 0.03: 0.5, 0.003: 0.3}
+    positive = [(1 + spread * _NORMAL, prior) for spread, prior in narrow.items()]
+    positive += [(_skewed(0.5), 1.5), (_skewed(0.9), 1)]
+    positive += [(_skewed(0.6, zeros), 0.3) for zeros in (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)]
+    sparse = [(np.r_[np.zeros(400 - 400 // step), _NORMAL[::step]], 0.2) for step in (2, 4, 10)]
+    shapes = [
+        (_NORMAL, 3.0),
+        *sparse,
+        *positive,
+        *((-points, prior / 5) for points, prior in positive),
+    ]
+    side = 4.0 ** np.arange(-_WINDOW, _WINDOW + 1)
+    scales = np.exp2(np.arange(-3, 5, 0.25) + 0.125)
+    return _candidates(np.r_[-side[::-1], side], shapes, np.zeros(1), scales)
+
+
+@functools.cache
+def _zoom_candidates() -> _Candidates:
+    shapes = [(_NORMAL, 1.0), (np.sign(_NORMAL), 0.05)]
+    for points, prior in (_skewed(0.6), 0.5), (_skewed(0.5, 0.7), 0.05):
+        points = (points - points.mean()) / points.std()
+        shapes += [(points, prior), (-points, prior / 4)]
+    # No shift is on an edge, where any small scale would seem to fit two bins.
+    outward = np.r_[np.arange(0.0625, 1, 0.125), np.arange(1.25, 8, 0.5), 9, 11, 16, 28, 50, 150]
+    scales = np.exp2(np.r_[-7, -5, -4, np.arange(-3, 3, 0.33), 3.5, 4.5, 6, 8])
+    return _candidates(ZOOM_EDGES, shapes, np.r_[-outward[::-1], outward], scales)

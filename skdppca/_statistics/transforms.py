@@ -1,0 +1,164 @@
+"""The only ways in which a mechanism can turn a table into another.
+
+Each maps every row on its own, or every disjoint pair of rows, by public or released values. So
+tables that differ in one person still do afterwards, and no transform needs a bound: the statistic
+that follows clips whatever it is given, overflow and NaN too. A missing cell stays missing under a
+transform of single cells, and counts as 0 under any other.
+"""
+
+import math
+
+import numpy as np
+
+from skdppca._statistics.bounds import clip
+from skdppca._statistics.signs import Sign, differences, squared_norms
+from skdppca._support.typing import Array
+from skdppca._tables import Chunk, OwnedChunk, Rows, row_products, saturate
+
+Numbers = Array | float  # one for each column, or one for all
+
+
+def clipped(rows: Rows, low: Numbers, high: Numbers) -> Rows:
+    return rows.map_cells(lambda values: clip(values, low, high))
+
+
+def rescaled(rows: Rows, centre: Numbers = 0.0, scale: Numbers = 1.0) -> Rows:
+    """(x - centre) / scale."""
+    return rows.map_cells(lambda values: (values - centre) / scale)
+
+
+def powers(rows: Rows, exponent: Numbers) -> Rows:
+    return rows.map_cells(lambda values: values**exponent)
+
+
+def exponentials(rows: Rows) -> Rows:
+    """2**x."""
+    return rows.map_cells(np.exp2)
+
+
+def finite(rows: Rows) -> Rows:
+    """With overflow at the largest float, and NaN at 0."""
+    return rows.map_cells(lambda values: saturate(values, np.float64))
+
+
+def times(rows: Rows, matrix: Array) -> Rows:
+    """Each row times a matrix, or times a diagonal one that is given as a vector."""
+    product = np.multiply if matrix.ndim == 1 else rows.product
+    return rows.map(lambda values: product(values, matrix), matrix.shape[-1])
+
+
+def with_constant(
+    rows: Rows, constant: float, centre: Numbers = 0.0, factors: Numbers = 1.0
+) -> Rows:
+    """(x - centre) * factors, and then a column that is `constant`, in one step for speed."""
+    d = rows.d
+    all_factors = np.append(np.broadcast_to(factors, d), 1.0)
+
+    def step(chunk: Chunk) -> Chunk:
+        values = np.empty((len(chunk.values), d + 1))
+        np.subtract(chunk.values, centre, out=values[:, :d])
+        values[:, d] = constant
+        values *= all_factors
+        if chunk.observed is not None:
+            values[:, :d][~chunk.observed] = 0.0
+        return OwnedChunk(values, chunk.weights, chunk.starts)
+
+    return rows.then(step, d=d + 1)
+
+
+def lengths(rows: Rows, centre: Numbers = 0.0) -> Rows:
+    """|x - centre|, even where its square would over- or underflow."""
+    origin = np.broadcast_to(centre, rows.d)
+    return rows.map(lambda values: differences(values, origin)[2][:, None], 1)
+
+
+def squared_lengths(rows: Rows) -> Rows:
+    return rows.map(lambda values: squared_norms(values)[:, None], 1)
+
+
+def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: bool) -> Rows:
+    """Each row's squared scores and, unless they span the space, its squared distance from them.
+
+    That distance is a difference of squares unless `precise`. Its rounding cannot harm privacy,
+    since it is floored here and clipped later.
+    """
+    k, d = components.shape
+    components, places_vary = np.ascontiguousarray(components), rows.places_vary
+
+    def squares(values: Array) -> Array:
+        # With few columns, later steps run several times faster if each column is contiguous.
+        offsets, columns = values - centre, np.empty((min(k + 1, d), len(values)))
+        scores = columns[:k]
+        if places_vary:
+            scores[:] = row_products(offsets, components.T).T
+        else:
+            np.matmul(components, offsets.T, out=scores)
+        if precise and k < d:
+            columns[k] = squared_norms(offsets - scores.T @ components)
+        np.square(scores, out=scores)
+        if not precise and k < d:
+            # NumPy's sum would take another order for a chunk of one row.
+            np.maximum(squared_norms(offsets) - sum(scores), 0.0, out=columns[k])
+        return columns.T
+
+    return rows.map(squares, min(k + 1, d))
+
+
+def missing_cells(rows: Rows) -> Rows:
+    """1 for a missing cell, and 0 for any other."""
+
+    def indicators(chunk: Chunk) -> Chunk:
+        values = np.zeros(chunk.values.shape) if chunk.observed is None else 1.0 - chunk.observed
+        return Chunk(values, chunk.weights, chunk.starts)
+
+    return rows.then(indicators)
+
+
+def with_nan(rows: Rows) -> Rows:
+    """With NaN in the missing cells, as a fitted model expects them."""
+
+    def step(chunk: Chunk) -> Chunk:
+        if chunk.observed is None:
+            return chunk
+        return Chunk(np.where(chunk.observed, chunk.values, np.nan), chunk.weights, chunk.starts)
+
+    return rows.then(step)
+
+
+def interpolated(rows: Rows, knots: Array) -> Rows:
+    """Share each value of one column between the two nearest of these increasing knots."""
+
+    def shares(values: Array) -> Array:
+        return np.column_stack([np.interp(values[:, 0], knots, y) for y in np.eye(len(knots))])
+
+    return rows.map(shares, len(knots))
+
+
+def above(rows: Rows, column: int, threshold: float) -> Rows:
+    """With a weight of 0 for each row whose entry in this column is not above the threshold."""
+    return rows.where(lambda values: values[:, column] > threshold)
+
+
+def pair_lengths(sample: Rows) -> Rows:
+    """|x - y| / sqrt(2), over disjoint pairs. It is as large as a row's distance from the mean."""
+    return sample.paired(lambda x, y: differences(x, y)[2][:, None] / math.sqrt(2), 1)
+
+
+def pair_variances(sample: Rows) -> Rows:
+    """(x - y)**2 / 2 in each column, over disjoint pairs."""
+    return sample.paired(lambda x, y: (x - y) ** 2 / 2, sample.d)
+
+
+def pair_distances(sample: Rows) -> Rows:
+    """|x - y| in each column, over disjoint pairs. It is 0 if either cell is missing."""
+    return sample.paired(lambda x, y: np.abs(x - y), sample.d)
+
+
+def pair_shares(sample: Rows) -> Rows:
+    """Each column's share of |x - y|**2, over disjoint pairs."""
+
+    def shares(first: Array, second: Array) -> Array:
+        vectors, factors = Sign().factored(first, second)
+        return (vectors * factors[:, None]) ** 2
+
+    return sample.paired(shares, sample.d)

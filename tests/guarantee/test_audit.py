@@ -1,0 +1,121 @@
+"""No release spends more than it states, and each spends so much that half its noise would."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from benchmarks.audit import MU, ByRowPCA, ExactMeanPCA, mu_lower_bound
+from skdppca import (
+    PrivateGridSearch,
+)
+from skdppca._mechanisms.classical import low_rank
+from skdppca._mechanisms.robust import mean
+from skdppca.privacy import Budget
+from tests.support.audit import noise_share, worst_movements
+from tests.support.cases import CASES, N
+from tests.support.estimators import ESTIMATORS, configured
+
+EPS = 30.0
+TOLERANCE = 1.15  # for the error of a measured scale
+
+
+def hostile_rows(fitted, X):
+    """Rows at the centre, beside it and far out: along axes and components, and between them."""
+    fitted, d = getattr(fitted, "best_estimator_", fitted), X.shape[1]
+    centre = np.nanmean(X, axis=0)
+    components = getattr(fitted, "components_", np.zeros((0, d)))[:2, :d]
+    across = np.linalg.svd(components)[2][-1]
+    turned = [top + side * across for top in components[:1] for side in (-1, 1, -0.05, 0.05)]
+    far = [*np.eye(d)[:2], np.ones(d), -np.ones(d), across, *components, *turned]
+    near = [np.ones(d), -np.ones(d), np.full(d, 1e-3)]
+    rows = [np.zeros(d), centre, *(centre + 1e9 * x for x in far), *(centre + 2 * x for x in near)]
+    return [
+        *rows,
+        *[np.full(d, np.nan), np.r_[np.nan, centre[1:]], np.r_[centre[:-1], np.nan]]
+        * fitted._reading().missing,
+    ]
+
+
+def neighbourhoods(given, fitted):
+    """The other rows are all equal, so that a row can tie with its partner in any pair."""
+    rows, others = hostile_rows(fitted, given["X"]), np.tile(np.nanmean(given["X"], axis=0), (N, 1))
+
+    def replaced(row, at=0, **own):
+        changed = {"X": others.copy(), **{name: given[name].copy() for name in own}}
+        for name, value in {"X": row, **own}.items():
+            changed[name][at] = value
+        return given | changed
+
+    tables = [replaced(row) for row in rows]
+    if "y" in given:
+        tables += [
+            replaced(row, y=label) for row, label in [(rows[1], 1), (rows[2], 1), (rows[1], 7)]
+        ]
+    if "weights" in given:
+        tables += [replaced(rows[3], weights=w) for w in (0, 1e-9, 1e9)]
+    if "persons" in given:
+        many = np.r_[[0] * 99, np.arange(N)]
+        tables += [
+            {name: column[many] for name, column in replaced(row).items()} for row in rows[2:4]
+        ]
+    if fitted._fit.layout.labelled:
+        tables += [replaced(np.r_[rows[1][:-1], level]) for level in (0, 1)]
+    yield tables
+    if isinstance(fitted, PrivateGridSearch) or getattr(fitted, "split_mode", False):
+        # One row is on one side only. Among 30, both sides have one, but for a chance of 2e-5.
+        yield from ([replaced(row, at) for row in (rows[0], rows[4])] for at in range(1, 30))
+
+
+@functools.cache
+def audited(case):
+    estimator, given = CASES[case]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(low_rank, "is_better", lambda *args: "wide" in case)
+        patch.setattr(low_rank, "_ROUND_SHARES", (0.3, 0.9))
+        if "mixed units" in case:  # In so few rows, the probe may not find them.
+            patch.setattr(mean, "_small_columns", lambda sample, _: np.arange(sample.d) > 0)
+        around = functools.partial(neighbourhoods, given)
+        return worst_movements(estimator.set_params(eps=EPS), given, around)
+
+
+def spent_share(calls, moved):
+    """By the call with the least noise, of a release's first, middle and last."""
+    return moved / min(noise_share(calls[at]) for at in {0, len(calls) // 2, len(calls) - 1})
+
+
+def halve(monkeypatch, name):
+    spend = Budget._spend
+
+    def faulty(budget, release, *args):
+        return spend(budget, release, *args) / (2 if release == name else 1)
+
+    monkeypatch.setattr(Budget, "_spend", faulty)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
+    for name, (calls, moved) in audited(case).items():
+        assert moved <= 1, name
+        assert spent_share(calls, moved) < TOLERANCE, name
+        with pytest.MonkeyPatch.context() as patch:
+            halve(patch, name)
+            assert spent_share(calls[:1], moved) > TOLERANCE, name
+
+
+def test_the_cases_cover_every_release(X):
+    fits = [configured(estimator).fit(X[:, :2]) for estimator in ESTIMATORS]
+    names = {each.name for fitted in fits for each in fitted.privacy_.releases}
+    assert names <= {name for case in CASES for name in audited(case)}
+
+
+def test_small_columns_own_means_are_audited():
+    assert "means" in audited("GDPPCA, mixed units").keys() - audited("GDPPCA").keys()
+
+
+def test_ignoring_the_persons_is_caught_from_outside():
+    assert mu_lower_bound(ByRowPCA(), fits=100, confidence=0.9999, by_person=True) > MU
+
+
+def test_an_exact_mean_is_caught_from_outside():
+    assert mu_lower_bound(ExactMeanPCA(), fits=100, confidence=0.9999) > MU

@@ -1,0 +1,211 @@
+"""PrivatePCA's routes for wide tables and for long ones."""
+
+import math
+import tracemalloc
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.decomposition import PCA, TruncatedSVD
+
+from benchmarks.wide import spiked, topic_counts
+from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
+from skdppca._mechanisms.classical import low_rank, wide_scales
+from skdppca._mechanisms.common import samples
+from skdppca.metrics import sin_theta
+from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
+from tests.support.replay import assert_neighbours, fit_and_listen
+
+
+@pytest.fixture(autouse=True)
+def _low_rank_from_256_columns(monkeypatch):
+    """These tables are small and their budgets large, for which the dense route would be chosen."""
+    monkeypatch.setattr(low_rank, "_ALWAYS_FROM", 255)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    X = spiked(12_000, 260)
+    return X, PCA(2).fit(X)
+
+
+def is_low_rank(pca):
+    return "scores clip" in [each.name for each in pca.privacy_.releases]
+
+
+@pytest.mark.parametrize("how", ["plain", "far", "tiny", "persons", "dask"])
+def test_spikes(how, wide):
+    (X, exact), scale, shift = wide, 1e-9 if how == "tiny" else 1, 1e6 * (how == "far")
+    table = da.from_array(X, (5000, -1)) if how == "dask" else X * scale + shift
+    given = {"persons": np.arange(12_000) % 11_000, "weights": np.ones(12_000)}
+    pca = PrivatePCA(2, eps=4, random_state=0).fit(table, **given if how == "persons" else {})
+    error = sin_theta(pca.components_, exact.components_)
+    assert is_low_rank(pca)
+    assert error < 0.2
+    assert 0.5 < pca.subspace_error() / error < 2
+    np.testing.assert_allclose(
+        pca.explained_variance_ / scale**2, exact.explained_variance_, rtol=0.15
+    )
+    assert pca.noise_variance_ / scale**2 == pytest.approx(1, rel=0.1)
+    # Far from 0, the budget must also find where each column is: the error is about 0.14, not 0.02.
+    assert np.sqrt(np.mean((pca.mean_ - shift) ** 2)) / scale < (0.3 if shift else 0.1)
+    low, high = pca.component_intervals()
+    aligned = exact.components_ * np.sign(np.sum(exact.components_ * pca.components_, 1))[:, None]
+    assert np.mean((low <= aligned) & (aligned <= high)) > 0.8
+
+
+def test_the_error_of_the_centre_is_no_component():
+    spikes = np.eye(2, 600) * np.sqrt([[20], [10]])
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 2)) @ spikes + rng.normal(30, size=(20_000, 600))
+    pca = PrivatePCA(2, random_state=0).fit(X)
+    assert is_low_rank(pca)
+    assert sin_theta(pca.components_, np.eye(2, 600)) < 0.45
+    assert np.abs(pca.transform(X).mean(axis=0)).max() < 1.5
+    np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.25)
+
+
+def test_the_error_of_the_centre_is_no_variance_outside_the_components():
+    X = spiked(20_000, 600) + 1000
+    fits = [PrivatePCA(2, random_state=seed).fit(X) for seed in range(3)]
+    assert np.mean([(each.mean_ - 1000) ** 2 for each in fits]) > 0.07
+    assert np.mean([each.noise_variance_ for each in fits]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
+    X = np.random.default_rng(0).normal(size=(1500, 300))
+    fits = [PrivatePCA(2, standardize=True, random_state=seed).fit(X) for seed in range(5)]
+    assert np.median([each.explained_variance_ratio_.sum() for each in fits]) < 0.7
+
+
+def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
+    (X, exact), searched = wide, wide_scales.searched
+
+    def astray(*args):
+        scales, settled = searched(*args)
+        return replace(scales, centre=scales.centre + [4, -3] @ exact.components_), settled
+
+    monkeypatch.setattr(wide_scales, "searched", astray)
+    pca = PrivatePCA(2, eps=8, random_state=0).fit(X)
+    assert is_low_rank(pca)
+    assert np.abs(exact.transform([pca.mean_])).max() < 0.7
+    np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.15)
+
+
+def test_standardized_in_mixed_units(wide):
+    X = wide[0] * np.logspace(-1.5, 1.5, 260) + 20
+    pca = PrivatePCA(2, eps=8, standardize=True, random_state=0).fit(X)
+    exact = PCA(2).fit(X / X.std(axis=0))
+    assert is_low_rank(pca)
+    assert np.median(np.abs(pca.scale_ / X.std(axis=0) - 1)) < 0.1
+    assert sin_theta(pca.components_, exact.components_) < 0.2
+    np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.2)
+
+
+@pytest.mark.parametrize("how", ["centred", "uncentred", "exact", "dask"])
+def test_sparse_counts_stay_sparse(how):
+    X, center = topic_counts(40_000, 12_000), how != "uncentred"
+    exact = (PCA(3, svd_solver="arpack") if center else TruncatedSVD(3, algorithm="arpack")).fit(X)
+    table = da.from_array(sparse.csr_matrix(X), (15_000, -1), asarray=False) if how == "dask" else X
+    pca = PrivatePCA(3, eps=math.inf if how == "exact" else 8, center=center, random_state=0)
+    tracemalloc.start()
+    scores = pca.fit(table).transform(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150 * 2**20
+    assert np.sum(scores**2) / np.sum(exact.transform(X) ** 2) > (0.9999 if how == "exact" else 0.9)
+    np.testing.assert_allclose(scores[:9], pca.transform(X[:9].toarray()), atol=1e-10)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_missing_cells_and_noise(standardize, wide):
+    X = np.where(np.random.default_rng(0).random((12_000, 260)) < 0.3, np.nan, wide[0])
+    pca = PrivatePCA(2, eps=8, standardize=standardize, random_state=0).fit(sparse.csr_array(X))
+    exact = PCA(2).fit(wide[0] / wide[0].std(axis=0) ** standardize)
+    assert is_low_rank(pca)
+    np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.15)
+    assert pca.noise_variance_ == pytest.approx(exact.noise_variance_, rel=0.1)
+    np.testing.assert_allclose(
+        pca.transform(sparse.csr_array(X[:50])), pca.transform(X[:50]), atol=1e-10
+    )
+    with pytest.warns(UtilityWarning, match=r"Do not trust component\(s\) (1 to )?2"):
+        PrivatePCA(2, random_state=0).fit(wide[0][:2000])
+
+
+@pytest.mark.parametrize("X", [np.zeros((30, 300)), np.full((900, 300), 7.0), np.eye(300)[:5]])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_degenerate_wide_tables(X, standardize):
+    with pytest.warns(UtilityWarning):
+        pca = PrivatePCA(2, standardize=standardize, whiten=True, random_state=0).fit(X)
+    assert np.isfinite(pca.transform(X)).all()
+    np.testing.assert_allclose(pca.components_ @ pca.components_.T, np.eye(2), atol=1e-9)
+
+
+@pytest.mark.parametrize("X", [np.full((30, 10_001), 7.0), sparse.csr_array((30, 10_001))])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_constant_wide_table_has_no_variance_in_the_non_private_mode(X, standardize):
+    pca = PrivatePCA(2, eps=math.inf, standardize=standardize).fit(X)
+    np.testing.assert_allclose(pca.explained_variance_, 0, atol=1e-20)
+    np.testing.assert_allclose(pca.transform(X), 0, atol=1e-10)
+    np.testing.assert_allclose(pca.components_ @ pca.components_.T, np.eye(2), atol=1e-9)
+
+
+@pytest.mark.parametrize("distance", [1e100, 1e308])
+def test_a_centre_too_far_for_a_wide_table_warns(distance, wide):
+    centre = np.eye(260)[1] * distance
+    with pytest.warns(UtilityWarning, match="centre is so far"):
+        pca = PrivatePCA(2, eps=4, standardize=True, center=centre, random_state=0).fit(wide[0])
+    assert is_low_rank(pca)
+    np.testing.assert_allclose(pca.components_[0], np.eye(260)[1], atol=0.01)
+    np.testing.assert_array_equal(pca.mean_, centre)
+    assert np.isfinite(pca.explained_variance_).all()
+
+
+@pytest.mark.parametrize(("d", "k"), [(1_000_001, 2), (500_000, 50), (20_000, 0.9)])
+def test_past_the_limit(d, k):
+    accountant = BudgetAccountant(5, 1e-6)
+    with pytest.raises(ValueError, match="1,000,000"):
+        PrivatePCA(k, accountant=accountant).fit(sparse.csr_array((10**6, d)))
+    assert len(accountant) == 0
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_replaced_person_in_a_wide_table(form, standardize, wide):
+    X, pca = np.maximum(wide[0][:600], 0), PrivatePCA(1, standardize=standardize)
+
+    def listen(own, replay=None):
+        persons = np.r_[np.arange(600) // 2, [-1] * len(own)]
+        return fit_and_listen(pca, form(np.vstack([X, own])), replay, persons=persons)
+
+    run = listen(X[:1] * 40)
+    for own in np.full((1, 260), np.nan), np.resize([1e308, -1e9, 0], (1500, 260)), -X[:9] * 40:
+        assert_neighbours(run, listen(own, run.calls))
+    assert sum(call.mu**2 for call in run.calls) <= run.fitted.privacy_.mu**2
+    noise = [
+        (c.output - c.value) * c.mu / c.sensitivity for c in run.calls if c.name == "directions"
+    ]
+    assert np.size(noise) > FEWEST_DRAWS
+    assert has_unit_scale(noise)
+
+
+@pytest.mark.parametrize("steep", [False, True])
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
+    monkeypatch.setattr(samples, "_CELLS_FOR_COLUMNS", 0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200_000, 4)) * ([100, 9, 1, 1] if steep else [3, 2, 1, 1])
+    X = X @ np.linalg.qr(rng.normal(size=(4, 4)))[0] + 1e3
+    X[:, 3] = 7 if constant else X[:, 3]
+    run, exact = fit_and_listen(PrivatePCA(3), X), PCA(3, svd_solver="full").fit(X)
+    assert [call for call in run.calls if call.name == "covariance"][-1].value.shape == (5, 5)
+    # With so small a sample, one fit in a hundred loses the least of the steep variances.
+    fits = [PrivatePCA(3, random_state=seed).fit(X) for seed in range(3)]
+    variances = np.median([each.explained_variance_ for each in fits], axis=0)
+    np.testing.assert_allclose(variances, exact.explained_variance_, rtol=0.08)
+    errors = np.median([np.abs(each.mean_ - exact.mean_) for each in fits], axis=0)
+    assert (errors <= 0.004 * X.std(axis=0) + 1e-9).all()
+    X[0] = [1e308, np.nan, -1e9, 0]
+    assert_neighbours(run, fit_and_listen(PrivatePCA(3), X, run.calls))

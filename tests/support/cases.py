@@ -1,0 +1,79 @@
+"""Small fits that, between them, make every kind of release."""
+
+import numpy as np
+
+from skdppca import (
+    GDPPCA,
+    PrivateCovariance,
+    PrivateGridSearch,
+    PrivateImputer,
+    PrivateOneHotEncoder,
+    PrivatePCA,
+    PrivateScoreHistogram,
+    PrivateScree,
+    PrivateStandardScaler,
+)
+from skdppca.baselines import (
+    AnalyzeGaussPCA,
+    ExponentialPCA,
+    GeodesicDescentPCA,
+    InputPerturbationPCA,
+)
+
+N = 240
+PUBLIC = {"directions": "identity", "center": False}
+
+
+def table(d=2, *, shift=0.0, scale=1.0, gaps=False, **given):
+    X = np.random.default_rng(0).normal(size=(N, d)) * np.linspace(2, 1, d) * scale + shift
+    if gaps:
+        X[::3, :2] = X[::7, 0] = np.nan
+    return {"X": X, **given}
+
+
+def with_levels(d):
+    given = table(d)
+    given["X"][:, -1] = np.arange(N) % 3
+    return given
+
+
+# Person 0 has one row, and the others eight. Without a cap of several rows, no weight could move.
+WEIGHTS, PERSONS = np.resize([1.0, 0.9], N), np.r_[0, 1 + np.arange(N - 1) // 8]
+CASES = {
+    "GDPPCA": (GDPPCA(), table()),
+    "GDPPCA, far": (GDPPCA(n_components=1, block_size=8), table(shift=1e5)),
+    "GDPPCA, mixed units": (GDPPCA(scree=None), table(4, scale=[1, 1e-4, 1e-4, 1e-4])),
+    "GDPPCA, wins": (GDPPCA(g="wins", statistic="spatial_sign", center=False), table()),
+    "GDPPCA, rounds": (GDPPCA(n_rounds=2, center=False, scree=None), table()),
+    "GDPPCA, weights": (GDPPCA(center=False, scree=None), table(weights=WEIGHTS)),
+    "GDPPCA, weights, noisy": (GDPPCA(center=False, scree=None), table(24, weights=WEIGHTS)),
+    "GDPPCA, persons": (GDPPCA(center=False, scree=None), table(persons=PERSONS)),
+    "clipped": (PrivateScree(method="clipped", **PUBLIC), table()),
+    # From a start far above the rows, a step is clipped on both sides. Each pair votes alone.
+    "huber": (PrivateScree(method="huber", n_steps=1, mu0=1e6, n_blocks=N, **PUBLIC), table()),
+    "pmwm": (PrivateScree(method="pmwm", **PUBLIC), table()),
+    "pmwm, split": (
+        PrivateScree(method="pmwm", split_mode=True, bounds=(0, 99), **PUBLIC),
+        table(),
+    ),
+    "PrivatePCA": (PrivatePCA(1), table()),
+    "PrivatePCA, bounds": (PrivatePCA(standardize=True, bounds=(-6, 6)), table()),
+    "PrivatePCA, levels": (PrivatePCA(standardize=True, categories={2: [0, 1, 2]}), with_levels(3)),
+    "PrivatePCA, wide": (PrivatePCA(1), table(12)),
+    "PrivatePCA, wide, standardized": (PrivatePCA(1, standardize=True), table(12)),
+    "PrivateCovariance, gaps": (PrivateCovariance(), table(gaps=True)),
+    "PrivateStandardScaler": (PrivateStandardScaler(), table(3)),
+    "PrivateImputer": (PrivateImputer(), table(gaps=True)),
+    "PrivateOneHotEncoder": (PrivateOneHotEncoder(), with_levels(1)),
+    "histogram": (PrivateScoreHistogram(bins=2, groups=[0, 1]), table(y=np.arange(N) % 2)),
+    "search": (
+        PrivateGridSearch(
+            PrivateScree(method="clipped", **PUBLIC), {"clip": [0.1, 50]}, score_bound=0.1
+        ),
+        table(),
+    ),
+    "AnalyzeGaussPCA": (AnalyzeGaussPCA(center=False, scree=None), table()),
+    "InputPerturbationPCA": (InputPerturbationPCA(center=False, scree=None, row_norm=3), table()),
+    "ExponentialPCA": (ExponentialPCA(n_components=1, center=False, scree=None), table()),
+    "GeodesicDescentPCA": (GeodesicDescentPCA(n_components=1, center=False, scree=None), table()),
+}

@@ -1,0 +1,99 @@
+import _thread
+import signal
+import threading
+
+import dask
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import ThreadpoolController, threadpool_info
+
+from skdppca import GDPPCA
+from skdppca._tables import Reading, open_table, threads
+from skdppca._tables.threads import Threads
+from tests.support.estimators import assert_same_fit
+
+
+@pytest.fixture(scope="module")
+def tall():
+    return np.random.default_rng(0).normal(size=(150_000, 50)) * np.linspace(1, 3, 50)
+
+
+def blas_threads():
+    return [library["num_threads"] for library in threadpool_info()]
+
+
+def test_a_seeded_fit_does_not_depend_on_n_jobs(tall):
+    fits = [
+        GDPPCA(n_components=3, n_jobs=n_jobs, random_state=0).fit(tall) for n_jobs in (1, 2, -1)
+    ]
+    assert_same_fit(fits[0], fits[1], rtol=1e-6)
+    assert_same_fit(fits[0], fits[2], rtol=1e-6)
+
+
+def test_concurrent_fits_leave_blas_as_it_was(X):
+    before = blas_threads()
+    fits = (joblib.delayed(GDPPCA(n_jobs=1).fit)(X) for _ in range(8))
+    joblib.Parallel(4, backend="threading")(fits)
+    assert blas_threads() == before
+
+
+class PerThreadBlas(threading.local):
+    """Like MKL and OpenMP builds: each thread starts with the default."""
+
+    user_api, internal_api, num_threads = "blas", "mkl", 8
+    prefix = filepath = "libmkl_rt"
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+    def info(self, **options):
+        return {name: getattr(self, name) for name in ("user_api", "internal_api", "num_threads")}
+
+
+def test_a_per_thread_limit_reaches_the_workers(monkeypatch):
+    library, limit = PerThreadBlas(), threads._BlasLimit()
+    limit._blas = ThreadpoolController._from_controllers([library])
+    monkeypatch.setattr(threads, "BLAS", limit)
+
+    def seen(n_jobs, tasks):
+        return set(Threads(n_jobs).sum(lambda _: [library.num_threads], range(tasks), None))
+
+    assert (seen(4, 20), seen(None, 4), seen(1, 20)) == ({1}, {2}, {1})
+    with limit.held_at(8):  # as while another thread is fitting
+        assert seen(1, 20) == {1}
+    assert library.num_threads == 8
+
+
+def test_dask_threads_do_not_change_blas_under_each_other():
+    """BLAS rounds by its number of threads, and the rows of a hostile table magnify that."""
+    rows = open_table(da.zeros((40_000, 200), chunks=5000), {}, Reading()).rows
+    with dask.config.set(scheduler="threads", num_workers=3):
+        assert set(rows.sum(lambda chunk: [threads.BLAS.allowed()])) == {1}
+
+
+def test_progress_shows_only_when_verbose(X, capsys):
+    GDPPCA().fit(X)
+    assert capsys.readouterr() == ("", "")
+    GDPPCA(verbose=1).fit(X)
+    assert "directions: 100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_leaves_the_remaining_tasks_undone(n_jobs, request):
+    # A process that was started in the background ignores SIGINT.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    before, started = blas_threads(), []
+
+    def task(index):
+        started.append(index)
+        if index == 3:
+            _thread.interrupt_main()
+        return np.sort(np.random.default_rng(0).random(300_000))[0]
+
+    with pytest.raises(KeyboardInterrupt):
+        Threads(n_jobs).sum(task, range(5000), None)
+    assert len(started) < 2500
+    assert blas_threads() == before
