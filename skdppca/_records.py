@@ -88,6 +88,7 @@ class Scatter:
     gain: Array | None = None
     spread: Array | None = None
     scale_errors: Array | None = None
+    diagonal_noise: Array | None = None  # what the diagonal had, if scale_errors stand for it now
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class Subspace:
     bias: Any = 0.0  # how far each variance may be off beyond its noise, as far as releases show
     basis: Array | None = None  # the rows on whose scores the scatter is, if not on the columns
     strays: Array | None = None  # each component's squared tangent out of their span
+    trimming_error: float = 0.0  # as in `Covariance`
 
 
 @dataclass(frozen=True)
@@ -169,3 +171,5 @@ class Covariance:
     sources: tuple[str, ...] = ()  # of a merged one, a fingerprint of each site's
     levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
     located: Array | None = None  # whether each column's mean and scale were found, if not all were
+    weight_error: float = 0.0  # relative, in the sum of the weights, which divides all variances
+    trimming_error: float = 0.0  # how far the cap on weights may have moved a correlation

@@ -33,12 +33,11 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
     if settings.standardized:  # A level's indicator is divided by the root of its share.
         indicators = sum(len(kept) + 1 for kept in (covariance.levels or {}).values())
         is_level = np.arange(len(mean))[::-1] < indicators
-        roots = np.sqrt(np.maximum(mean, deviations**2))
+        # Of a rare level, the variance p (1 - p) is known better than the share p.
+        roots = np.where(mean < 0.5, deviations / np.sqrt(np.abs(1 - mean)), np.sqrt(np.abs(mean)))
         scales = np.where(deviations > 0, np.where(is_level, roots, deviations), 1.0)
     factors = math.sqrt(covariance.bessel) / (1.0 if scales is None else scales)
     scatter = analysis.rescaled(covariance.correlation, deviations * factors)
-    if settings.standardized:  # The errors of the scales do not reach the correlations.
-        scatter = replace(scatter, scale_errors=None)
 
     if covariance.root is None:
         values, noise, vectors = analysis.spectrum(scatter)
@@ -56,13 +55,32 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
         values, (small, size) = singular_values**2, spectrum.normalized(scatter)
         noise = size * np.sqrt(np.diag(spectrum.pair_variances(small, vectors, values / size)))
 
+    noise = np.hypot(noise, analysis.allowances(covariance, values, settings.standardized))
     variances = top_variances(Noisy(values, noise), settings, n, len(mean))
     components = spectrum.fix_signs(vectors[: len(variances.values)])
     return Outcome(
-        Subspace(mean, components, variances, scatter, scales=scales, levels=covariance.levels),
+        Subspace(
+            mean,
+            components,
+            variances,
+            scatter,
+            scales=scales,
+            levels=covariance.levels,
+            trimming_error=covariance.trimming_error,
+        ),
         Code.MOSTLY_NOISE.when(values[0] < _MIN_FIRST_Z * noise[0])
-        + Code.CENTRE_TOO_FAR.when(too_far),
+        + Code.CENTRE_TOO_FAR.when(too_far)
+        + Code.POOLED_SHARE.when(
+            _pools_levels(covariance) and isinstance(settings.keep, float), share=settings.keep
+        ),
     )
+
+
+def _pools_levels(covariance: Covariance) -> bool:
+    """Whether some category's pooled level, which is its last, holds anyone."""
+    widths = [len(kept) + 1 for kept in (covariance.levels or {}).values()]
+    pooled = np.cumsum(widths, dtype=int) - sum(widths) - 1
+    return bool(covariance.correlation.noise and covariance.deviations[pooled].any())
 
 
 def top_variances(falling: Noisy, settings: Analysis, n: int, d: int) -> Variances:

@@ -1,5 +1,6 @@
 """Post-processing of released second moments. Nothing here sees a row."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ _PRECISE = 0.1  # a diagonal entry with less relative noise than this is taken a
 _COMMON_RATIO = (0.5, 1.5)  # the range of the ratio of two releases of all the variances
 _LEAST_RATIO = 0.05  # and the least ratio for one column
 _STRAY_Z = 2  # a column's own ratio counts once it is this far from the common one
+_COMPLETION_STEPS = 40
+_UNKNOWN_STD = 0.5  # of a correlation that was never observed
+_CLIP_SCATTER = 0.35  # times the share that the clip cut off: how unevenly it shrinks variances
 _MOST_NOISE = 0.25  # in a typical correlation, before it draws a warning
 _LEAST_EIGENVALUE = 1e-8  # of correlations, for their inverse
 
@@ -63,7 +67,8 @@ def rescaled(scatter: Scatter, factors: Array) -> Scatter:
     """The matrix of the columns times `factors`."""
     matrix = np.nan_to_num(scatter.matrix * np.outer(factors, factors))
     gain = None if scatter.gain is None else scatter.gain * factors
-    return replace(scatter, matrix=matrix, gain=gain)
+    diagonal = None if scatter.diagonal_noise is None else scatter.diagonal_noise * factors**2
+    return replace(scatter, matrix=matrix, gain=gain, diagonal_noise=diagonal)
 
 
 def reconciled(
@@ -90,24 +95,51 @@ def reconciled(
 
     trust = errors**2 / (own + expected)
     best = np.maximum(1 + trust * (ratios - 1), _LEAST_RATIO)
-    # The noise of `moments` is in the scatter already, unless the earlier release replaced it.
-    scale_errors = (1 - trust) * errors / best / 2
-    return replace(correlation, scale_errors=scale_errors), best * variances * used
+    # The diagonal's noise now acts through the scales.
+    variance_errors = np.hypot((1 - trust) * errors, trust * np.sqrt(own)) / best
+    diagonal_noise = np.sqrt(own) * variances / diagonal * used
+    correlation = replace(
+        correlation, scale_errors=variance_errors / 2, diagonal_noise=diagonal_noise
+    )
+    return correlation, best * variances * used
+
+
+def allowances(released: Covariance, values: Array, standardized: bool) -> Array:
+    """How far privacy may have moved these eigenvalues, beyond the noise in the matrix.
+
+    Clipping shrinks the large ones most. Standardizing cancels what all columns share.
+    """
+    shared = 0.0 if standardized else math.hypot(released.weight_error, (1 - released.kept) / 4)
+    uneven = _CLIP_SCATTER * (1 - released.kept) * np.abs(values - values.mean() * standardized)
+    return np.hypot(uneven, values * math.hypot(shared, math.sqrt(2) * released.trimming_error))
 
 
 def of_observed_cells(filled: Covariance, together: Array) -> Covariance:
     """From moments with missing cells at the mean, and the share of rows with each two cells."""
     if (together == 1).all():
         return filled
-    seen = np.sqrt(np.diag(together))
-    factors = np.outer(seen, seen) / together
+    seen, unknown = np.sqrt(np.diag(together)), together == 0
+    factors = np.outer(seen, seen) / np.where(unknown, np.outer(seen, seen), together)
     # The noise grows by the same factors, which are taken to be products here.
-    noisier = rescaled(filled.correlation, np.sqrt(np.median(factors, axis=0)))
-    correlation = replace(noisier, matrix=np.clip(filled.correlation.matrix * factors, -1, 1))
+    columns = np.median(factors, axis=0)
+    noisier = rescaled(filled.correlation, columns / np.sqrt(np.median(columns)))
+    matrix = _completed(np.clip(filled.correlation.matrix * factors, -1, 1), unknown)
+    correlation = replace(noisier, matrix=matrix)
     deviations = filled.deviations / seen
     return replace(
         filled, deviations=deviations, correlation=correlation, root=None, together=together
     )
+
+
+def _completed(correlation: Array, unknown: Array) -> Array:
+    """Fill unknown pairs so that each is uncorrelated once all other columns are accounted for."""
+    correlation = correlation * ~unknown
+    for _ in range(_COMPLETION_STEPS * unknown.any()):
+        values, vectors = np.linalg.eigh(correlation)
+        precision = vectors / np.maximum(values, _LEAST_RATIO) @ vectors.T
+        steps = precision / np.outer(*[np.diag(precision)] * 2) * unknown
+        correlation = np.clip(correlation + steps / (1 + unknown.sum(axis=0).max() / 4), -1, 1)
+    return correlation
 
 
 def spectrum(scatter: Scatter) -> Spectrum:
@@ -157,7 +189,11 @@ def matrices(released: Covariance) -> Matrices:
     correlation = definite(scatter) * np.outer(deviations > 0, deviations > 0)
     errors = np.zeros(len(offset)) if scatter.scale_errors is None else scatter.scale_errors
     errors = np.hypot.outer(errors, errors) * (1 + np.eye(len(offset))) ** 0.5
-    noise = np.hypot(noise, correlation * errors) * np.outer(deviations, deviations)
+    errors = np.hypot(errors, allowances(released, np.ones(1), False))
+    noise = np.hypot(np.hypot(noise, correlation * errors), released.trimming_error)
+    if released.together is not None:
+        noise = np.where(released.together == 0, _UNKNOWN_STD, noise)
+    noise *= np.outer(deviations, deviations)
     covariance = correlation * np.outer(deviations, deviations) + np.outer(offset, offset)
 
     divisors = np.where(deviations > 0, deviations, 1.0)

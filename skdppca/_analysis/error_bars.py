@@ -49,6 +49,7 @@ def turns(subspace: Subspace) -> Turns:
     scatter = normalized(subspace.scatter)[0]
     values, vectors = top_eigenpairs(scatter.matrix, len(scatter.matrix))
     noise = pair_variances(scatter, vectors, values)[places]
+    noise += subspace.trimming_error**2 * np.abs(np.outer(values[places], values))
     noise[np.arange(k), places] = 0.0
     gaps = values[places, None] - values
     tangents = noise / (np.maximum(gaps**2 - _REPULSION * noise, noise) + 1e-300)

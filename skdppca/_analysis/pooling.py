@@ -55,8 +55,14 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
         float(np.average([site.kept for site in sites], weights=sizes)),
         root,
         sites[0].centred,
-        None if all(site.together is None for site in sites) else together,
+        None if all(site.together is None for site in sites) else together * (together > 1e-100),
         np.hypot.reduce(mean_noise) * divisors,
+        weight_error=math.hypot(
+            *(k / n * x.weight_error for x, k in zip(sites, sizes, strict=True))
+        ),
+        trimming_error=math.hypot(
+            *(k / n * x.trimming_error for x, k in zip(sites, sizes, strict=True))
+        ),
         levels=sites[0].levels,
         located=None if (located := np.any(list(map(_located, sites)), axis=0)).all() else located,
     )
@@ -89,7 +95,7 @@ def _with_noise(
 ) -> Scatter:
     """The sites' noises are independent, so their variances add, here on the pooled axes."""
     d, axes = len(matrix), np.linalg.eigh(matrix)[1].T
-    variances, scale_errors = np.zeros((d, d)), np.zeros(d)
+    variances, scale_errors, diagonal_noise = np.zeros((d, d)), np.zeros(d), np.zeros(d)
     for site, part, offset, noise in zip(sites, parts, offsets, mean_noise, strict=True):
         variances += pair_variances(rescaled(site.correlation, part), axes)
         # An error in a site's mean counts by that site's distance from the pooled mean.
@@ -97,10 +103,12 @@ def _with_noise(
         variances += (between + between.T) * (1 + np.eye(d))
         errors = part**2 * _or_zeros(site.correlation.scale_errors, d)
         scale_errors = np.hypot(scale_errors, errors)
+        own = part**2 * _or_zeros(site.correlation.diagonal_noise, d)
+        diagonal_noise = np.hypot(diagonal_noise, own)
     if not (largest := variances.max()):
         return Scatter(matrix, 0.0, d)
     spread = variances / largest * (2 - np.eye(d))
-    return Scatter(matrix, math.sqrt(largest), d, axes, spread, scale_errors)
+    return Scatter(matrix, math.sqrt(largest), d, axes, spread, scale_errors, diagonal_noise)
 
 
 def _or_zeros(errors: Array | None, d: int) -> Array:

@@ -51,7 +51,7 @@ class ColumnScales:
     limit: Array  # from the centre to where cells are clipped
     found: Array  # whether the scale is known to about a factor of two
     constant: Array  # whether nothing has shown that the column varies
-    long_tail: Array  # whether its tail still adds to the variance where it fades from view
+    long_tail: Array  # whether it showed values many standard deviations out
 
     @classmethod
     def of(
@@ -87,11 +87,7 @@ class ColumnScales:
 
     def shortfalls(self, names: Sequence[Any]) -> Shortfalls:
         lost = Code.COLUMN_SCALE_NOT_FOUND.of_columns(~self.found & ~self.empty, names)
-        return (
-            Code.EMPTY_COLUMNS.of_columns(self.empty, names)
-            + lost
-            + Code.LONG_TAILS.of_columns(self.long_tail, names)
-        )
+        return Code.EMPTY_COLUMNS.of_columns(self.empty, names) + lost
 
 
 def of_indicators(shares: Array, std: Any, observed: Any = 1.0) -> ColumnScales:

@@ -8,8 +8,11 @@ from enum import Enum
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from skdppca._records import Shortfall
 from skdppca._support.checks import listed
+from skdppca._support.typing import Array
 
 Shortfalls = tuple[Shortfall, ...]
 _REMEDY = "Use more rows, fewer columns or a larger eps"
@@ -20,8 +23,8 @@ class Code(Enum):
 
     TOO_FEW_PEOPLE = (
         "With {n:,} rows (people), {d:,} columns and eps={eps:g}, the result will be mostly noise. "
-        "Use well over {needed:,.0f} rows, fewer columns or a larger eps. "
-        "Nothing has been spent yet."
+        "Use well over {needed:,.0f} rows, fewer columns or a larger eps. This warning comes "
+        "before the charge, so a fit for which warnings are errors spends nothing."
     )
     MOSTLY_NOISE = f"The result is mostly noise. {_REMEDY}."
     NOISY_CORRELATIONS = f"The correlations are mostly noise. {_REMEDY}."
@@ -61,12 +64,32 @@ class Code(Enum):
     )
     LONG_TAILS = (
         "Columns {columns} have tails too long to follow privately, so their variances and means "
-        "come out low. Take logarithms, or clip them with bounds."
+        "come out low. Put PrivateQuantileTransformer first, take logarithms, or clip with bounds."
     )
     FAR_ROWS = (
-        "Rows far from the others hold much variance that was clipped away, so components may be "
-        "missing and variances low. If they are a known group, fit it apart. Otherwise take "
-        "logarithms, clip with bounds, or use more rows or a larger eps."
+        "Rows far from the others hold much variance that was clipped away{where}. The scores vary "
+        "more than the variances say, and components may be missing. For long tails, put "
+        'PrivateQuantileTransformer(output_distribution="normal") first, or take logarithms. If '
+        "the rows are a known group, fit it apart."
+    )
+    NEVER_TOGETHER = (
+        "Columns {pairs} are never observed together, or too seldom to show through the noise. "
+        "Their covariances are unknown, and were filled in from the other columns, so the "
+        "components that involve them may be wrong."
+    )
+    POOLED_SHARE = (
+        "Rare levels are pooled, which lowers the total variance. So each component's share is "
+        "higher than without privacy, and n_components={share} keeps fewer of them."
+    )
+    NOISY_GROUPS = (
+        "The means of groups {columns} are mostly noise; see group_means_std_. Use fewer groups or "
+        "bins, more rows or a larger eps."
+    )
+    NOISY_QUANTILES = f"The quantiles of columns {{columns}} are mostly noise. {_REMEDY}."
+    ROWS_CAPPED = (
+        "A few people have most of the rows, and the cap on rows a person counts them for less. "
+        "If they differ from the others, that has changed the answer toward that of the typical "
+        "person. Use more people or a larger eps."
     )
     RARE_LEVELS = (
         "In columns {columns}, most rows have levels too rare to be named, which are pooled as "
@@ -89,6 +112,19 @@ class Code(Enum):
         """This shortfall, naming the columns to which it applies, if there are any."""
         chosen = list(compress(names, applies))
         return self.when(chosen, columns=listed(chosen))
+
+
+def far_rows(applies: bool, long_tails: Any, names: Sequence[Any]) -> Shortfalls:
+    chosen = list(compress(names, long_tails))
+    where = f", most of all in columns {listed(chosen)}" if chosen else ""
+    return Code.FAR_ROWS.when(applies, where=where)
+
+
+def never_together(together: Array | None, names: Sequence[Any]) -> Shortfalls:
+    if together is None:
+        return ()
+    pairs = [(names[i], names[j]) for i, j in np.argwhere(np.triu(together == 0)).tolist()]
+    return Code.NEVER_TOGETHER.when(pairs, pairs=listed(pairs))
 
 
 def of_site(number: int, shortfall: Shortfall) -> Shortfall:

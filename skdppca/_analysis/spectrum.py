@@ -70,6 +70,9 @@ def pair_variances(scatter: Scatter, vectors: Array, values: Array | None = None
     else:
         variances = squares @ (scatter.noise**2 / 2 * scatter.spread) @ squares.T
     variances[np.diag_indices(len(vectors))] *= 2
+    if scatter.diagonal_noise is not None and values is not None:
+        diagonal = vectors**2 * scatter.diagonal_noise
+        variances = np.maximum(variances - diagonal @ diagonal.T, variances / 10)
     if values is not None and scatter.scale_errors is not None:
         shifts = vectors**2 * scatter.scale_errors
         variances += (values[:, None] + values) ** 2 * (shifts @ shifts.T)
@@ -81,7 +84,9 @@ def normalized(scatter: Scatter) -> tuple[Scatter, float]:
     size = float(np.abs(scatter.matrix).max()) or 1.0
     if scatter.gain is None:
         return replace(scatter, matrix=scatter.matrix / size, noise=scatter.noise / size), size
-    return replace(scatter, matrix=scatter.matrix / size, gain=scatter.gain / size**0.5), size
+    diagonal = None if scatter.diagonal_noise is None else scatter.diagonal_noise / size
+    gain = scatter.gain / size**0.5
+    return replace(scatter, matrix=scatter.matrix / size, gain=gain, diagonal_noise=diagonal), size
 
 
 def order_by_variance(values: Array, noise: Array) -> Array:

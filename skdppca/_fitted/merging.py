@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skdppca._analysis.pooling import pooled_covariance
-from skdppca._analysis.shortfalls import Code, of_site
+from skdppca._analysis.shortfalls import Code, never_together, of_site
 from skdppca._estimators.base import adopt, is_ours, warn
 from skdppca._estimators.covariance import PrivateCovariance, released_covariance
 from skdppca._records import Covariance, Fit, Layout
 from skdppca._support.checks import check_flag, listed, refuse
+from skdppca._tables import encoded_names
 from skdppca.privacy._combining import composed, prefixed
 
 
@@ -61,13 +62,17 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     numbered = list(enumerate(fits, 1))
     reports = [prefixed(fit.privacy, f"site {number}: ") for number, fit in numbered]
     privacy = composed(reports, disjoint=disjoint)
-    # A site's noise may average out, so it is judged again on the pooled matrix.
+    # A site's noise may average out, and others may have its pairs, so these are judged again.
     shortfalls = tuple(
         of_site(number, shortfall)
         for number, fit in numbered
         for shortfall in fit.coded_shortfalls
-        if shortfall.code != Code.NOISY_CORRELATIONS.name
+        if shortfall.code not in (Code.NOISY_CORRELATIONS.name, Code.NEVER_TOGETHER.name)
     )
+    names = (
+        encoded_names(layout.columns, values.levels).tolist() if values.levels else layout.columns
+    )
+    shortfalls += never_together(values.together, names)
     pooled = PrivateCovariance(privacy.eps, privacy.delta, assume_centered=not values.centred)
     fit = Fit(layout, replace(values, sources=sources), privacy)
     warn(adopt(pooled, fit, shortfalls), stacklevel=2)

@@ -20,7 +20,13 @@ from skdppca._tables import encoded_width
 _SHAPES: dict[type, dict[str, str]] = {
     Subspace: {"mean": "d", "components": "kd", "scales": "d", "places": "k", "basis": "sd"},
     Variances: {"values": "k", "noise": "k", "ratios": "k"},
-    Scatter: {"matrix": "ss", "gain": "ss", "spread": "ss", "scale_errors": "s"},
+    Scatter: {
+        "matrix": "ss",
+        "gain": "ss",
+        "spread": "ss",
+        "scale_errors": "s",
+        "diagonal_noise": "s",
+    },
     Moments: {"means": "d", "variances": "d", "found": "d"},
     Covariance: {
         "mean": "d",

@@ -104,6 +104,26 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     return rows.map(squares, min(k + 1, d))
 
 
+def tail_signs(squares: Rows, near: slice, weights: Array, ramp: tuple[float, float]) -> Rows:
+    """Two columns: how far the largest of the `near` squares is up the ramp, and a weighted sum."""
+    product = squares.product
+
+    def signs(values: Array) -> Array:
+        climbed = (values[:, near].max(axis=1) - ramp[0]) / (ramp[1] - ramp[0])
+        return np.column_stack([climbed, product(values, weights[:, None])])
+
+    return squares.map(signs, 2)
+
+
+def side_by_side(rows: Rows, centres: Array, scales: Array) -> Rows:
+    """(x - centre) / scale for each of these centres and scales, one copy after another."""
+    centres, scales = centres[:, None], scales[:, None]
+    return rows.map(
+        lambda x: ((x[:, None] - centres) / scales).reshape(len(x), len(centres) * rows.d),
+        len(centres) * rows.d,
+    )
+
+
 def missing_cells(rows: Rows) -> Rows:
     """1 for a missing cell, and 0 for any other."""
 

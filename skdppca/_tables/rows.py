@@ -38,6 +38,7 @@ class Weighing:
     mean_weight: float = 1.0  # the mean weight of a person
     error: float = 0.0  # the relative deviation of the noise in `mean_weight`
     mean_positive_weight: float = 1.0  # that of a person who has any
+    trimming_error: float = 0.0  # how far the cap may move a standardized mean, by chance alone
     effective_size: float | None = None  # Kish's, in the non-private mode
 
 

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScree
-from skdppca._mechanisms.classical import closing
-from skdppca._mechanisms.common import weights
+from skdppca._mechanisms.common import closing, weights
 from skdppca._statistics import bounds, means, transforms
 from skdppca._tables import Rows, persons
 from skdppca._tables.array import ArrayRows
 from skdppca._tables.dask_rows import DaskRows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 from skdppca.privacy._samplers import gaussian
 from tests.support.sides import check_sides, on_dask
 
@@ -83,9 +82,9 @@ def test_a_persons_sum_that_is_not_clipped_again(monkeypatch):
 @pytest.mark.parametrize("case", ["PrivatePCA", "PrivatePCA, wide"])
 def test_a_closing_check_with_no_noise_and_no_charge(case, monkeypatch):
     def exact(squares, *args, **kwargs):
-        return closing.Code.FAR_ROWS.when(means.mean_in_box(squares, 0, 1e9).value.sum() > 1e3)
+        return bool(means.mean_in_box(squares, 0, 1e9).value.sum() > 1e3)
 
-    monkeypatch.setattr(closing, "check", exact)
+    monkeypatch.setattr(closing, "understates", exact)
     fails(WILD_SUMS, case, monkeypatch)
 
 
@@ -93,9 +92,9 @@ def test_a_warning_of_trimmed_weights_from_the_exact_value(monkeypatch):
     def exact(capped, budget):
         excess = means.mean_in_box(transforms.exponentials(capped.log_weights()), 0, 99)
         budget.part(0.02).gaussian("trimmed weight", excess)
-        return bool(excess.value[0] > 1.3)
+        return Noisy(excess.value[0], 0.3)
 
-    monkeypatch.setattr(weights, "_much_is_trimmed", exact)
+    monkeypatch.setattr(weights, "_excess", exact)
     fails(WILD_SUMS, "GDPPCA, weights", monkeypatch)
 
 

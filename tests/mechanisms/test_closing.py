@@ -10,7 +10,7 @@ from scipy import sparse
 from benchmarks.trust import with_a_far_group
 from benchmarks.wide import spiked
 from skdppca import PrivateCovariance, PrivatePCA
-from skdppca._mechanisms.classical import closing
+from skdppca._mechanisms.common import closing
 
 
 def warns_of_far_rows(estimator, X, **given):

@@ -8,10 +8,10 @@ import numpy as np
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.shortfalls import far_rows, never_together
 from skdppca._analysis.spectrum import pair_variances
-from skdppca._mechanisms.classical import closing
 from skdppca._mechanisms.classical.rounds import Aim, Measured, Tables, moments_in_rounds
-from skdppca._mechanisms.common import moments
+from skdppca._mechanisms.common import closing, moments
 from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, frequent_levels, level_scales
 from skdppca._mechanisms.common.missing import observed_shares, observed_together
 from skdppca._mechanisms.common.samples import column_sample, enlarged
@@ -24,16 +24,16 @@ from skdppca.privacy import Budget
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _LEVELS_SHARE = 0.18  # finding the levels of text columns, which also gives their shares
-# The missing cells take about 1%, or 8% if there are any; see `missing`.
-_LEVEL_SHARES_SHARE = 0.06  # the shares of levels that the user has listed
-# The rough scales take from 40% in a small table to 2% in a large one; see `search`.
+# The closing check takes 3% of a small table's budget, and less of a large one's; see `closing`.
+_LEVEL_SHARES_SHARE = 0.06  # the shares of the levels that the user has listed
+# The missing cells take 1%, or 8% if there are any; see `missing`.
+# The rough scales take about 40% of a small table's budget and 4% of a large one's; see `search`.
 _MEANS_SHARE = 0.04  # each column's mean
 _VARIANCES_SHARE = 0.07  # each column's variance
-# The rounds of second moments take all the rest, but for `closing.SHARE`.
+# The rounds of second moments take all the rest; see `rounds`.
 
 _VARIANCES_NEED = 0.25  # skip the means and variances if a variance would be this far off
 _VARIANCES_ENOUGH = 0.1  # and take less than their shares once it would be this close
-_LONG = 4  # times the size of its sample: the early steps of so long a table see only that
 _TAIL_SAMPLING = 2  # a sample's variances may be this much worse than for Gaussian rows
 
 
@@ -41,51 +41,68 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     # 1. Name the category levels that many persons have, and encode them as columns of 0 and 1.
     (levels, shares), shortfalls = frequent_levels(rows, known, budget.part(_LEVELS_SHARE))
     names = encoded_names(known.names, levels).tolist() if levels else known.names
-    raw, numeric = moments.within_bounds(rows, known), known.numeric()
+    raw, known = moments.within_bounds(rows, known), known.numeric()
     rows = raw.encoded(levels) if levels else raw
     if budget.exact:
-        return Outcome(replace(_exact_covariance(rows, budget), levels=levels or None), shortfalls)
-    for_closing, budget = budget.part(closing.SHARE), budget.part(1 - closing.SHARE)
+        covariance = replace(_exact_covariance(rows, budget), levels=levels or None)
+        return Outcome(covariance, shortfalls + never_together(covariance.together, names))
+    for_closing, budget = closing.set_aside(rows, budget)
+    of_levels = (
+        [level_scales(raw, levels, shares, budget.part(_LEVEL_SHARES_SHARE))] if levels else []
+    )
 
     # 2. Count the missing cells, and draw a sample for the side steps.
-    sample, numbers = column_sample(rows, budget, whole=True), slice(len(numeric.names))
-    observed = np.ones(rows.d)
-    if numeric.names:
-        observed[numbers] = observed_shares(
-            rows.columns(numbers), sample.columns(numbers), numeric, budget
-        )
-    sample = enlarged(sample, rows, observed, budget, whole=True)
-    tables = Tables(rows, sample if sample.n * _LONG <= rows.n else rows, sample)
-    together = observed_together(tables.early, sample, observed, budget)
+    tables, observed = _tables_and_observed(rows, known, budget)
+    together = observed_together(tables.early, tables.sample, observed, budget)
 
-    # 3. Find each column's centre and scale.
-    parts = [level_scales(raw, levels, shares, budget.part(_LEVEL_SHARES_SHARE))] if levels else []
-    if numeric.names:
-        early = tables.early.columns(numbers)
-        parts.insert(0, _numeric_scales(early, numeric, observed[numbers], budget))
-    scales = reduce(ColumnScales.joined, parts)
+    # 3. Find each column's centre and scale. If the sample has missed far rows, do it again.
+    scales = _scales(tables, known, observed, of_levels, budget)
+    if tables.sample.n < rows.n and closing.misses_rows(
+        rows, scales, budget.part(closing.SAMPLE_SHARE)
+    ):
+        tables = Tables.of(rows, closing.larger_sample(rows, budget, whole=True))
+        scales = _scales(tables, known, observed, of_levels, budget)
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
     measured = moments_in_rounds(tables, scales, aim, budget)
     covariance, scales = _as_covariance(measured, rows, aim, together)
 
     # 5. Check the result against the rows, for variance that the clips left out.
-    shortfalls += scales.shortfalls(names)
-    shortfalls += closing.check_covariance(rows, covariance, aim.standardized, for_closing)
+    understated = closing.understates_covariance(rows, covariance, aim.standardized, for_closing)
+    shortfalls += scales.shortfalls(names) + never_together(covariance.together, names)
+    shortfalls += far_rows(understated, scales.long_tail, names)
     return Outcome(replace(covariance, levels=levels or None), shortfalls)
 
 
-def _numeric_scales(rows: Rows, known: Known, observed: Array, budget: Budget) -> ColumnScales:
-    sample = column_sample(rows, budget, observed)
-    scales = rough_scales(sample, known, observed, budget)
+def _tables_and_observed(rows: Rows, known: Known, budget: Budget) -> tuple[Tables, Array]:
+    """`known` is of the numeric columns, which come first."""
+    sample, numbers = column_sample(rows, budget, whole=True), slice(len(known.names))
+    observed = np.ones(rows.d)
+    if known.names:
+        observed[numbers] = observed_shares(
+            rows.columns(numbers), sample.columns(numbers), known, budget
+        )
+    return Tables.of(rows, enlarged(sample, rows, observed, budget, whole=True)), observed
+
+
+def _scales(
+    tables: Tables, known: Known, observed: Array, of_levels: list[ColumnScales], budget: Budget
+) -> ColumnScales:
+    if not known.names:
+        return of_levels[0]
+    numbers = slice(len(known.names))
+    rows, sample = tables.early.columns(numbers), tables.sample.columns(numbers)
+    if not sample.plain:  # The search takes one row a person.
+        sample = sample.sample(sample.n, budget.randomness.shuffler())
+    scales = rough_scales(sample, known, observed[numbers], budget)
     error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))
-    if error > _VARIANCES_NEED:  # The search knows nearly as much, and the rounds need the budget.
-        return scales
-    needed = min(error / _VARIANCES_ENOUGH, 1.0)
-    scales = moments.with_means_released(rows, sample, scales, budget.part(_MEANS_SHARE * needed))
-    return moments.with_variances_released(
-        rows, sample, scales, budget.part(_VARIANCES_SHARE * needed)
-    )
+    if error < _VARIANCES_NEED:  # Otherwise the search knows as much, and the rounds need it all.
+        needed = min(error / _VARIANCES_ENOUGH, 1.0)
+        part = budget.part(_MEANS_SHARE * needed)
+        scales = moments.with_means_released(rows, sample, scales, part)
+        part = budget.part(_VARIANCES_SHARE * needed)
+        scales = moments.with_variances_released(rows, sample, scales, part)
+    return reduce(ColumnScales.joined, of_levels, scales)
 
 
 def _as_covariance(
@@ -103,7 +120,14 @@ def _as_covariance(
     )
     deviations = np.sqrt(variances) * divisors
     filled = Covariance(
-        scales.centre, deviations, correlation, rows.bessel, kept, mean_noise=scales.centre_std
+        scales.centre,
+        deviations,
+        correlation,
+        rows.bessel,
+        kept,
+        mean_noise=scales.centre_std,
+        weight_error=rows.weighing.error,
+        trimming_error=rows.weighing.trimming_error,
     )
     located = (scales.found | scales.constant) & ~scales.empty
     covariance = analysis.of_observed_cells(filled, together)

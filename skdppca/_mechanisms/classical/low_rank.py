@@ -10,14 +10,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import spectrum
 from skdppca._analysis.components import Analysis, top_variances, within_reach
 from skdppca._analysis.iteration import Iterate, improved
 from skdppca._analysis.scales import ColumnScales, Known
-from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._mechanisms.classical import closing, wide_scales
+from skdppca._analysis.shortfalls import Code, Shortfalls, far_rows
+from skdppca._mechanisms.classical import wide_scales
+from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import sample_weighing
@@ -91,7 +93,7 @@ class _Table(NamedTuple):
 
 
 def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis) -> Outcome:
-    for_closing, budget = budget.part(closing.SHARE), budget.part(1 - closing.SHARE)
+    for_closing, budget = closing.set_aside(rows, budget)
     stored, p = rows.as_stored(), followed(settings.rank)  # A sparse table stays sparse.
     table = _Table(stored, sample_weighing(_SAMPLE_SIZE, stored, budget), known)
 
@@ -114,10 +116,8 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     scales = _shifted(scales, iterate, shift)
 
     # 4. Check the result against the rows, for variance that the clips left out.
-    if settled:
-        shortfalls += closing.check_scores(
-            parts, shift, iterate.variances, scatter, outside, for_closing
-        )
+    understated = settled and _understates(parts, shift, iterate, scatter, outside, for_closing)
+    shortfalls += far_rows(understated, scales.long_tail, known.names)
     if recentre and settled:  # The centre's noise would pass for variance outside the basis.
         from_centre = float(np.sum((scales.centre_std / scales.scale) ** 2))
         outside = outside._replace(
@@ -263,6 +263,16 @@ def _within(
         np.diag(iterate.variances**0.5),
     )
     return Scatter(gain @ (matrix / kept) @ gain, std / kept, p, gain), shift
+
+
+def _understates(
+    parts: Rows, shift: Array, iterate: Iterate, scatter: Scatter, outside: Noisy, budget: Budget
+) -> bool:
+    values, _, axes = analysis.spectrum(scatter)
+    to_axes = block_diag(np.sqrt(iterate.variances)[:, None] * axes.T, 1.0)
+    scores = transforms.times(transforms.rescaled(parts, np.append(shift, 0.0)), to_axes)
+    squares = transforms.powers(scores, np.append(np.full(len(shift), 2.0), 1.0))
+    return closing.understates(squares, closing.Model(values, outside), budget)
 
 
 def _subspace(

@@ -29,6 +29,7 @@ _EXTRA_ROUND_SHARE = 0.15  # each further one, if a wanted direction is still lo
 _EARLY_CLIP_SHARE = 0.08  # of an early round, for its clip radius
 _LAST_CLIP_SHARE = 0.03  # the same for the last round
 
+_LONG = 4  # times the size of its sample: the early steps of so long a table see only that
 _FIRST_ROUND_NEEDS = 0.04  # skip it if d / (mu n), about the noise in a correlation, is above this
 _NO_NEED_TO_WHITEN = 0.002  # whitening triples a long table's work; skip it below this noise
 _MOST_EXTRA_ROUNDS = 2
@@ -59,7 +60,11 @@ class Aim:
 class Tables(NamedTuple):
     rows: Rows
     early: Rows  # for the steps before the last round: the same, or the sample of a long table
-    sample: Rows  # of whole persons, for the clip radii
+    sample: Rows  # of whole persons, for the search and the clip radii
+
+    @classmethod
+    def of(cls, rows: Rows, sample: Rows) -> "Tables":
+        return cls(rows, sample if sample.n * _LONG <= rows.n else rows, sample)
 
 
 class Measured(NamedTuple):

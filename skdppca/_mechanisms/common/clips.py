@@ -13,7 +13,6 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_HISTOGRAM_ENOUGH = 2000  # shows a bin that holds one row in 500
 _BINS = 40  # of half an octave each
 _BINS_BELOW_GUESS = 16  # so the histogram runs from guess / 2**8 to guess * 2**12
 _BINS_IN_BULK = 20  # the first bins, where most rows are expected
@@ -81,8 +80,7 @@ def private_clip(
 
 def _released_shares(name: str, norms: Rows, lowest: float, budget: Budget) -> Array:
     """The share of the norms in each bin; or the usual shares, where noise would hide them."""
-    part = budget.part(enough=_HISTOGRAM_ENOUGH / norms.weight)
-    (counts,), std = part.release(name, half_octaves(norms, lowest, _BINS))
+    (counts,), std = budget.release(name, half_octaves(norms, lowest, _BINS))
     min_z = np.where(np.arange(_BINS) < _BINS_IN_BULK, _MIN_Z_IN_BULK, _MIN_Z_IN_TAIL)
     if not (clear := above_noise(counts / std, min_z)).any():
         return _USUAL_SHARES

@@ -44,33 +44,50 @@ def observed_shares(rows: Rows, sample: Rows, known: Known, budget: Budget) -> A
 
 
 def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget) -> Array:
-    """The share of the rows that have both of two columns. Surveys miss cells in blocks."""
+    """The share of the rows that have both of two columns, or 0. Surveys miss cells in blocks."""
+    shares_std = math.sqrt(rows.d) / (rows.weight * budget.part(_COLUMNS_SHARE).mu)
     observed = np.where(observed > 0, observed, 1.0)  # An empty column is left out anyway.
     partial, std = observed < 1, 0.0
-    both_missing = np.diag(1 - observed)
+    together = np.minimum.outer(observed, observed)  # as it is if one of the two is complete
     if (count := int(partial.sum())) > 1:
+        # Of each column, count whichever kind of cell is rarer, so that a row has few ones.
+        rare = observed[partial] < 0.5
+        signs, ones = (
+            np.where(rare, -1.0, 1.0),
+            np.where(rare, observed[partial], 1 - observed[partial]),
+        )
+
+        def marks(table: Rows) -> Rows:
+            return transforms.rescaled(
+                transforms.missing_cells(table).columns(partial), rare, signs
+            )
+
         budget, radius = budget.part(_PAIRS_SHARE), float(count)
         if not budget.exact:
             clip = private_clip(
                 "missing pairs clip",
-                person_norms(transforms.missing_cells(sample).columns(partial)),
+                person_norms(marks(sample)),
                 budget.part(_CLIP_SHARE),
                 guess=count / 2,
                 noise=count / (rows.weight * budget.mu),
                 n=rows.weight,
                 tradeoff=_TRADEOFF,
             )
-            radius = min(clip.radius, radius)
-        moment = second_moment(transforms.missing_cells(rows).columns(partial), radius)
-        both_missing[np.ix_(partial, partial)], std = budget.release_symmetric(
-            "missing pairs", moment
+            radius = min(clip.radius, radius) if clip.measured else radius
+        both, std = budget.release_symmetric("missing pairs", second_moment(marks(rows), radius))
+        # The covariance of two marks is that of the observed cells, but for their signs.
+        ones = (
+            (np.diag(both) * shares_std**2 + ones * std**2) / (shares_std**2 + std**2 or 1)
+            if std
+            else ones
         )
-    together = np.add.outer(observed, observed) - 1 + np.maximum(both_missing, 0)
+        seen = np.where(rare, ones, 1 - ones)
+        covariance = (both - np.outer(ones, ones)) * np.outer(signs, signs)
+        together[np.ix_(partial, partial)] = np.outer(seen, seen) + covariance
     np.fill_diagonal(together, observed)
-    most = np.minimum.outer(observed, observed)
-    return np.minimum(np.maximum(together, _floor(std / math.sqrt(2))), most)
-
-
-def _floor(std: float) -> float:
-    """The least share that is safe to divide by."""
-    return min(max(std, 1e-12), 1.0)
+    most, std = np.minimum.outer(observed, observed), math.hypot(std, min(std, shares_std))
+    # A share that noise could explain is no measurement.
+    unknown = np.outer(partial, partial) & (
+        together < min(_OBSERVED_Z * std, _SURELY_OBSERVED) + 1e-9
+    )
+    return np.where(unknown & ~np.eye(rows.d, dtype=bool), 0.0, np.clip(together, 1e-9, most))

@@ -10,6 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.shortfalls import Code
+from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import column_sample, enlarged
@@ -22,12 +24,14 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
+_CLOSING_SHARES = 4  # times the usual share of the closing check, as each column is checked
 _MEANS_SHARE = 0.25  # of what the search leaves, if the variances are to get the rest
 _MEANS_CLIP_SHARE = 0.12  # of the means' budget
 _VARIANCES_CLIP_SHARE = 0.07  # of the variances' budget
 
 _TRADEOFF = Tradeoff(bias=0.7, free=1.0)  # clipping lowers a variance directly, so clip little
 _LEAST_LIMIT = 3  # reaches: a table that can afford these steps need not clip its cells closer
+_ROUGH = 1.3  # the search's total variance may be too low by this factor
 _SHAPE_ERROR = 0.5  # relative, in a variance from the search, whose shapes are only a few
 _VARIES_Z = 4  # a column varies if its mean moves, or its variance stands, this far above noise
 _ROUNDING = 4 * np.finfo(np.float64).eps  # of a mean: a smaller exact deviation is 0
@@ -47,19 +51,33 @@ def private_moments(
             variances = without_rounding(budget.gaussian("variances", plain_mean(squares)), means)
         return Outcome(Moments(means, variances, found))
 
+    for_closing, budget = (
+        closing.set_aside(rows, budget, _CLOSING_SHARES) if with_variances else (None, budget)
+    )
     sample = column_sample(rows, budget)
     observed = observed_shares(rows, sample, known, budget)
     sample = enlarged(sample, rows, observed, budget)
     scales = rough_scales(sample, known, observed, budget)
-    part = budget.part(_MEANS_SHARE if with_variances else 1.0)
-    scales = with_means_released(rows, sample, scales, part)
-    if with_variances:
+    if sample.n < rows.n and closing.misses_rows(
+        rows, scales, budget.part(closing.SAMPLE_SHARE), _ROUGH
+    ):
+        sample = closing.larger_sample(rows, budget)
+        scales = rough_scales(sample, known, observed, budget)
+    scales = with_means_released(
+        rows, sample, scales, budget.part(_MEANS_SHARE if for_closing else 1)
+    )
+    if for_closing:
         scales = with_variances_released(rows, sample, scales, budget)
         variances = np.where(scales.constant, 1.0, scales.scale**2)
-    # A mean needs no scale, so without the variances a constant column is no fault.
-    told = scales if with_variances else replace(scales, found=scales.found | scales.constant)
-    means = np.clip(scales.centre, *known.bounds)
-    return Outcome(Moments(means, variances, scales.found), told.shortfalls(known.names))
+        understated = closing.understated_columns(rows, scales, for_closing)
+        shortfalls = scales.shortfalls(known.names) + Code.LONG_TAILS.of_columns(
+            understated, known.names
+        )
+    else:  # A mean needs no scale, so a constant column is no fault.
+        shortfalls = replace(scales, found=scales.found | scales.constant).shortfalls(known.names)
+    return Outcome(
+        Moments(np.clip(scales.centre, *known.bounds), variances, scales.found), shortfalls
+    )
 
 
 def with_means_released(

@@ -64,6 +64,7 @@ _LIMIT_ENOUGH = 190  # clip each cell at its column's reach times mu n / this
 _LEAST_LIMIT = 1.1  # reaches
 _DOUBTFUL_LIMIT = 2  # reaches, for a column that was not found; it must not decide the rows' clip
 _TAILS_FROM = 8**0.5  # scales
+_LONG_TAIL = 5  # scales
 _TAIL_BINS = 208  # half octaves: from _RESOLUTION to its inverse
 _NEAR_TAIL_BINS = 12  # most tails end within these
 _FALSE_TAIL = 3e-4  # the chance that noise makes a near tail in some column, and again a far one
@@ -257,14 +258,5 @@ def _with_tails(sample: Rows, scales: ColumnScales, numbers: Array, budget: Budg
         reach=np.maximum.reduce([scales.reach, reach, 2 * scale * grown]),
         found=scales.found | (scales.constant & grown),
         constant=scales.constant & ~grown,
-        long_tail=np.array([_fades_slowly(each) for each in clear]),
+        long_tail=grown | (reach > _LONG_TAIL * scales.scale),
     )
-
-
-def _fades_slowly(z: Array) -> bool:
-    """Counts that fall less than sixfold in three half octaves hold ever more of the variance."""
-    run = z[: np.flatnonzero(z).max(initial=0) + 1][-7:]
-    if len(run) < 7 or not run.all():
-        return False
-    fall = run[-3:].sum() / run[-6:-3].sum()
-    return bool(run[-1] < 5 and 0.65 * run[0] > run[3] and 0.17 < fall < 0.65)

@@ -5,6 +5,7 @@ weight is their number of rows if no weights are given.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from skdppca._statistics import transforms
 from skdppca._statistics.exact import largest_value, weight_sums
 from skdppca._statistics.means import mean_in_box, mean_in_orthant, total_weight
 from skdppca._tables import Rows, Weighing
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
 _MEDIAN_SHARE = 0.08  # the median weight, which gives their scale
 _CAP_SHARE = 0.08  # the cap, a high quantile
@@ -33,6 +34,8 @@ _CAPPED_BY_WEIGHT = 30  # times sqrt(d) / mu persons are capped; few, as weights
 _MOST_CAPPED_BY_WEIGHT = 0.05  # and at most this share of them
 _CAPPED_BY_ROWS = 100  # times d / mu persons are capped; many, as extra rows seldom matter
 _MUCH_EXCESS = 0.3  # warn if the cap takes this share of the weight that it keeps
+_MUCH_LOWERED = 1.0  # or if a lower cap takes this share more
+_MANY_EXCESS_ROWS = 0.9  # or this share, if it is a cap on rows
 _EXCESS_Z = 4  # and that is this many standard deviations of the noise
 _LEAST_EXCESS_CLIP = 4  # caps
 _LADDER = np.exp2(np.arange(-8, 1) / 2)  # the lower caps that are tried, as shares of the first
@@ -51,17 +54,28 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
         return Outcome(_uncapped(rows, budget))
     if not layout.weighted:
         log_cap = _log_cap_on_rows(rows, budget)
+        capped = rows.capped(log_cap)
         # With a cap of one row, every person has weight 1.
-        return Outcome(rows if log_cap <= 0 else _with_total(rows.capped(log_cap), 1.0, budget))
+        capped = _with_total(capped, 1.0, budget) if log_cap > 0 else rows
+        excess, std = _excess(capped, budget)
+        return Outcome(capped, Code.ROWS_CAPPED.when(excess > _MANY_EXCESS_ROWS + 2 * std))
 
     log_cap, positive_share, found = _log_cap_on_weights(rows, budget)
     capped = _with_total(rows.capped(log_cap), positive_share, budget)
     if not found:
         return Outcome(capped, Code.WEIGHT_SCALE_NOT_FOUND.when(True))
-    shortfalls = Code.WEIGHTS_TRIMMED.when(_much_is_trimmed(capped, budget))
-    if lower := _octaves_to_trim(capped, budget):
+    excess, std = _excess(capped, budget)
+    trimmed = max(excess - std, 0.0) * capped.weight  # in caps
+    lower, more = _octaves_to_trim(capped, budget)
+    kept = max(capped.weight - more, 1.0)
+    if lower:
         capped = _with_total(capped.capped(-lower), positive_share, budget)
-    return Outcome(capped, shortfalls)
+    # The weight that was taken is a sample of its own, of about as many persons as it has caps.
+    trimmed += more
+    error = math.sqrt(trimmed * min(trimmed / kept, 1.0)) / (kept + trimmed)
+    capped = capped.weighed(replace(capped.weighing, trimming_error=error))
+    much = excess >= _EXCESS_Z * std or more > _MUCH_LOWERED * kept
+    return Outcome(capped, Code.WEIGHTS_TRIMMED.when(much))
 
 
 def _with_total(rows: Rows, positive_share: float, budget: Budget) -> Rows:
@@ -101,31 +115,35 @@ def _log_quantile(
     return math.log2(caps[0])
 
 
-def _much_is_trimmed(capped: Rows, budget: Budget) -> bool:
+def _excess(capped: Rows, budget: Budget) -> Noisy:
+    """The weight above the cap, over the weight that is kept."""
     part = budget.part(_EXCESS_SHARE)
     # As much of one person's excess as still lets _MUCH_EXCESS stand clear of the noise.
     most = max(_MUCH_EXCESS * capped.weight * part.mu / _EXCESS_Z, _LEAST_EXCESS_CLIP)
     over_the_cap = transforms.rescaled(transforms.exponentials(capped.log_weights()), 1.0)
-    (excess,), std = part.release("trimmed weight", mean_in_box(over_the_cap, 0, most))
-    return bool(excess >= _EXCESS_Z * std)
+    excess = mean_in_box(over_the_cap.weighed(capped.weighing), 0, most)
+    (estimate,), std = part.release("trimmed weight", excess)
+    return Noisy(estimate, std)
 
 
-def _octaves_to_trim(capped: Rows, budget: Budget) -> float:
-    """How far to lower the cap, to trade noise for bias, from a histogram of the weights."""
+def _octaves_to_trim(capped: Rows, budget: Budget) -> tuple[float, float]:
+    """How far to lower the cap, to trade noise for bias, and how much weight that takes away."""
     noise = _CORRELATION_NOISE * capped.d / budget.mu
     if noise / capped.weight < _NEGLIGIBLE_NOISE:
-        return 0.0
+        return 0.0, 0.0
     weights = transforms.exponentials(capped.log_weights())
     rungs = transforms.interpolated(weights, np.append(0.0, _LADDER)).columns(slice(1, None))
     shares, std = budget.part(_LADDER_SHARE).release("weight ladder", mean_in_orthant(rungs, 1, 1))
     # Row i is the weight that each rung keeps under cap i.
     kept = np.minimum(_LADDER, _LADDER[:, None]) * np.where(shares > std, shares * capped.n, 0.0)
     if not kept.any():
-        return 0.0
+        return 0.0, 0.0
     totals, spread = kept.sum(axis=1) / _LADDER, kept / kept.sum(axis=1, keepdims=True)
     moved = np.abs(spread - spread[-1]).sum(axis=1) / 2
     best = int(np.hypot(noise / totals, _CORRELATION_BIAS * moved).argmin())
-    return -math.log2(_LADDER[best]) if totals[best] > _WORTH_TRIMMING * totals[-1] else 0.0
+    if totals[best] < _WORTH_TRIMMING * totals[-1]:
+        return 0.0, 0.0
+    return -math.log2(_LADDER[best]), capped.weight * (1 - kept[best].sum() / kept[-1].sum())
 
 
 def _uncapped(rows: Rows, budget: Budget) -> Rows:
@@ -136,4 +154,4 @@ def _uncapped(rows: Rows, budget: Budget) -> Rows:
     (positive,) = budget.gaussian("total weight", total_weight(transforms.above(logs, 0, -np.inf)))
     capped = rows.capped(largest)
     total, squares = budget.gaussian("total weight", weight_sums(capped))
-    return capped.weighed(Weighing(total / rows.n, 0.0, total / positive, total**2 / squares))
+    return capped.weighed(Weighing(total / rows.n, 0.0, total / positive, 0.0, total**2 / squares))

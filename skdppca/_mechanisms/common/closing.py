@@ -1,0 +1,139 @@
+"""The last step of a fit: checking the finished model against the rows.
+
+Clipping cuts off tails and far groups, and the noise hides how much. So the rows are standardized
+by the model, under which their squares should have a mean of 1, and two numbers are released:
+
+- that mean under a far higher clip, which is the better sign in a long table;
+- the share of the squares that are large, which shows in a short table too.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis.scales import ColumnScales
+from skdppca._records import Covariance
+from skdppca._statistics import transforms
+from skdppca._statistics.means import mean_in_box, mean_in_orthant
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
+from skdppca.privacy import Budget, Noisy
+
+_SHARE = 0.03  # of the fit's budget, set aside at the start
+SAMPLE_SHARE = 0.01  # in a long table, for a check of its sample before the main release
+_FALLS_FROM = 3000  # mu n: past this, that share falls with the root of the rows
+_FEWEST_SAMPLED = 100_000  # persons
+_SAMPLED = 1 / 8  # of a long table, so that a group of a few thousand always shows
+
+_COMPONENTS = 3  # whose scores are checked one by one
+_RAMP = (5.0, 13.0)  # a square counts as large in proportion as it climbs from one to the other
+_USUAL_RAMP = 0.006  # the mean of that for one Gaussian score
+_LARGE_RAMP = 0.044  # for three scores, above this their variance is seldom within 1.5 times
+_LARGE_COLUMN_RAMP = 0.025  # the same for one column
+_RAMP_Z = 2.6  # or, in a small table, above the usual by this many standard deviations
+_MEAN_STD = 0.1  # the clip of the mean is as high as this noise allows
+_CONFIRMING_MEAN = 1.15  # large squares count only if the mean passes this, where it can see them
+_SEEING_CLIP = 8  # under a low clip it cannot, so this over the clip is taken off that
+_LARGE_MEAN = 1.4  # the mean alone is enough if it passes this
+_MOST_OUTSIDE = 3  # the variance outside the scores weighs at most this much beside them
+_HIDDEN_STD = 0.03  # the noise in a long table's total variance, over that of its sample
+_HIDDEN_Z = 3.5  # the sample has missed rows if that ratio is this far above 1
+
+
+class Model(NamedTuple):
+    """The variances that a fit claims, along its first scores and outside them."""
+
+    scores: Array
+    outside: Noisy
+
+
+def set_aside(rows: Rows, budget: Budget, times: float = 1.0) -> tuple[Budget, Budget]:
+    """The budget for this step, and that for all the steps before it."""
+    share = times * _SHARE * min(math.sqrt(_FALLS_FROM / (rows.weight * budget.mu)) or 1.0, 1.0)
+    return budget.part(share), budget.part(1 - share)
+
+
+def understates_covariance(
+    rows: Rows, released: Covariance, standardized: bool, budget: Budget
+) -> bool:
+    deviations, correlation = released.deviations, released.correlation
+    if not deviations.any():
+        return False
+    factors = np.where(deviations > 0, 1 / (deviations if standardized else deviations.max()), 0.0)
+    sizes = deviations * factors
+    values, _, vectors = analysis.spectrum(analysis.rescaled(correlation, sizes))
+    k = min(_COMPONENTS, int((values > values[0] * 1e-12).sum()))
+    errors = 0.0 if correlation.scale_errors is None or standardized else correlation.scale_errors
+    outside = Noisy(max(sizes @ sizes - values[:k].sum(), 0.0), math.hypot(*2 * errors * sizes**2))
+    table = transforms.with_constant(rows, 0.0, released.mean, factors)
+    axes = np.column_stack([vectors[:k], np.zeros(k)])
+    squares = transforms.squared_scores(table, np.zeros(table.d), axes, precise=False)
+    return understates(squares, Model(values[:k], outside), budget)
+
+
+def understates(squares: Rows, model: Model, budget: Budget) -> bool:
+    """Whether the rows vary far more than claimed. They have their squared scores and residual."""
+    if budget.exact or not model.scores[:_COMPONENTS].min() > 0:
+        return False
+    squares, k = _sample(squares, budget), min(len(model.scores), _COMPONENTS)
+    # The other scores count with the residual, in which a lost component would lie.
+    outside = model.outside.estimate + model.scores[k:].sum()
+    divisor = max(model.scores[0], outside / _MOST_OUTSIDE)
+    scales = np.append(model.scores[:k], np.full(squares.d - k, divisor))
+    weights = np.append(np.full(k, 1 / k), np.ones(squares.d - k))
+    clip = _MEAN_STD * squares.weight * budget.mu / math.sqrt(2)
+    signs = transforms.tail_signs(
+        transforms.rescaled(squares, scale=scales), slice(k), weights / clip, _RAMP
+    )
+    (ramp, mean), std = budget.release("closing check", mean_in_box(signs, 0, 1))
+    mean = mean * clip - outside / divisor
+    large = max(_LARGE_RAMP * math.sqrt(k / _COMPONENTS), k * _USUAL_RAMP + _RAMP_Z * std)
+    margin = 2 * model.outside.std / divisor
+    return bool(_is_understated(ramp > large, mean, clip / (1 + outside / divisor), margin))
+
+
+def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:
+    """The same for each column's own variance."""
+    standardized = transforms.rescaled(_sample(rows, budget), scales.centre, scales.scale)
+    clip = _MEAN_STD * standardized.weight * budget.mu / 2
+    ends = np.array([_RAMP[0], 0.0]), np.array([_RAMP[1] - _RAMP[0], clip])
+    signs = transforms.side_by_side(transforms.powers(standardized, 2), *ends)
+    both, std = budget.release("closing check", mean_in_orthant(signs, 1.0, math.sqrt(2)))
+    ramps, means = both.reshape(2, -1) / scales.observed
+    z = (
+        math.sqrt(_RAMP_Z**2 + 2 * math.log(rows.d)) / scales.observed
+    )  # for the largest of d noises
+    large = ramps > np.maximum(_LARGE_COLUMN_RAMP, _USUAL_RAMP + z * std)
+    margins = z * _MEAN_STD - 0.3 + 4 * scales.scale_error
+    return _is_understated(large, means * clip, clip, margins) & scales.found
+
+
+def misses_rows(rows: Rows, scales: ColumnScales, budget: Budget, slack: float = 1.0) -> bool:
+    """Whether a long table has far rows that were too few to show in its sample."""
+    factors = 1 / (scales.scale * math.sqrt(scales.observed @ ~scales.constant or 1.0))
+    table = transforms.with_constant(
+        _sample(rows, budget), 0.0, scales.centre, factors * ~scales.empty
+    )
+    mean = mean_in_box(transforms.squared_lengths(table), 0, _HIDDEN_STD * table.weight * budget.mu)
+    expected = slack * (~scales.constant).any()
+    return bool(budget.gaussian("sample check", mean)[0] > expected + _HIDDEN_Z * _HIDDEN_STD)
+
+
+def larger_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
+    """One in which the rows that a check has found will show."""
+    return rows.sample(_sample_size(rows), budget.randomness.shuffler(), whole=whole)
+
+
+def _sample(rows: Rows, budget: Budget) -> Rows:
+    return rows.sample_if_cheaper(_sample_size(rows), budget.randomness.shuffler())
+
+
+def _sample_size(rows: Rows) -> int:
+    return int(max(_FEWEST_SAMPLED / rows.weighing.mean_weight, _SAMPLED * rows.n))
+
+
+def _is_understated(many_large: Any, mean: Any, clip: float, margin: Any) -> Any:
+    confirmed = mean > _CONFIRMING_MEAN - _SEEING_CLIP / clip
+    return (many_large & confirmed) | (mean > _LARGE_MEAN + margin)
