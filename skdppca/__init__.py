@@ -8,6 +8,7 @@ from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
+from skdppca._estimators.quantile_transformer import PrivateQuantileTransformer
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
 from skdppca._fitted.composition import privacy_spent
@@ -31,6 +32,7 @@ __all__ = [
     "PrivateImputer",
     "PrivateOneHotEncoder",
     "PrivatePCA",
+    "PrivateQuantileTransformer",
     "PrivateScoreHistogram",
     "PrivateScree",
     "PrivateStandardScaler",

@@ -131,6 +131,13 @@ class Moments:
 
 
 @dataclass(frozen=True)
+class Quantiles:
+    """A row for each of some evenly spaced ranks from 0 to 1."""
+
+    values: Array
+
+
+@dataclass(frozen=True)
 class Histogram:
     """Counts by group, x and y, the deviation of their noise, and the edges on each axis."""
 

@@ -24,6 +24,9 @@ MAGNITUDE_EDGES = np.r_[-_SIDE[::-1], _SIDE]
 _OUTWARD = np.r_[np.arange(0.5, 8), 12, 20, 36, 68]
 ZOOM_EDGES = np.r_[-_OUTWARD[::-1], _OUTWARD]
 
+SPARSE = 0.45  # a column with a larger share of zeros is sparse
+
+_MOST_DOUBT = 12  # log odds against such a column being far larger than the usual one
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
@@ -89,6 +92,10 @@ def from_magnitudes(shares: Noisy, spans: Array) -> tuple[Belief, Array]:
     posteriors = softmax(evidence + log_prior, axis=1)
     others = correlate1d(posteriors.sum(axis=0) - posteriors, [0.25, 0.5, 0.25]).clip(0) / d
     evidence += np.log((np.exp(log_prior) + others) / 2 * (log_prior > -np.inf))
+    # No zoom will check a sparse column, and a scale far too large would swamp all the others.
+    usual = (posteriors.sum(axis=0) + np.exp(log_prior).mean(axis=0)).argmax()
+    larger = np.clip((np.arange(side) - usual) * np.log(4), 0, _MOST_DOUBT)
+    evidence -= larger * (zeros > SPARSE)
     fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
 
     window = fullest[:, None] + np.arange(-_WINDOW, _WINDOW + 1)

@@ -11,6 +11,7 @@ from skdppca._records import Covariance, Scatter
 from skdppca._support.typing import Array
 
 _MEAN_DOUBT = 0.5  # standard deviations: a site whose mean is this noisy counts half
+_WELL_LOCATED = 0.1  # standard deviations: with less noise in its mean, a site knows its own scale
 
 
 def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Covariance:
@@ -43,6 +44,7 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
         axis=0,
     )
     mean_noise = np.array([_or_zeros(site.mean_noise, d) for site in sites]) * own / divisors
+    counted_offsets = offsets * own / own.max(axis=1, keepdims=True)  # none in a column it lacks
     root = None
     if all(site.root is not None for site in sites):
         roots = [site.root * part for site, part in zip(sites, spreads * np.sqrt(own), strict=True)]
@@ -50,7 +52,7 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
     return Covariance(
         mean,
         deviations,
-        _with_noise(matrix, sites, spreads * np.sqrt(own), offsets, mean_noise),
+        _with_noise(matrix, sites, spreads * np.sqrt(own), counted_offsets, mean_noise),
         n / (n - 1),
         float(np.average([site.kept for site in sites], weights=sizes)),
         root,
@@ -74,9 +76,11 @@ def _trust(sites: Sequence[Covariance]) -> Array:
     noises = np.array([_or_zeros(site.mean_noise, len(site.mean)) for site in sites])
     deviations = np.array([site.deviations for site in sites])
     best = np.where(located & (deviations > 0), noises, np.inf).argmin(axis=0)
-    scales = _MEAN_DOUBT * np.maximum(deviations[best, np.arange(len(best))], deviations * located)
+    # A site whose search failed has a large deviation too, which must not excuse its noise.
+    own = deviations * located * (noises < _WELL_LOCATED * deviations)
+    scales = _MEAN_DOUBT * np.maximum(deviations[best, np.arange(len(best))], own)
     doubts = np.divide(noises, scales, out=np.zeros_like(noises), where=scales > 0)
-    return np.maximum(located / (1 + doubts**2), 1e-30)
+    return np.maximum(located / (1 + doubts**4), 1e-30)
 
 
 def _located(site: Covariance) -> Array:

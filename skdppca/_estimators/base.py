@@ -49,6 +49,7 @@ class PrivateEstimator(BaseEstimator):
     random_state: Seed
     _fit: Fit
     _spends = True
+    _gained_attributes = False  # whether an older pickle may lack some, which its fit can give
 
     # With routing on, Pipeline.score fails unless its last step knows of this argument.
     __metadata_request__score: ClassVar = {"sample_weight": None}
@@ -69,6 +70,9 @@ class PrivateEstimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrated(state))
+        if "_fit" in state and type(self)._gained_attributes:
+            with np.errstate(all="ignore"):
+                self.__dict__ = self._attributes(self._fit) | vars(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "privacy_" in vars(self)

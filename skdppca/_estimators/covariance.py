@@ -20,14 +20,14 @@ from skdppca._estimators.knowledge import (
     names_after_encoding,
     reading_levels,
 )
-from skdppca._estimators.parameters import check_width, least_rows
+from skdppca._estimators.parameters import check_memory, check_width, least_rows
 from skdppca._mechanisms.classical.covariance import private_full_covariance
 from skdppca._records import Fit, Layout
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.model import mean_score
 from skdppca._support.checks import check_flag, refuse
 from skdppca._support.typing import Array, RowMap, Seed
-from skdppca._tables import Reading, map_rows, saturate
+from skdppca._tables import Reading, encoded_width, map_rows, saturate
 from skdppca.privacy import BudgetAccountant
 
 
@@ -58,8 +58,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
     covariance_, correlation_ : ndarray of shape (n_features, n_features)
         Both are positive semi-definite.
     covariance_std_ : ndarray of shape (n_features, n_features)
-        The standard deviation of the privacy noise in each entry. It leaves out sampling error and
-        the bias from clipping.
+        How far privacy may have moved each entry from that of these rows, as a standard deviation.
+        It leaves out sampling error.
     precision_ : ndarray of shape (n_features, n_features)
         The inverse of the covariance, once each eigenvalue is raised to its noise level.
     encoded_feature_names_ : ndarray of str
@@ -83,6 +83,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
     # Those of a pickle that was made without them.
     categories: Mapping[Any, Any] | None = None
     public_rows = None
+
+    _gained_attributes = True
 
     def __init__(
         self,
@@ -186,7 +188,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         levels = levels_by_column(self.categories, layout)
         known = known_of(layout, self.bounds, levels, self.public_rows)
         release = partial(private_full_covariance, known=known, centred=not self.assume_centered)
-        return Plan(release, least_rows=least_rows(layout.d))
+        check_memory(width := encoded_width(layout.d, levels))
+        return Plan(release, least_rows=least_rows(width))
 
     def _doubts(self, fit: Fit) -> Shortfalls:
         return Code.NOISY_CORRELATIONS.when(analysis.is_mostly_noise(fit.values))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._analysis.histogram import moments
+from skdppca._analysis.histogram import mean_errors, moments
+from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
 from skdppca._mechanisms.robust.histogram import private_histogram
 from skdppca._records import Fit, Layout
@@ -23,6 +24,7 @@ from skdppca._tables import Reading, Rows, is_null, read_labels
 from skdppca.privacy import BudgetAccountant
 
 _MOST_CELLS = 10**7
+_NOISY_MEAN = 0.25  # warn if a group's mean may be off by this many of all points' deviations
 
 
 class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
@@ -43,7 +45,8 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     bins : int or (int, int), default=15
         Bins on each axis, or on x and on y. Each holds its lower edge, and the last its upper too.
     axes : (int, int), default=(0, 1)
-        The columns for x and y.
+        The columns for x and y. A single column of scores is x, and then has no y: `counts_`, the
+        groups' moments and `sample` have one axis fewer, and `frame` may be ``(left, right)``.
     frame : "auto" or ((left, right), (bottom, top)), default="auto"
         "auto" is a private square that holds about 99% of the rows. Rows outside are left out.
     groups : sequence or None, default=None
@@ -67,8 +70,10 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     group_sizes_ : ndarray of shape (n_groups,)
         With `groups`, each one's noisy size, in the frame or not.
     group_means_, group_covariances_ : ndarray of shape (n_groups, 2) and (n_groups, 2, 2)
-        With `groups`, the moments of each one's points in the frame, from its cells. They are
-        mostly noise for a group smaller than about ``2 * bins * counts_std_``.
+        With `groups`, the moments of each one's points in the frame, from its cells.
+    group_means_std_ : ndarray of shape (n_groups, 2)
+        With `groups`, how far each mean may be from that of the group's own rows, as a standard
+        deviation. A `UtilityWarning` names the groups whose means are mostly noise.
     privacy_ : PrivacyReport
         The guarantee, and each release.
 
@@ -80,6 +85,8 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     >>> histogram.counts_.shape, histogram.sample(100).shape
     ((10, 10), (100, 2))
     """
+
+    _gained_attributes = True
 
     def __init__(
         self,
@@ -129,6 +136,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         group, *cells = np.unravel_index(rng.choice(counts.size, n, p=chances), counts.shape)
         axes = zip((self.x_edges_, self.y_edges_), cells, strict=True)
         points = np.column_stack([rng.uniform(edges[i], edges[i + 1]) for edges, i in axes])
+        points = points[:, : self.n_features_in_]
         labels = np.fromiter(self.groups_ or [None], dtype=object)
         return (points, labels[group]) if return_groups else points
 
@@ -140,9 +148,12 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         bins: Any = (self.bins, self.bins) if is_integer(self.bins) else self.bins
         if not _is_pair_from(1, bins):
             refuse("bins", "an integer from 1, or a pair of them", self.bins)
-        axes, positions, bins = self.axes, self._group_positions(), tuple(map(int, bins))
+        axes: Any = self.axes
+        positions, bins = self._group_positions(), tuple(map(int, bins))
         if not _is_pair_from(0, axes) or axes[0] == axes[1]:
             refuse("axes", "two different column positions, from 0", axes)
+        if single := layout.d == 1 and tuple(axes) == (0, 1):
+            axes, bins = (0,), (bins[0], 1)
         if max(axes) >= layout.d:
             refuse("axes", f"positions in X, which has {layout.d} feature(s)", axes)
         if (cells := max(len(positions), 1) * math.prod(bins)) > _MOST_CELLS:
@@ -152,26 +163,37 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         release = partial(
             private_histogram,
             groups=tuple(positions) or None,
-            frame=None if is_one_of(self.frame, ["auto"]) else self._public_frame(),
+            frame=None if is_one_of(self.frame, ["auto"]) else self._public_frame(single),
             bins=bins,
             sparse=self.method == "sparse",
         )
         return Plan(release, prepare=partial(_labelled_points, list(axes), positions))
 
-    def _attributes(self, fit: Fit) -> dict[str, Any]:
+    def _doubts(self, fit: Fit) -> Shortfalls:
         histogram = fit.values
-        by_group = {}
+        if not (histogram.groups and histogram.noise):
+            return ()
+        spread = np.sqrt(np.diag(moments(histogram.cleaned.sum(axis=0), histogram.edges)[1]))
+        errors = self._attributes(fit)["group_means_std_"]
+        noisy = (errors > _NOISY_MEAN * spread[: fit.layout.d]).any(axis=1)
+        return Code.NOISY_GROUPS.of_columns(noisy, histogram.groups)
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        histogram, kept = fit.values, slice(fit.layout.d)
+        by_group, counts = {}, histogram.counts[..., 0] if fit.layout.d == 1 else histogram.counts
         if histogram.groups and histogram.cleaned is not None:
             each = [moments(cells, histogram.edges) for cells in histogram.cleaned]
             means, covariances = map(np.array, zip(*each, strict=True))
+            errors = [mean_errors(x, histogram.edges, histogram.noise) for x in histogram.cleaned]
             by_group = {
                 "group_sizes_": histogram.sizes,
-                "group_means_": means,
-                "group_covariances_": np.nan_to_num(covariances),
+                "group_means_": means[:, kept],
+                "group_means_std_": np.array(errors)[:, kept],
+                "group_covariances_": np.nan_to_num(covariances)[:, kept, kept],
             }
         return by_group | {
             "groups_": histogram.groups and list(histogram.groups),
-            "counts_": histogram.counts if histogram.groups else histogram.counts[0],
+            "counts_": counts if histogram.groups else counts[0],
             "counts_std_": histogram.noise,
             "x_edges_": histogram.edges[0],
             "y_edges_": histogram.edges[1],
@@ -190,9 +212,11 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
             pass
         refuse("groups", takes, self.groups)
 
-    def _public_frame(self) -> Array:
+    def _public_frame(self, single: bool) -> Array:
         takes = '"auto" or ((left, right), (bottom, top)), finite and increasing'
         frame = finite_array("frame", takes, self.frame)
+        if single and frame.shape in [(2,), (2, 2)]:
+            frame = np.tile(frame.reshape(-1, 2)[0], (2, 1))
         if frame.shape != (2, 2) or np.abs(frame).max() > 1e300 or (np.diff(frame) <= 0).any():
             refuse("frame", takes, self.frame)
         return frame
@@ -211,9 +235,10 @@ def drawn_counts(fitted: PrivateScoreHistogram) -> Array:
 
 
 def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: Any) -> Rows:
-    """Rows of (x, y, the label's position among the groups or -1)."""
+    """Rows of (x, y, the label's position among the groups or -1). A lone x is its own y."""
+    points = rows.columns(axes * 2 if len(axes) == 1 else axes)
     if not positions:
-        return with_constant(rows.columns(axes), 0.0)
+        return with_constant(points, 0.0)
     if y is None:
         raise ValueError("groups needs y, with one label for each row.")
     codes, distinct = read_labels("y", y, rows.n)
@@ -223,4 +248,4 @@ def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: 
         groups = np.array(list(positions), distinct.dtype).tolist()
         positions = {label: position for position, label in enumerate(groups)}
     places = np.array([*(positions.get(label, -1) for label in distinct.tolist()), for_null])
-    return rows.columns(axes).with_column(places[codes])
+    return points.with_column(places[codes])

@@ -51,9 +51,19 @@ def projection_plan(
     return Plan(partial(private_projection, settings=settings), least_rows=least_rows(width))
 
 
+_MATRICES_AT_ONCE = 12  # about the peak of a fit on the dense route
+
+
 def least_rows(d: int) -> float:
     """A fit needs about this many people, divided by mu. With fewer, the noise swamps a matrix."""
     return 19 * math.sqrt(d)
+
+
+def check_memory(width: int) -> None:
+    """Raise a MemoryError now, and not after the charge, if d x d matrices will not fit."""
+    np.empty(
+        (_MATRICES_AT_ONCE, width, width)
+    )  # Reserving pages costs nothing until they are used.
 
 
 def check_width(estimator: Any, layout: Layout) -> None:

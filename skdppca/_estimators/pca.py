@@ -19,6 +19,7 @@ from skdppca._estimators.knowledge import (
     widest_encoding,
 )
 from skdppca._estimators.parameters import (
+    check_memory,
     check_solver_parameters,
     check_width,
     checked_rank,
@@ -32,7 +33,7 @@ from skdppca._mechanisms.classical.pca import private_pca
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import check_flag, is_integer, refuse
 from skdppca._support.typing import Seed
-from skdppca._tables import Reading, saturate
+from skdppca._tables import Reading, encoded_width, saturate
 from skdppca.privacy import BudgetAccountant
 
 _FOR_CATEGORIES = "Pass standardize=True to analyse categories with the numbers, or drop them."
@@ -96,10 +97,11 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     Attributes
     ----------
     components_, explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
-        As in scikit-learn's PCA.
+        As in scikit-learn's PCA. With categories, rare levels are pooled into one column. That
+        lowers the total variance, so the ratios can be far higher than without privacy.
     explained_variance_std_ : ndarray of shape (n_components,)
-        The standard deviation of the privacy noise in each variance. It leaves out sampling error
-        and the bias from clipping.
+        How far privacy may have moved each variance from that of these rows, as a standard
+        deviation: the noise, and an allowance for what was clipped. It leaves out sampling error.
     mean_ : ndarray of shape (n_features,)
         The centre, in the table's own units.
     scale_ : ndarray of shape (n_features,)
@@ -248,7 +250,10 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         settings = self._analysis(layout, min(layout.n, widest_encoding(layout, levels)))
         known = known_of(layout, self.bounds, levels, self.public_rows)
         release = partial(private_pca, known=known, settings=settings)
-        return Plan(release, mimics_pca=True, least_rows=least_rows(layout.d))
+        width = encoded_width(layout.d, levels)
+        if layout.labelled or not low_rank.is_possible(width, settings.rank):
+            check_memory(width)
+        return Plan(release, mimics_pca=True, least_rows=least_rows(width))
 
     def _analysis(self, layout: Layout, most_components: int | None = None) -> Analysis:
         check_flag("standardize", self.standardize)

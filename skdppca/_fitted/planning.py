@@ -77,6 +77,11 @@ def utility_curve(
         for _ in range(n_repeats):
             X = resample(X_public, n_samples=n_samples, random_state=int(rng.integers(2**32)))
             exact, names, rows = _fitted(estimator, X, math.inf, rng)
+            if exact.n_components_ == exact.components_.shape[1] > 1:
+                raise ValueError(
+                    "This estimator keeps every component, and so all the variance at any eps. "
+                    "Set n_components to the number that you will use."
+                )
             scored = analysed_rows(exact, rows)
             scored, best = scored - scored.mean(axis=0) * bool(exact.mean_.any()), exact.components_
             for eps in budgets:
@@ -108,7 +113,7 @@ def _fitted(estimator: Any, X: Any, eps: float, rng: np.random.Generator) -> tup
 
 
 def _steps(estimator: Any) -> list[Any]:
-    """Unlike `_composition.flattened`, this opens subclasses too: no guarantee rests on it."""
+    """Unlike `composition.flattened`, this opens subclasses too: no guarantee rests on it."""
     if not isinstance(estimator, Pipeline):
         return [] if estimator is None or isinstance(estimator, str) else [estimator]
     return [leaf for _, step in estimator.steps for leaf in _steps(step)]

@@ -18,6 +18,7 @@ from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.pca import PrivatePCA
+from skdppca._estimators.quantile_transformer import PrivateQuantileTransformer
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
 from skdppca._saving.shapes import check_shapes
@@ -30,6 +31,7 @@ ESTIMATORS: dict[str, Any] = {
     for kind in (
         *(GDPPCA, PrivateCovariance, PrivateGridSearch, PrivateImputer, PrivateOneHotEncoder),
         *(PrivatePCA, PrivateScoreHistogram, PrivateScree, PrivateStandardScaler),
+        PrivateQuantileTransformer,
         *(getattr(baselines, name) for name in baselines.__all__),
     )
 }
@@ -38,7 +40,7 @@ _RECORDS: dict[str, Any] = {
     for kind in (
         *(_records.Fit, _records.Layout, _records.Subspace, _records.Scatter, _records.Variances),
         *(_records.Moments, _records.Histogram, _records.Choice, _records.Covariance),
-        *(_records.Outcome, PrivacyReport, Release),
+        *(_records.Quantiles, _records.Outcome, PrivacyReport, Release),
     )
 }
 _DTYPES = {"float64": np.float64, "float32": np.float32, "int64": np.int64, "bool": np.bool_}

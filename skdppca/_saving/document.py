@@ -13,13 +13,14 @@ from skdppca._saving.affine import affine_map
 from skdppca._saving.codec import ESTIMATORS, decode, encode
 from skdppca._support.files import check_path, write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "skdppca"
 _OPENING = json.dumps({"format": _FORMAT})[:-1].encode()
 _DEEPEST = 64
 _INSTEAD = {
     "ColumnTransformer": "; PrivatePCA takes gaps and text columns by itself",
     "FunctionTransformer": "; apply the function to the table before the pipeline",
+    "QuantileTransformer": "; use PrivateQuantileTransformer",
     "SimpleImputer": "; use PrivateImputer",
     "StandardScaler": "; use PrivateStandardScaler, or PrivatePCA(standardize=True)",
 }

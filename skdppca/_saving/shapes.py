@@ -10,6 +10,7 @@ from skdppca._records import (
     Fit,
     Histogram,
     Moments,
+    Quantiles,
     Scatter,
     Subspace,
     Variances,
@@ -28,6 +29,7 @@ _SHAPES: dict[type, dict[str, str]] = {
         "diagonal_noise": "s",
     },
     Moments: {"means": "d", "variances": "d", "found": "d"},
+    Quantiles: {"values": "qd"},
     Covariance: {
         "mean": "d",
         "deviations": "d",

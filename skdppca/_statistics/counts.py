@@ -135,14 +135,19 @@ class _BetweenEdges:
     Proof: that of `Bins`.
     """
 
-    edges: Array
+    edges: Array  # for all columns, or a row for each
 
     def diameter(self, d: int) -> float:
         return math.sqrt(2 * d)
 
     def total(self, chunk: Chunk) -> Array:
-        d, size = chunk.values.shape[1], len(self.edges) + 1
-        cells = np.searchsorted(self.edges, chunk.values) + np.arange(d) * size
+        d, size = chunk.values.shape[1], self.edges.shape[-1] + 1
+        if self.edges.ndim == 1:
+            cells = np.searchsorted(self.edges, chunk.values)
+        else:
+            pairs = zip(self.edges, chunk.values.T, strict=True)
+            cells = np.column_stack([np.searchsorted(*pair) for pair in pairs])
+        cells += np.arange(d) * size
         weights = chunk.weights[:, None] * (1 if chunk.observed is None else chunk.observed)
         weights = np.broadcast_to(weights, cells.shape).ravel()
         return np.bincount(cells.ravel(), weights, d * size).reshape(d, size).astype(np.float64)

@@ -35,6 +35,25 @@ def largest_value(rows: Rows) -> Statistic:
     return Statistic(max(rows.sum(lambda chunk: [chunk.values.max(initial=-np.inf)])), math.inf)
 
 
+def exact_quantiles(rows: Rows, references: Array) -> Statistic:
+    """Each column's, over its observed cells. With equal weights they are numpy's."""
+
+    def cells(chunk: Chunk) -> list[tuple[Array, Array]]:
+        seen = np.ones(chunk.values.shape) if chunk.observed is None else chunk.observed
+        return [(chunk.values.copy(), chunk.weights[:, None] * seen)]
+
+    def of_column(values: Array, weights: Array) -> Array:
+        order = np.argsort(values, kind="stable")
+        order = order[weights[order] > 0]
+        if not len(order):
+            return np.zeros(len(references))
+        middles = weights[order].cumsum() - weights[order] / 2
+        return np.interp(middles[0] + references * np.ptp(middles), middles, values[order])
+
+    values, weights = map(np.vstack, zip(*rows.sum(cells), strict=True))
+    return Statistic(np.column_stack(list(map(of_column, values.T, weights.T))), math.inf)
+
+
 def weight_sums(rows: Rows) -> Statistic:
     """The sums of the rows' weights and of their squares."""
     sums = rows.sum(lambda chunk: np.array([chunk.weights.sum(), chunk.weights @ chunk.weights]))

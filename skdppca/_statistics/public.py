@@ -10,9 +10,8 @@ from skdppca._statistics.exact import exact_mean, plain_mean
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 
-PUBLIC_EDGES = np.array(
-    [-9, -3, -0.9, 0.9, 3, 9]
-)  # standard deviations; they bear on accuracy only
+# In standard deviations. No bin is so wide that a far narrower column would look the same.
+PUBLIC_EDGES = np.array([-9, -3, -0.9, -0.25, 0.25, 0.9, 3, 9])
 _ROUNDING = 2.0**-50  # of a mean: a smaller standard deviation is 0
 
 

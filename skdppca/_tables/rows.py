@@ -149,7 +149,7 @@ class Rows(ABC):
 
     def as_stored(self) -> Self:
         """A table that has had no step but `with_missing`, with its NaNs, and sparse if it is."""
-        assert self.steps in [(), (mark_missing,)]
+        assert self.steps in [(), (mark_missing,), (mark_missing, row_major)]
         return replace(self, steps=(), dense=False)
 
     def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:

@@ -66,7 +66,8 @@ def column_names(step: Any, fitted: Any) -> list[str]:
 
 def axis_names(histogram: Any) -> list[str]:
     names = getattr(histogram, "feature_names_in_", None)
-    return [f"PC{axis + 1}" if names is None else names[axis] for axis in histogram.axes]
+    axes = [0] if histogram.n_features_in_ == 1 else histogram.axes
+    return [f"PC{axis + 1}" if names is None else names[axis] for axis in axes]
 
 
 def rounded_up(cost: float) -> str:

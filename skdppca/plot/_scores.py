@@ -73,6 +73,7 @@ class ScoreDisplay:
         kind : {"heatmap", "points", "ellipses"}, default="heatmap"
             With groups, a cell of the heat map has the colour of its largest group. An ellipse
             would hold 95% of a Gaussian group. None of them shows cells that hold only noise.
+            A single column of scores is always drawn as steps.
         group : label, optional
             Draw only this group. Otherwise the seven largest get colours, and the rest are grey.
         n_points : int, default=2000
@@ -92,7 +93,11 @@ class ScoreDisplay:
         by_group = bool(groups) and group is None
         ax = axes_or_new(ax, (7.0 if by_group else 5.6, 4.6))
 
-        if kind == "points":
+        if single := histogram.n_features_in_ == 1:
+            for each in series:
+                colour = each.style["color"]
+                ax.stairs(self._counts(each)[:, 0], histogram.x_edges_, color=colour)
+        elif kind == "points":
             self._draw_points(ax, series, n_points)
         elif kind == "ellipses":
             self._draw_ellipses(ax, series)
@@ -109,10 +114,13 @@ class ScoreDisplay:
         elif groups:
             ax.set_title(str(group), loc="left", **AS_TYPED)
 
-        x, y = axis_names(histogram)
+        x, y = [*axis_names(histogram), "Noisy count"][:2]
         ax.set_xlabel(x, **AS_TYPED)
         ax.set_ylabel(y, **AS_TYPED)
-        ax.set(xlim=histogram.x_edges_[[0, -1]], ylim=histogram.y_edges_[[0, -1]])
+        ax.set(
+            xlim=histogram.x_edges_[[0, -1]],
+            ylim=(0, None) if single else histogram.y_edges_[[0, -1]],
+        )
         add_caption(ax, self.privacy if show_privacy else None, "synthetic" * (kind == "points"))
         self.ax_, self.figure_ = ax, ax.figure
         return self

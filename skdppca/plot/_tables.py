@@ -130,8 +130,11 @@ def groups(histogram: Any) -> Table:
     sizes = histogram.group_sizes_
     is_clear = sizes > _LEAST_GROUP * histogram.counts_std_ * math.sqrt(histogram.counts_[0].size)
     means = [
-        [f"{mean:z.3g}" if clear else "too few" for mean, clear in zip(each, is_clear, strict=True)]
-        for each in histogram.group_means_.T
+        [
+            Cell(f"{mean:z.3g}", f"± {2 * std:.2g}") if clear else "too few"
+            for mean, std, clear in zip(*each, is_clear, strict=True)
+        ]
+        for each in zip(histogram.group_means_.T, histogram.group_means_std_.T, strict=True)
     ]
     header = ["Group", "Noisy size", *(f"Mean of {name}" for name in axis_names(histogram))]
     columns = [histogram.groups_, _numbers(sizes.round()), *means]

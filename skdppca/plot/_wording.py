@@ -125,6 +125,9 @@ def _sentences(step: Any) -> list[str]:
                 word for word, on in [("centred", step.with_mean), ("scaled", step.with_std)] if on
             ]
             return [f"Columns were {' and '.join(done)} by {noisy} moments."] * bool(done)
+        case "PrivateQuantileTransformer":
+            scale = "normal scores" if step.output_distribution == "normal" else "ranks"
+            return [f"Values were replaced by their {scale} among {noisy} quantiles."]
         case "PrivateImputer":
             fills = f"{noisy} means" if step.privacy_.mu else "public constants"
             return [f"Missing cells were filled with {fills}."]

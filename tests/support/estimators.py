@@ -13,6 +13,7 @@ from skdppca import (
     PrivateGridSearch,
     PrivateImputer,
     PrivatePCA,
+    PrivateQuantileTransformer,
     PrivateScoreHistogram,
     PrivateScree,
     PrivateStandardScaler,
@@ -48,6 +49,7 @@ TRANSFORMERS = [
     PrivatePCA(2, standardize=True),
     PrivateStandardScaler(),
     PrivateImputer(),
+    PrivateQuantileTransformer(),
     SEARCH,
 ]
 ESTIMATORS = [*TRANSFORMERS, PrivateCovariance(), PrivateScoreHistogram()]

@@ -61,7 +61,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
         rows, scales, budget.part(closing.SAMPLE_SHARE)
     ):
         tables = Tables.of(rows, closing.larger_sample(rows, budget, whole=True))
-        scales = _scales(tables, known, observed, of_levels, budget)
+        scales = _scales(tables, known, observed, of_levels, budget, again=True)
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
     measured = moments_in_rounds(tables, scales, aim, budget)
@@ -86,7 +86,12 @@ def _tables_and_observed(rows: Rows, known: Known, budget: Budget) -> tuple[Tabl
 
 
 def _scales(
-    tables: Tables, known: Known, observed: Array, of_levels: list[ColumnScales], budget: Budget
+    tables: Tables,
+    known: Known,
+    observed: Array,
+    of_levels: list[ColumnScales],
+    budget: Budget,
+    again: bool = False,
 ) -> ColumnScales:
     if not known.names:
         return of_levels[0]
@@ -94,7 +99,8 @@ def _scales(
     rows, sample = tables.early.columns(numbers), tables.sample.columns(numbers)
     if not sample.plain:  # The search takes one row a person.
         sample = sample.sample(sample.n, budget.randomness.shuffler())
-    scales = rough_scales(sample, known, observed[numbers], budget)
+    everyone = tables.rows.columns(numbers) if again else None
+    scales = rough_scales(sample, known, observed[numbers], budget, everyone)
     error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))
     if error < _VARIANCES_NEED:  # Otherwise the search knows as much, and the rounds need it all.
         needed = min(error / _VARIANCES_ENOUGH, 1.0)

@@ -38,8 +38,10 @@ _CONFIRMING_MEAN = 1.15  # large squares count only if the mean passes this, whe
 _SEEING_CLIP = 8  # under a low clip it cannot, so this over the clip is taken off that
 _LARGE_MEAN = 1.4  # the mean alone is enough if it passes this
 _MOST_OUTSIDE = 3  # the variance outside the scores weighs at most this much beside them
-_HIDDEN_STD = 0.03  # the noise in a long table's total variance, over that of its sample
-_HIDDEN_Z = 3.5  # the sample has missed rows if that ratio is this far above 1
+_FAR = 10.0  # a row is far if the mean of its standardized squares is above this
+_HIDDEN_STD = 0.03  # the noise in the share of a long table's variance that lies beyond that
+_HIDDEN_Z = 3.5  # its sample may have missed rows if that share is this far above 0
+_CONSTANT_SCALE = 1e-9  # of its arbitrary one: in a constant column, any other value is far
 
 
 class Model(NamedTuple):
@@ -110,15 +112,14 @@ def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Arr
     return _is_understated(large, means * clip, clip, margins) & scales.found
 
 
-def misses_rows(rows: Rows, scales: ColumnScales, budget: Budget, slack: float = 1.0) -> bool:
-    """Whether a long table has far rows that were too few to show in its sample."""
-    factors = 1 / (scales.scale * math.sqrt(scales.observed @ ~scales.constant or 1.0))
-    table = transforms.with_constant(
-        _sample(rows, budget), 0.0, scales.centre, factors * ~scales.empty
-    )
-    mean = mean_in_box(transforms.squared_lengths(table), 0, _HIDDEN_STD * table.weight * budget.mu)
-    expected = slack * (~scales.constant).any()
-    return bool(budget.gaussian("sample check", mean)[0] > expected + _HIDDEN_Z * _HIDDEN_STD)
+def misses_rows(rows: Rows, scales: ColumnScales, budget: Budget) -> bool:
+    """Whether a long table has far rows, which may have been too few to show in its sample."""
+    scale = np.where(scales.constant, _CONSTANT_SCALE, 1.0) * scales.scale
+    factors = ~scales.empty / (scale * math.sqrt(scales.observed.sum()))
+    table = transforms.with_constant(_sample(rows, budget), 0.0, scales.centre, factors)
+    beyond = transforms.rescaled(transforms.squared_lengths(table), _FAR)
+    mean = mean_in_box(beyond, 0, _HIDDEN_STD * table.weight * budget.mu)
+    return bool(budget.gaussian("sample check", mean)[0] > _HIDDEN_Z * _HIDDEN_STD)
 
 
 def larger_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:

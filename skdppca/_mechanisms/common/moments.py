@@ -31,7 +31,6 @@ _VARIANCES_CLIP_SHARE = 0.07  # of the variances' budget
 
 _TRADEOFF = Tradeoff(bias=0.7, free=1.0)  # clipping lowers a variance directly, so clip little
 _LEAST_LIMIT = 3  # reaches: a table that can afford these steps need not clip its cells closer
-_ROUGH = 1.3  # the search's total variance may be too low by this factor
 _SHAPE_ERROR = 0.5  # relative, in a variance from the search, whose shapes are only a few
 _VARIES_Z = 4  # a column varies if its mean moves, or its variance stands, this far above noise
 _ROUNDING = 4 * np.finfo(np.float64).eps  # of a mean: a smaller exact deviation is 0
@@ -58,11 +57,9 @@ def private_moments(
     observed = observed_shares(rows, sample, known, budget)
     sample = enlarged(sample, rows, observed, budget)
     scales = rough_scales(sample, known, observed, budget)
-    if sample.n < rows.n and closing.misses_rows(
-        rows, scales, budget.part(closing.SAMPLE_SHARE), _ROUGH
-    ):
+    if sample.n < rows.n and closing.misses_rows(rows, scales, budget.part(closing.SAMPLE_SHARE)):
         sample = closing.larger_sample(rows, budget)
-        scales = rough_scales(sample, known, observed, budget)
+        scales = rough_scales(sample, known, observed, budget, everyone=rows)
     scales = with_means_released(
         rows, sample, scales, budget.part(_MEANS_SHARE if for_closing else 1)
     )

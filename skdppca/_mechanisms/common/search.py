@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._analysis import locating
-from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief
+from skdppca._analysis.locating import MAGNITUDE_EDGES, SPARSE, ZOOM_EDGES, Belief
 from skdppca._analysis.scales import ColumnScales, Known, of_indicators
 from skdppca._mechanisms.common.clips import above_noise
 from skdppca._statistics import transforms
@@ -46,8 +46,9 @@ _USEFUL_STD = 0.15
 _NOISIEST_ZOOM = 0.18  # a zoom takes more than its share to have no more than this
 _HOPELESS_STD = 0.3  # with more, it would only mislead
 
-_SPARSE = 0.45  # a column with a larger share of zeros is sparse
-_SPARSE_Z = 12  # its other values should be this many standard deviations of the noise
+_SPARSE_Z = (
+    12  # a sparse column's other values should be this many standard deviations of the noise
+)
 _MOST_ZOOMS = 4  # each makes the bins about 12 times narrower
 _MOSTLY_NARROW = 0.6  # of the columns: after two zooms, pairs are then the cheaper way
 _SETTLED = 2.0  # stop once the next bins would differ by less than this factor
@@ -73,8 +74,13 @@ _TAILS_NEED = 400  # mu n: with less, no tail could show
 _TAILS_ENOUGH = 1000  # a tail of one row in 200 shows; beyond that, the share falls
 
 
-def rough_scales(sample: Rows, known: Known, observed: Array, budget: Budget) -> ColumnScales:
-    """`observed` is each column's released share of cells that are not missing."""
+def rough_scales(
+    sample: Rows, known: Known, observed: Array, budget: Budget, everyone: Rows | None = None
+) -> ColumnScales:
+    """`observed` is each column's released share of cells that are not missing.
+
+    If the sample may miss far rows, pass `everyone`, the whole table, to count the tails in it.
+    """
     d, search, mu = sample.d, budget.part(_SEARCH_SHARE), budget.mu
     scales = ColumnScales.of(np.zeros(d), 0.0, np.ones(d), 0.0, found=False, constant=True)
     empty = observed == 0
@@ -96,7 +102,11 @@ def rough_scales(sample: Rows, known: Known, observed: Array, budget: Budget) ->
         scales = scales.updated(unknown, found)
     scales = replace(scales, observed=np.where(empty, 1.0, observed))
     if numbers.any() and sample.weight * mu > _TAILS_NEED:
-        scales = _with_tails(sample, scales, numbers, budget)
+        part, enough = budget.part(_TAILS_SHARE), _TAILS_ENOUGH / sample.weight
+        if everyone is None:
+            part = part.part(enough=math.sqrt(enough * max(enough, part.mu)))
+        counted = everyone if everyone is not None and everyone.plain else sample
+        scales = _with_tails(counted, scales, numbers, part)
     # A column that still seems constant may be a rare flag, so it keeps its own units.
     spans, hidden = np.diff(known.bounds, axis=0)[0], scales.constant & numbers
     scale = np.where(hidden, np.where(spans < np.inf, spans, 1.0) / 2, scales.scale)
@@ -146,7 +156,7 @@ def _searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> C
     belief, constant = locating.from_magnitudes(magnitudes, spans)
     belief = belief._replace(centre=belief.centre * ~constant)
     # A zoom would close in on the zeros of a sparse column, and lose its other values.
-    dense = locating.zero_shares(magnitudes) <= _SPARSE
+    dense = locating.zero_shares(magnitudes) <= SPARSE
     belief, narrow = _zoomed(offsets, belief, dense, observed, _MOST_ZOOMS, budget)
     if narrow.any() and _mu_for(_HOPELESS_STD / 3, offsets.columns(narrow), np.ones(1)) < budget.mu:
         own, constant[narrow] = _from_pairs(
@@ -174,7 +184,7 @@ def _magnitudes(offsets: Rows, observed: Array, share: float, budget: Budget) ->
     shares, std = _histograms("column magnitudes", offsets, MAGNITUDE_EDGES, observed, part)
     nonzero = 1 - locating.zero_shares(Noisy(shares, std))
     wanted = np.maximum((nonzero - 2 * std) / _SPARSE_Z, _SPARSE_STD)
-    if (sparse := (nonzero < 1 - _SPARSE) & (std > wanted)).any():
+    if (sparse := (nonzero < 1 - SPARSE) & (std > wanted)).any():
         part = budget.part(_SPARSE_SHARE * math.sqrt(sparse.mean()))
         table, seen, least = offsets.columns(sparse), observed[sparse], wanted[sparse].min()
         again = _histograms("column magnitudes", table, MAGNITUDE_EDGES, seen, part, least)
@@ -238,10 +248,7 @@ def _from_pairs(
 def _with_tails(sample: Rows, scales: ColumnScales, numbers: Array, budget: Budget) -> ColumnScales:
     """Raise each scale and reach to the far values that are many enough to show."""
     table = transforms.rescaled(sample, scales.centre, np.where(numbers, scales.scale, np.inf))
-    enough = _TAILS_ENOUGH / sample.weight
-    part = budget.part(_TAILS_SHARE)
-    part = part.part(enough=math.sqrt(enough * max(enough, part.mu)))
-    counts, std = part.release("column tails", half_octaves(table, _TAILS_FROM, _TAIL_BINS))
+    counts, std = budget.release("column tails", half_octaves(table, _TAILS_FROM, _TAIL_BINS))
 
     bins = np.arange(_TAIL_BINS)
     rivals = sample.d * np.where(bins < _NEAR_TAIL_BINS, _NEAR_TAIL_BINS, _FAR_RIVALS)

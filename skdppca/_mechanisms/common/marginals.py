@@ -1,0 +1,120 @@
+"""Each column's quantiles: a few noisy histograms, each on edges that the one before suggests."""
+
+import math
+
+import numpy as np
+
+from skdppca._analysis import marginals
+from skdppca._analysis.marginals import Marginal
+from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.shortfalls import Code
+from skdppca._mechanisms.common.missing import observed_shares
+from skdppca._mechanisms.common.moments import within_bounds
+from skdppca._mechanisms.common.samples import column_sample, enlarged, sample_weighing
+from skdppca._mechanisms.common.search import rough_scales
+from skdppca._records import Outcome, Quantiles
+from skdppca._statistics.counts import bin_shares, grid_counts, grid_points
+from skdppca._statistics.exact import exact_quantiles
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
+from skdppca.privacy import Budget
+
+# The budget, in the order of the steps. Each is a share of what is left when its step starts.
+_SEARCH_SHARE = 0.4  # the most for the missing cells and the rough scales
+_EARLY_SHARES = (0.15, 0.2)  # the histograms that choose the edges
+_TIES_SHARE = 0.3  # the commonest value of the columns that may have a tie at no round number
+# The last histogram takes all the rest.
+
+_FEWEST_SAMPLED = 60_000  # persons for the last histogram: ranks then err by 0.002 at most
+_SAMPLED_ENOUGH = 1500  # times sqrt(d) / mu, which leaves as little noise
+_EDGES_PER_ROOT = 1.4  # over the root of the noise in a share
+_EDGES = (8, 100)  # the fewest and the most
+_FIRST_EDGES = 16  # at least, as most of them are wasted on empty tails
+_MAY_HIDE_A_TIE = 0.2  # a bin that is no tie, if it holds this share
+_TOO_COARSE = 0.35  # warn if one holds this share in the end
+_COARSE_Z = 3  # and for both, this many standard deviations more
+_TIES_STD = 0.01  # of a share; a tie then stands out among all floats
+_LOST_BITS = 2  # of a value, in `grid_counts`
+_MOSTLY_NOISE = 0.06  # warn if a rank may be this far off
+
+
+def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: Array) -> Outcome:
+    rows = within_bounds(rows, known)
+    if budget.exact:
+        return Outcome(Quantiles(budget.gaussian("quantiles", exact_quantiles(rows, references))))
+
+    # 1. Find each column's rough centre and scale, and put the first edges about them.
+    part, sample = budget.part(_SEARCH_SHARE), column_sample(rows, budget)
+    observed = observed_shares(rows, sample, known, part)
+    sample = enlarged(sample, rows, observed, budget)
+    scales = rough_scales(sample, known, observed, part)
+    count = max(
+        _edge_counts(_noise(sample, scales, budget.part(_EARLY_SHARES[0])))[0], _FIRST_EDGES
+    )
+    edges = [
+        np.union1d(marginals.first_edges(centre, scale, count), [centre][: int(constant)])
+        for centre, scale, constant in zip(
+            scales.centre, scales.scale, scales.constant, strict=True
+        )
+    ]
+
+    # 2. Move the edges to where the values are.
+    enough = _SAMPLED_ENOUGH * math.sqrt(rows.d) / budget.mu
+    large = sample_weighing(max(_FEWEST_SAMPLED, enough) / scales.observed.min(), rows, budget)
+    for number, share in enumerate(_EARLY_SHARES, 1):
+        found, std = _histograms(sample, edges, known, scales, budget.part(share))
+        last = number == len(_EARLY_SHARES)
+        next_std = _noise(large, scales, budget) if last else std
+        edges = list(map(marginals.next_edges, found, _edge_counts(next_std), next_std))
+    if (coarse := _is_coarse(found, std, _MAY_HIDE_A_TIE) & ~scales.empty).any():
+        ties = _commonest_values(sample.columns(coarse), budget)
+        for place, values in zip(np.flatnonzero(coarse), ties, strict=True):
+            edges[place] = np.union1d(edges[place], values)
+
+    # 3. Release the last histogram, which alone gives the quantiles.
+    found, std = _histograms(large, edges, known, scales, budget)
+    quantiles = np.column_stack([each.quantiles(references) for each in found])
+    quantiles = np.clip(np.where(scales.empty, 0.0, quantiles), *known.bounds)
+    errors = std * np.sqrt([len(each.ranks) for each in found]) / 2
+    noisy = (_is_coarse(found, std, _TOO_COARSE) | (errors > _MOSTLY_NOISE)) & ~scales.empty
+    return Outcome(
+        Quantiles(np.maximum.accumulate(quantiles)),
+        Code.EMPTY_COLUMNS.of_columns(scales.empty, known.names)
+        + Code.NOISY_QUANTILES.of_columns(noisy, known.names),
+    )
+
+
+def _noise(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:
+    """That which this budget would leave in a bin's share of each column's cells."""
+    return math.sqrt(2 * rows.d) / (rows.weight * scales.observed * budget.mu)
+
+
+def _edge_counts(std: Array) -> Array:
+    """More bins follow the shape better, but a rank sums the noise of all bins below it."""
+    return np.clip(_EDGES_PER_ROOT / np.sqrt(std), *_EDGES).astype(int)
+
+
+def _histograms(
+    rows: Rows, edges: list[Array], known: Known, scales: ColumnScales, budget: Budget
+) -> tuple[list[Marginal], Array]:
+    # Cells were clipped to the bounds, so many may lie just on one.
+    edges = [
+        np.union1d(own.clip(*bounds), bounds[np.isfinite(bounds)])
+        for own, bounds in zip(edges, known.bounds.T, strict=True)
+    ]
+    shares, std = budget.release("quantiles", bin_shares(rows, marginals.with_tie_bins(edges)))
+    shares, std = shares / scales.observed[:, None], std / scales.observed
+    return list(map(marginals.from_shares, edges, shares, std, scales.scale)), std
+
+
+def _is_coarse(found: list[Marginal], std: Array, share: float) -> Array:
+    return np.array([each.widest for each in found]) > share + _COARSE_Z * std
+
+
+def _commonest_values(sample: Rows, budget: Budget) -> list[Array]:
+    """For each column, the few floats of which one is its commonest value, if that stands out."""
+    part = budget.part(_TIES_SHARE, enough=math.sqrt(2 * sample.d) / (sample.weight * _TIES_STD))
+    bins, cleared = part.fullest_bins("fullest bins", grid_counts(sample, np.zeros(sample.d)))
+    values = grid_points(bins, np.zeros(sample.d))[:, None]
+    alike = values + np.spacing(values) * np.arange(2**_LOST_BITS)
+    return [each if clear else each[:0] for each, clear in zip(alike, cleared, strict=True)]

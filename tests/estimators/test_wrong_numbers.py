@@ -1,0 +1,146 @@
+"""Tables on which a fit can go badly wrong. Each must give the right value, or say that it has not."""
+
+import math
+
+import numpy as np
+import pytest
+
+from skdppca import (
+    BudgetAccountant,
+    PrivateCovariance,
+    PrivateImputer,
+    PrivatePCA,
+    PrivateScoreHistogram,
+    PrivateStandardScaler,
+    UtilityWarning,
+    utility_curve,
+    write_report,
+)
+
+
+def first_variance(X):
+    return np.linalg.eigvalsh(np.cov(X.T))[-1]
+
+
+def correlated(rng, n, d, correlation=0.6):
+    shared = math.sqrt(correlation) * rng.normal(size=(n, 1))
+    return shared + math.sqrt(1 - correlation) * rng.normal(size=(n, d))
+
+
+def test_long_tails_give_a_warning_that_names_the_remedy(rng):
+    X = np.exp(1.5 * correlated(rng, 6000, 10))
+    fits = [PrivatePCA(3, standardize=True).fit(X) for _ in range(5)]
+    told = [any("PrivateQuantileTransformer" in x for x in fit._fit.shortfalls) for fit in fits]
+    ratios = [(fit.transform(X).var(axis=0) / fit.explained_variance_).max() for fit in fits]
+    assert sum(ratio > 1.5 and not warned for ratio, warned in zip(ratios, told, strict=True)) <= 1
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4])
+def test_what_one_person_in_a_hundred_has_is_measured(rng, unit):
+    X = np.zeros((500_000, 8))
+    X[:5000] = unit * rng.gamma(2, 8, (5000, 1)) * rng.gamma(4, 0.25, (5000, 8))
+    found = [PrivatePCA(1).fit(X).explained_variance_[0] for _ in range(3)]
+    assert np.median(found) == pytest.approx(first_variance(X), rel=0.25)
+    assert np.median(PrivateStandardScaler().fit(X).var_ / X.var(axis=0)) == pytest.approx(
+        1, abs=0.4
+    )
+
+
+def test_sparse_counts_get_no_wild_scale(rng):
+    rates = rng.gamma(0.1, 3, (12_000, 4)) @ rng.gamma(0.2, 1, (4, 300))
+    X = rng.poisson(0.3 * rates * rng.gamma(0.5, 2, rates.shape))
+    with pytest.warns(UtilityWarning, match="clipped away|Do not trust"):
+        assert PrivatePCA(3).fit(X).explained_variance_[0] < 2 * first_variance(X)
+
+
+def test_a_cap_on_rows_that_changes_the_answer_is_told(rng):
+    persons = np.r_[np.arange(11_400), np.arange(11_400, 12_000).repeat(60)]
+    X = rng.normal(size=(len(persons), 4)) * np.where(persons[:, None] < 11_400, [3, 2, 1, 1], 1)
+    with pytest.warns(UtilityWarning, match="cap on rows"):
+        PrivatePCA(2).fit(X, persons=persons)
+
+
+def test_columns_that_are_never_asked_together_are_named_and_get_wide_bars(rng):
+    X = correlated(rng, 20_000, 5)
+    X[:10_000, 0] = X[10_000:, 1] = np.nan
+    with pytest.warns(UtilityWarning, match=r"\(0, 1\).* never observed together"):
+        fitted = PrivateCovariance().fit(X)
+    assert abs(fitted.covariance_[0, 1] - 0.6) < 2 * fitted.covariance_std_[0, 1]
+
+
+def test_a_column_that_is_seldom_seen_keeps_its_correlations(rng):
+    X = correlated(rng, 400_000, 4)
+    X[rng.random(len(X)) > 0.008, 0] = np.nan
+    np.testing.assert_allclose(PrivateCovariance(10).fit(X).correlation_[0, 1:], 0.6, atol=0.1)
+
+
+def test_a_column_that_is_seldom_seen_is_filled_with_its_mean(rng):
+    X = rng.normal(100, 10, (20_000, 3))
+    X[rng.random(len(X)) > 0.1, 0] = np.nan
+    np.testing.assert_allclose(PrivateImputer().fit(X).statistics_, 100, atol=3)
+
+
+def test_an_empty_column_is_named_and_harms_no_other(rng):
+    X = np.c_[np.full(5000, np.nan), correlated(rng, 5000, 4, 2 / 3)]
+    with pytest.warns(UtilityWarning, match=r"columns \[0\]"):
+        fitted = PrivatePCA(2, standardize=True).fit(X)
+    assert fitted.explained_variance_[0] == pytest.approx(3, rel=0.1)
+
+
+def test_bars_on_standardized_variances_cover(rng):
+    z = []
+    for _ in range(40):
+        X = correlated(rng, 5000, 6) * rng.uniform(1, 100, 6)
+        fitted = PrivatePCA(2, standardize=True).fit(X)
+        exact = np.linalg.eigvalsh(np.corrcoef(X.T))[::-1][:2]
+        z.append((fitted.explained_variance_ - exact) / fitted.explained_variance_std_)
+    assert np.mean(np.abs(z) < 1.96) > 0.85
+    assert np.std(z) > 0.4
+
+
+def test_bars_on_group_means_cover(rng):
+    z = []
+    for _ in range(25):
+        groups = rng.choice(3, 8000, p=[0.6, 0.3, 0.1])
+        X = rng.normal(size=(8000, 2)) + rng.normal(size=(3, 2))[groups] / 2
+        fitted = PrivateScoreHistogram(groups=[0, 1, 2]).fit(X, groups)
+        exact = [X[groups == group].mean(axis=0) for group in range(3)]
+        z.append((fitted.group_means_ - exact) / fitted.group_means_std_)
+    assert np.mean(np.abs(z) < 1.96) > 0.86
+    assert np.std(z) > 0.5
+
+
+def test_a_group_that_is_mostly_noise_is_named(rng):
+    groups = np.where(np.arange(20_000) < 60, "few", "many")
+    with pytest.warns(UtilityWarning, match=r"groups \['few'\]"):
+        PrivateScoreHistogram(groups=["few", "many"]).fit(rng.normal(size=(20_000, 2)), groups)
+
+
+@pytest.mark.parametrize("frame", ["auto", (-4, 6)])
+def test_a_histogram_takes_a_single_column_of_scores(rng, frame, tmp_path):
+    groups = rng.integers(2, size=20_000)
+    X = rng.normal(size=(20_000, 1)) + 2 * groups[:, None]
+    fitted = PrivateScoreHistogram(groups=[0, 1], frame=frame).fit(X, groups)
+    assert (fitted.counts_.shape, fitted.sample(7).shape) == ((2, 15), (7, 1))
+    np.testing.assert_allclose(fitted.group_means_, [[0], [2]], atol=0.1)
+    write_report(fitted, tmp_path / "report.html")
+    assert "Mean of PC1" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_components_of_a_noisy_covariance_raise_their_warning(rng):
+    released = PrivateCovariance(0.3).fit(rng.normal(size=(1500, 20)))
+    with pytest.warns(UtilityWarning, match="Do not trust|mostly noise"):
+        PrivatePCA.from_covariance(released, 3)
+
+
+def test_a_utility_curve_asks_for_n_components(rng):
+    with pytest.raises(ValueError, match="Set n_components"):
+        utility_curve(PrivatePCA(), rng.normal(size=(500, 4)), [0.001])
+
+
+def test_a_matrix_that_will_not_fit_in_memory_costs_nothing(rng, monkeypatch):
+    monkeypatch.setattr("skdppca._estimators.parameters._MATRICES_AT_ONCE", 10**15)
+    accountant, X = BudgetAccountant(1, 1e-6), rng.normal(size=(3000, 4))
+    with pytest.raises(MemoryError):
+        PrivateCovariance(accountant=accountant).fit(X)
+    PrivateStandardScaler(accountant=accountant).fit(X)
