@@ -1,6 +1,8 @@
 """No release spends more than it states, and each spends so much that half its noise would."""
 
+import ast
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,11 +15,13 @@ from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.robust import mean
 from skdppca.privacy import Budget
 from tests.support.audit import noise_share, worst_movements
-from tests.support.cases import CASES, N
+from tests.support.cases import CASES, N, steer
 from tests.support.estimators import ESTIMATORS, configured
 
 EPS = 30.0
 TOLERANCE = 1.15  # for the error of a measured scale
+# In these cases only this release has a worst neighbour: booleans cannot reach the others' clips.
+ONLY_TIGHT = {"PrivatePCA, flags": "flag shares"}
 
 
 def hostile_rows(fitted, X):
@@ -37,12 +41,15 @@ def hostile_rows(fitted, X):
     ]
 
 
-def neighbourhoods(given, fitted):
+def neighbourhoods(case, given, fitted):
     """The other rows are all equal, so that a row can tie with its partner in any pair."""
     rows, others = hostile_rows(fitted, given["X"]), np.tile(np.nanmean(given["X"], axis=0), (N, 1))
 
     def replaced(row, at=0, **own):
-        changed = {"X": others.copy(), **{name: given[name].copy() for name in own}}
+        changed = {
+            "X": others.astype(given["X"].dtype),
+            **{name: given[name].copy() for name in own},
+        }
         for name, value in {"X": row, **own}.items():
             changed[name][at] = value
         return given | changed
@@ -62,6 +69,8 @@ def neighbourhoods(given, fitted):
     if fitted._fit.layout.labelled:
         tables += [replaced(np.r_[rows[1][:-1], level]) for level in (0, 1)]
     yield tables
+    if "sampled" in case:
+        yield [replaced(row, at=1) for row in rows]
     if isinstance(fitted, PrivateGridSearch) or getattr(fitted, "split_mode", False):
         # One row is on one side only. Among 30, both sides have one, but for a chance of 2e-5.
         yield from ([replaced(row, at) for row in (rows[0], rows[4])] for at in range(1, 30))
@@ -71,11 +80,11 @@ def neighbourhoods(given, fitted):
 def audited(case):
     estimator, given = CASES[case]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(low_rank, "is_better", lambda *args: "wide" in case)
+        steer(case, patch)
         patch.setattr(low_rank, "_ROUND_SHARES", (0.3, 0.9))
         if "mixed units" in case:  # In so few rows, the probe may not find them.
             patch.setattr(mean, "_small_columns", lambda sample, _: np.arange(sample.d) > 0)
-        around = functools.partial(neighbourhoods, given)
+        around = functools.partial(neighbourhoods, case, given)
         return worst_movements(estimator.set_params(eps=EPS), given, around)
 
 
@@ -98,6 +107,8 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
     for name, (calls, moved) in audited(case).items():
         assert moved <= 1, name
         assert spent_share(calls, moved) < TOLERANCE, name
+        if name != ONLY_TIGHT.get(case, name):
+            continue
         with pytest.MonkeyPatch.context() as patch:
             halve(patch, name)
             assert spent_share(calls[:1], moved) > TOLERANCE, name
@@ -106,6 +117,23 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
 def test_the_cases_cover_every_release(X):
     fits = [configured(estimator).fit(X[:, :2]) for estimator in ESTIMATORS]
     names = {each.name for fitted in fits for each in fitted.privacy_.releases}
+    assert names <= {name for case in CASES for name in audited(case)}
+
+
+def test_the_cases_cover_every_release_that_the_classical_mechanisms_name():
+    """Many are made only on a rare branch, which no ordinary fit would show."""
+    releases = "release", "release_symmetric", "gaussian", "fullest_bins", "frequent_levels"
+    callers = (*releases, "private_clip", "median_length", "upper_quantiles", "_histograms")
+    names = {
+        node.args[0].value
+        for folder in ("classical", "common")
+        for path in (Path(low_rank.__file__).parents[1] / folder).glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func).rpartition(".")[2] in callers
+        and isinstance(node.args[0], ast.Constant)
+    }
+    assert {"public rows check", "fullest bins", "sample check"} <= names
     assert names <= {name for case in CASES for name in audited(case)}
 
 

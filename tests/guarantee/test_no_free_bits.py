@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 
 from skdppca._estimators import base
-from skdppca._mechanisms.classical import low_rank
 from skdppca._tables.array import ArrayRows
-from tests.support.cases import CASES
+from tests.support.cases import CASES, steer
 from tests.support.estimators import assert_same_fit
 from tests.support.replay import fit_and_listen
 
@@ -38,7 +37,7 @@ def sums_times(factor):
 @pytest.mark.parametrize("case", [case for case in CASES if case != "InputPerturbationPCA"])
 def test_wild_sums_change_nothing_once_the_releases_are_fixed(case, monkeypatch):
     estimator, given = CASES[case]
-    monkeypatch.setattr(low_rank, "is_better", lambda *args: "wide" in case)
+    steer(case, monkeypatch)
     # More rows than the audit has, so that the later checks of a fit run too.
     given = {name: np.concatenate([column] * 8) for name, column in given.items()}
     run = fit_and_listen(estimator, **given)

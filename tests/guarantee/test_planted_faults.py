@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScree
-from skdppca._mechanisms.common import closing, weights
-from skdppca._statistics import bounds, means, transforms
+from skdppca._mechanisms.common import closing, search, weights
+from skdppca._statistics import bounds, counts, means, missing, moments, transforms
 from skdppca._tables import Rows, persons
 from skdppca._tables.array import ArrayRows
 from skdppca._tables.dask_rows import DaskRows
@@ -17,6 +17,8 @@ from tests.support.sides import check_sides, on_dask
 
 WILD_SUMS = "guarantee.test_no_free_bits:test_wild_sums_change_nothing_once_the_releases_are_fixed"
 REPLACED_PERSON = "guarantee.test_persons:test_a_replaced_person"
+REPLACED_ROW = "guarantee.test_branches:test_a_replaced_row"
+HEAVY_PERSON = "guarantee.test_branches:test_a_replaced_person_with_many_heavy_rows"
 
 
 def fails(test, *args, **kwargs):
@@ -86,6 +88,32 @@ def test_a_closing_check_with_no_noise_and_no_charge(case, monkeypatch):
 
     monkeypatch.setattr(closing, "understates", exact)
     fails(WILD_SUMS, case, monkeypatch)
+
+
+def test_a_check_of_public_rows_that_pays_and_then_reads_the_exact_shares(monkeypatch):
+    def exact(sample, public, observed, budget):
+        table = transforms.rescaled(sample, public.centre, public.scale)
+        shares = counts.bin_shares(table, search.PUBLIC_EDGES)
+        budget.gaussian("public rows check", shares)
+        return np.abs(shares.value - public.shares).max(axis=1) < 0.4
+
+    monkeypatch.setattr(search, "_is_like", exact)
+    fails(WILD_SUMS, "PrivatePCA, public rows", monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("bound", "branch"),
+    [(counts._BetweenEdges, "public rows"), (counts.Bins, "far"), (missing._Missing, "wide, gaps")],
+)
+def test_a_sensitivity_that_counts_one_column(bound, branch, monkeypatch):
+    diameter = bound.diameter
+    monkeypatch.setattr(bound, "diameter", lambda self, d: diameter(self, 1))
+    fails(REPLACED_ROW, branch, monkeypatch)
+
+
+def test_second_moments_that_clip_each_row_and_not_the_person(monkeypatch):
+    monkeypatch.setattr(moments, "_frobenius", lambda vectors, starts: np.ones(len(starts)))
+    fails(HEAVY_PERSON, "gaps", monkeypatch)
 
 
 def test_a_warning_of_trimmed_weights_from_the_exact_value(monkeypatch):

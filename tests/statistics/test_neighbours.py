@@ -90,6 +90,10 @@ STATISTICS = {
     ),
     "mean offset": (lambda rows: means.mean_offset(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "orthant": (lambda rows: means.mean_in_orthant(rows, 9.0, 2.0), *FAR),
+    "overflowed orthant": (
+        lambda rows: means.mean_in_orthant(rows.map(overflow, 3), np.inf, 2.0),
+        *FAR,
+    ),
     "votes": (
         lambda rows: votes.score_advantages(rows, [model_along(0), model_along(1)], 4.0),
         *FAR,
@@ -134,6 +138,11 @@ STATISTICS = {
         np.full(3, 9),
     ),
     "bin shares": (lambda rows: counts.bin_shares(rows, np.array([-0.5, 0.5])), np.ones(3), ZERO),
+    "bin shares, own edges": (
+        lambda rows: counts.bin_shares(rows, np.array([[-0.5, 0.5], [0.5, 0.5], [0.5, np.inf]])),
+        np.ones(3),
+        ZERO,
+    ),
     "missing": (lambda rows: missing.missing_shares(with_nan_if_positive(rows)), np.ones(3), ZERO),
     "incomplete": (
         lambda rows: missing.incomplete_share(with_nan_if_positive(rows)),

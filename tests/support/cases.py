@@ -9,10 +9,13 @@ from skdppca import (
     PrivateImputer,
     PrivateOneHotEncoder,
     PrivatePCA,
+    PrivateQuantileTransformer,
     PrivateScoreHistogram,
     PrivateScree,
     PrivateStandardScaler,
 )
+from skdppca._mechanisms.classical import low_rank
+from skdppca._mechanisms.common import samples
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -35,6 +38,17 @@ def with_levels(d):
     given = table(d)
     given["X"][:, -1] = np.arange(N) % 3
     return given
+
+
+def steer(case, monkeypatch):
+    """Send a small table down the route that its case names, which only a large one would take."""
+    monkeypatch.setattr(low_rank, "is_better", lambda *args: "wide" in case)
+    if "very wide" in case:
+        monkeypatch.setattr(low_rank, "_MOST_COLUMNS_SEARCHED", 0)
+    if "sampled" in case:  # The sample lacks one of N persons, so it has person 0 or person 1.
+        monkeypatch.setattr(samples, "_FEWEST_FOR_COLUMNS", N - 1)
+        monkeypatch.setattr(samples, "_CELLS_FOR_COLUMNS", 0)
+        monkeypatch.setattr(samples, "_COLUMNS_ENOUGH", 0)
 
 
 # Person 0 has one row, and the others eight. Without a cap of several rows, no weight could move.
@@ -61,9 +75,17 @@ CASES = {
     "PrivatePCA, levels": (PrivatePCA(standardize=True, categories={2: [0, 1, 2]}), with_levels(3)),
     "PrivatePCA, wide": (PrivatePCA(1), table(12)),
     "PrivatePCA, wide, standardized": (PrivatePCA(1, standardize=True), table(12)),
+    "PrivatePCA, wide, gaps": (PrivatePCA(1), table(12, gaps=True)),
+    "PrivatePCA, very wide": (PrivatePCA(1, standardize=True), table(12)),
+    "PrivatePCA, public rows": (PrivatePCA(public_rows=table()["X"][:50].copy()), table()),
+    "PrivatePCA, flags": (PrivatePCA(), {"X": table()["X"] > 0.3}),
+    "PrivatePCA, far": (PrivatePCA(), table(shift=1e8)),
+    "PrivatePCA, sampled": (PrivatePCA(), table()),
     "PrivateCovariance, gaps": (PrivateCovariance(), table(gaps=True)),
     "PrivateStandardScaler": (PrivateStandardScaler(), table(3)),
+    "PrivateStandardScaler, sampled": (PrivateStandardScaler(), table(3)),
     "PrivateImputer": (PrivateImputer(), table(gaps=True)),
+    "PrivateQuantileTransformer": (PrivateQuantileTransformer(), table(gaps=True)),
     "PrivateOneHotEncoder": (PrivateOneHotEncoder(), with_levels(1)),
     "histogram": (PrivateScoreHistogram(bins=2, groups=[0, 1]), table(y=np.arange(N) % 2)),
     "search": (

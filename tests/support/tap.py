@@ -65,6 +65,7 @@ def tapped(replay=None):
             mu = budget.mu
             output = original(budget, name, statistic, *args)
             if replay is not None:
+                assert [call.name for call in replay[len(calls) :][:1]] == [name], "another branch"
                 output = replay[len(calls)].output
             calls.append(
                 Call(
