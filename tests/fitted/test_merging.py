@@ -140,8 +140,9 @@ def test_sites_with_the_same_categories_give_the_analysis_of_all_rows():
     frames = [site_with_regions([0.6, 0.3, 0.1], 0), site_with_regions([0.2, 0.8, 0.0], 1)]
     everyone = pd.concat(frames)
     exact = PrivatePCA(2, eps=math.inf, standardize=True, categories=REGIONS).fit(everyone)
-    for eps, tolerance in (math.inf, 1e-6), (4, 0.08):
-        pooled = merge(fitted(frames, eps=eps, categories=REGIONS), disjoint=True)
+    # No site has an infrequent level, so their shares of it differ by noise alone.
+    for seed, (eps, tolerance) in enumerate([(math.inf, 1e-6), *[(4, 0.1)] * 6]):
+        pooled = merge(fitted(frames, seed, eps=eps, categories=REGIONS), disjoint=True)
         pca = PrivatePCA.from_covariance(pooled, 2, standardize=True)
         assert list(pca.encoded_feature_names_) == list(exact.encoded_feature_names_)
         np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, tolerance)
