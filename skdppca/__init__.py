@@ -7,6 +7,9 @@ from skdppca._estimators.gdppca import GDPPCA
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
+from skdppca._estimators.kmeans import PrivateKMeans
+from skdppca._estimators.linear import PrivateLinearRegression
+from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.quantile_transformer import PrivateQuantileTransformer
 from skdppca._estimators.scaler import PrivateStandardScaler
@@ -30,6 +33,9 @@ __all__ = [
     "PrivateCovariance",
     "PrivateGridSearch",
     "PrivateImputer",
+    "PrivateKMeans",
+    "PrivateLinearRegression",
+    "PrivateLogisticRegression",
     "PrivateOneHotEncoder",
     "PrivatePCA",
     "PrivateQuantileTransformer",

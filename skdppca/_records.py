@@ -33,11 +33,22 @@ class Layout:
     disjoint: bool = False  # whether the guarantee takes some of them to share nobody
     complete: bool = False  # whether no column's dtype can hold a missing cell
     frame: bool = False  # whether it was a data frame
+    boolean_target: bool = False  # whether y has a boolean dtype
 
     @property
     def columns(self) -> Sequence[Any]:
         """How parameters and messages name each column."""
         return self.names or self.keys or range(self.d)
+
+    def without(self, place: int) -> "Layout":
+        """That of the table less one column."""
+
+        def shifted(places: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(at - (at > place) for at in places if at != place)
+
+        names, keys = (x and x[:place] + x[place + 1 :] for x in (self.names, self.keys))
+        flags, labelled = shifted(self.flags), shifted(self.labelled)
+        return replace(self, d=self.d - 1, names=names, keys=keys, flags=flags, labelled=labelled)
 
 
 class Shortfall(NamedTuple):
@@ -147,6 +158,38 @@ class Histogram:
     groups: tuple[Any, ...] | None
     sizes: Array | None = None
     cleaned: Array | None = None  # the counts without what is only noise, adding up to the sizes
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Predictions or logits: at_mean + slopes @ ((x - mean) / scales), of the encoded columns."""
+
+    mean: Array
+    scales: Array
+    slopes: Array  # a row for each prediction
+    at_mean: Array
+    levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
+    classes: tuple[Any, ...] | None = None  # of a classifier
+    errors: Array | None = None  # the deviation of each slope from the population's
+    precision: Array | None = None  # of the standardized columns, for filling gaps
+    target_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Centres, how many persons each has, and the root of the table's total variance."""
+
+    centres: Array
+    sizes: Array
+    spread: float
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The layout and the values of each step of a pipeline."""
+
+    layouts: tuple[Layout, ...]
+    values: tuple[Any, ...]
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ def _one_blas_thread(request):
         yield
 
 
+@pytest.fixture
+def rng():
+    """Seeded by the test's name and the salt."""
+    return np.random.default_rng()
+
+
 @pytest.fixture(autouse=True)
 def _close_figures():
     """Matplotlib warns past 20 open figures, which would fail whichever test came next."""

@@ -19,7 +19,7 @@ _LEAST_RATIO = 0.05  # and the least ratio for one column
 _STRAY_Z = 2  # a column's own ratio counts once it is this far from the common one
 _COMPLETION_STEPS = 40
 _UNKNOWN_STD = 0.5  # of a correlation that was never observed
-_CLIP_SCATTER = 0.35  # times the share that the clip cut off: how unevenly it shrinks variances
+_CLIP_SCATTER = 0.7  # times the share that the clip cut off: how unevenly it shrinks variances
 _MOST_NOISE = 0.25  # in a typical correlation, before it draws a warning
 _LEAST_EIGENVALUE = 1e-8  # of correlations, for their inverse
 

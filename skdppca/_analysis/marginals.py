@@ -48,10 +48,11 @@ def next_edges(marginal: Marginal, count: int, std: float) -> Array:
 
 def with_tie_bins(edges: list[Array]) -> Array:
     """A row of edges for each column, in which bin 2 i + 1 holds only the value of edge i."""
+    edges = [np.nan_to_num(own) for own in edges]
     table = np.full((len(edges), 2 * max(map(len, edges))), np.inf)
     for row, own in zip(table, edges, strict=True):
         row[: 2 * len(own)] = np.column_stack([np.nextafter(own, -np.inf), own]).ravel()
-    return table
+    return np.maximum.accumulate(table, axis=1)
 
 
 def from_shares(edges: Array, shares: Array, std: float, scale: float) -> Marginal:

@@ -11,6 +11,7 @@ from skdppca._records import Covariance, Scatter
 from skdppca._support.typing import Array
 
 _MEAN_DOUBT = 0.5  # standard deviations: a site whose mean is this noisy counts half
+_APART_Z = 4
 _WELL_LOCATED = 0.1  # standard deviations: with less noise in its mean, a site knows its own scale
 
 
@@ -31,6 +32,10 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
     mean = first + (own * [site.mean - first for site in sites]).sum(axis=0)
     offsets = np.array([site.mean - mean for site in sites])
     spreads = np.array([site.deviations for site in sites])
+    # A column that is constant at each site varies only if their means differ by more than noise.
+    noises = np.array([_or_zeros(site.mean_noise, d) for site in sites])
+    apart = np.abs(offsets) > _APART_Z * np.hypot.reduce(noises)
+    offsets *= spreads.any(axis=0) | apart.any(axis=0)
     deviations = np.hypot.reduce(np.hypot(offsets, spreads) * np.sqrt(own))
 
     # From here on, all is in units of the pooled deviations, so that no square can overflow.
@@ -43,7 +48,7 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
         ],
         axis=0,
     )
-    mean_noise = np.array([_or_zeros(site.mean_noise, d) for site in sites]) * own / divisors
+    mean_noise = noises * own / divisors
     counted_offsets = offsets * own / own.max(axis=1, keepdims=True)  # none in a column it lacks
     root = None
     if all(site.root is not None for site in sites):

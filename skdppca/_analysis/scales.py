@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +30,20 @@ class Known:
     @classmethod
     def nothing(cls, d: int) -> Self:
         return cls(range(d), np.full((2, d), [[-np.inf], [np.inf]]), np.zeros(d, dtype=bool))
+
+    def with_target(self) -> Self:
+        """With one more numeric column, of which nothing is known."""
+        public = self.public and PublicSummary(
+            *(np.concatenate([each, np.zeros_like(each[:1])]) for each in self.public)
+        )
+        return replace(
+            self,
+            names=[*self.names, "y"],
+            bounds=np.column_stack([self.bounds, [-np.inf, np.inf]]),
+            flags=np.append(self.flags, False),
+            complete=False,
+            public=public if public and len(public.centre) else None,
+        )
 
     def numeric(self) -> Self:
         """The same, without the columns of levels."""

@@ -86,6 +86,24 @@ class Code(Enum):
         "bins, more rows or a larger eps."
     )
     NOISY_QUANTILES = f"The quantiles of columns {{columns}} are mostly noise. {_REMEDY}."
+    NOISY_PREDICTOR = f"The predictions are mostly noise. {_REMEDY}."
+    NOISY_CLUSTERS = (
+        "Noise has moved the centres far, for the size of their clusters. Use fewer clusters or "
+        "columns, more rows or a larger eps."
+    )
+    FAR_TARGETS = (
+        "Rows far from the others, in the target or in a column, were clipped. The fit suits the "
+        "ordinary rows, and its coefficients and intervals may miss those of plain least squares. "
+        "For long tails, take logarithms, or put PrivateQuantileTransformer first."
+    )
+    RARE_CLASSES = (
+        "Classes {columns} have too few people for the noise, so their predictions are poor. Use "
+        "fewer columns, more rows or a larger eps."
+    )
+    UNNAMED_CLASSES = (
+        "Only {count} class(es) had enough people to be named, and no other is ever predicted. "
+        "Pass the public list as classes."
+    )
     ROWS_CAPPED = (
         "A few people have most of the rows, and the cap on rows a person counts them for less. "
         "If they differ from the others, that has changed the answer toward that of the typical "
@@ -125,6 +143,10 @@ def never_together(together: Array | None, names: Sequence[Any]) -> Shortfalls:
         return ()
     pairs = [(names[i], names[j]) for i, j in np.argwhere(np.triu(together == 0)).tolist()]
     return Code.NEVER_TOGETHER.when(pairs, pairs=listed(pairs))
+
+
+def without(shortfalls: Shortfalls, code: Code) -> Shortfalls:
+    return tuple(each for each in shortfalls if each.code != code.name)
 
 
 def of_site(number: int, shortfall: Shortfall) -> Shortfall:

@@ -99,7 +99,8 @@ class FitsPersons:
         X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
             The sensitive table. It is not changed.
         y : array-like of shape (n_samples,), optional
-            Ignored, except as the group labels of `PrivateScoreHistogram`.
+            The target of a regression, or the group labels of `PrivateScoreHistogram`. The other
+            estimators ignore it.
         persons : array-like of shape (n_samples,), optional
             Each row's person, as an id of any dtype. The guarantee then covers all of a person's
             rows, the number of persons is public, and the number of rows is private. Without it,
@@ -123,12 +124,7 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     n_jobs, verbose = getattr(settings, "n_jobs", None), getattr(settings, "verbose", 0)
     check_threads(n_jobs, verbose)
 
-    for key, value in estimator.get_params().items():
-        if key.endswith("public_rows") and value is not None and shares_memory(value, X):
-            raise ValueError(
-                "public_rows is X itself, or a view of it. Those rows would get no protection. "
-                "Pass rows that are public, such as a sample() of an earlier release."
-            )
+    _check_not_public(estimator, X)
     reading = settings._reading()
     beside = {"persons": persons, "weights": weights, "y": y if reading.y else None}
     table = open_table(X, beside, reading, Threads(n_jobs, bool(verbose)))
@@ -214,6 +210,22 @@ def is_ours(estimator: Any) -> bool:
     """Whether this library wrote the estimator's class. A user's subclass can do anything."""
     written_here = type(estimator).__module__.startswith("skdppca.")
     return written_here and isinstance(estimator, PrivateEstimator)
+
+
+def _check_not_public(estimator: Any, X: Any) -> None:
+    settings = [(key, [value]) for key, value in estimator.get_params().items()]
+    grid = getattr(estimator, "param_grid", {})
+    for part in grid if isinstance(grid, list) else [grid]:
+        settings += part.items() if isinstance(part, dict) else []
+    for key, values in settings:
+        given = (
+            values if str(key).endswith("public_rows") and isinstance(values, list | tuple) else ()
+        )
+        if any(value is not None and shares_memory(value, X) for value in given):
+            raise ValueError(
+                "public_rows is X itself, or a view of it. Those rows would get no protection. "
+                "Pass rows that are public, such as a sample() of an earlier release."
+            )
 
 
 def _with_python_scalars(estimator: Any) -> Any:

@@ -12,8 +12,8 @@ from skdppca._estimators.knowledge import known_of, public_levels
 from skdppca._mechanisms.common.levels import private_levels
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import is_one_of, refuse
-from skdppca._support.typing import Array, Seed
-from skdppca._tables import Reading, encoded_names, map_rows, with_index
+from skdppca._support.typing import Array, RowMap, Seed
+from skdppca._tables import Levels, Reading, encoded_names, map_rows, with_index
 from skdppca.privacy import BudgetAccountant
 
 
@@ -79,6 +79,9 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
         return encoded_names(
             OneToOneFeatureMixin.get_feature_names_out(self, input_features), levels
         )
+
+    def _row_map(self) -> tuple[Levels, RowMap]:
+        return fit_of(self).values, np.asarray
 
     @property
     def _spends(self) -> bool:  # type: ignore[override]

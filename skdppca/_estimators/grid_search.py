@@ -1,52 +1,69 @@
 """Parameter search whose choice is inside the guarantee."""
 
+import math
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, install, is_ours, plan_for
+from skdppca._estimators.kmeans import PrivateKMeans
+from skdppca._estimators.knowledge import widest_encoding
+from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.pca import PrivatePCA
+from skdppca._estimators.pipelines import costs, of_numbers, steps_of
 from skdppca._estimators.projection import Projection
-from skdppca._mechanisms.common.selection import private_choice
-from skdppca._records import Fit, Layout
+from skdppca._estimators.regression import Regression
+from skdppca._estimators.searching import private_search
+from skdppca._records import Fit, Layout, Steps
 from skdppca._statistics.model import no_variances
-from skdppca._support.checks import check_between, refuse
+from skdppca._support.checks import check_between, check_eps, is_integer, refuse
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, with_index
 from skdppca.privacy import BudgetAccountant, eps_from_mu
 
 _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
-_TAKES = "one of this library's PCA or scree estimators, with a worst-case guarantee"
+_TAKES = (
+    "one of this library's PCA or scree estimators with a worst-case guarantee, one of its "
+    "predictors, or a Pipeline of its transformers that ends in one of these"
+)
 
 
-def _delegated(name: str) -> Any:
+def _delegated(name: str, like: Any = PrivatePCA) -> Any:
     """A method that calls the best estimator's, and exists if the estimator has it."""
 
     def method(self: "PrivateGridSearch", *args: Any, **options: Any) -> Any:
         return getattr(self._best(), name)(*args, **options)
 
-    like = getattr(PrivatePCA, name)
-    method = wraps(like, assigned=["__name__"], updated=[])(method)  # for its signature
+    method = wraps(getattr(like, name), assigned=["__name__"], updated=[])(
+        method
+    )  # for its signature
     method.__doc__ = f"Call the best estimator's `{name}`."
     return available_if(lambda search: hasattr(search.estimator, name))(method)
 
 
 class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
-    """Choose parameters by held-out likelihood, with the choice inside ``(eps, delta)``.
+    """Choose parameters on held-out people, with the choice inside ``(eps, delta)``.
 
     The candidates share a budget on a random part of the people. The others, being disjoint, spend
     that same budget on one noisy comparison. The winner is refitted on all rows.
 
+    A regression is judged by its squared error, a classifier by its log loss, k-means by its
+    inertia, and a PCA by its likelihood. The first steps of a Pipeline, up to the first that the
+    grid names, are fitted once, before the search.
+
     Parameters
     ----------
-    estimator : PrivatePCA, GDPPCA, PrivateScree or a baseline with a worst-case guarantee
-        Its ``eps``, ``delta``, ``accountant`` and ``random_state`` are set by the search.
+    estimator : one of this library's PCA or scree estimators or predictors, or a Pipeline of them
+        The search sets each step's ``eps``, ``delta``, ``accountant`` and ``random_state``. A
+        Pipeline's steps share the budget in the proportions that they have now. If it ends in a
+        PCA, the grid may name only that step.
     param_grid : dict or list of dicts
         As in ``GridSearchCV``. Each extra candidate makes all of them noisier.
     eps : float, default=1.0
@@ -70,7 +87,8 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     best_index_ : int
         The winner's place in ``ParameterGrid(param_grid)``.
     best_estimator_ : estimator
-        The refit. Its ``eps`` is the refit's share, and its ``privacy_`` is that of the search.
+        The refit. Its ``eps`` is the refit's share, and its ``privacy_`` is that of the search; in
+        a Pipeline, each step has both.
     privacy_ : PrivacyReport
         The guarantee for everything here, `best_estimator_` included.
 
@@ -108,74 +126,137 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
         self.random_state = random_state
 
     def _reading(self) -> Reading:
-        # Candidates with other levels would have likelihoods that cannot be compared.
-        own = self.estimator._reading() if is_ours(self.estimator) else Reading()
-        return Reading(own.missing, "parse" if own.text == "parse" else "refuse")
+        steps = [step for step in steps_of(self.estimator) if is_ours(step)]
+        return steps[0]._reading()._replace(y=steps[-1]._reading().y) if steps else Reading()
 
     def _plan(self, layout: Layout) -> Plan:
         check_between("holdout", self.holdout, 0, 1)
         check_between("search_share", self.search_share, 1e-6, 1 - 1e-6)
         check_between("score_bound", self.score_bound, 1e-100, 1e100)
-        if not (is_ours(self.estimator) and isinstance(self.estimator, Projection)):
-            refuse("estimator", _TAKES, self.estimator)
-        by_person = layout.unit == "person" or layout.weighted
-        if by_person and not isinstance(self.estimator, FitsPersons):
-            raise ValueError(f"{type(self.estimator).__name__} takes neither persons nor weights.")
+        template = self._checked_steps(self.estimator, layout)
         training = max(min(round(layout.n * (1 - self.holdout)), layout.n - 1), 2)
-        candidates = []
-        for params in self._grid():
-            candidate = self._candidate(params, self.eps)
+        candidates = [self._checked_steps(self._candidate(x), layout) for x in self._grid()]
+        for steps in candidates:
             # A candidate must suit the training part too, which has fewer rows.
-            if not plan_for(candidate, replace(layout, n=training)).guaranteed:
-                refuse("estimator", _TAKES, self.estimator)
-            if getattr(candidate, "scree", True) is None:
-                raise no_variances("PrivateGridSearch")
-            plan = plan_for(candidate, layout)
-            candidates.append(plan.release)
+            self._last_plan(steps, replace(layout, n=training))
+            plan = self._last_plan(steps, layout)
+        shared = min(self._untouched_steps(), *(len(steps) - 1 for steps in candidates))
+        if len({_kind(steps[-1]) for steps in [template, *candidates]}) > 1:
+            refuse("param_grid", "a grid that keeps the kind of the last step", self.param_grid)
+        if isinstance(template[-1], Projection) and max(map(len, candidates)) > shared + 1:
+            takes = "a grid for the last step alone, as likelihoods of other inputs do not compare"
+            refuse("param_grid", takes, self.param_grid)
         release = partial(
-            private_choice,
+            private_search,
+            layout=layout,
             candidates=candidates,
+            shared=shared,
             n_training=training,
             search_share=self.search_share,
             score_bound=self.score_bound,
         )
-        return Plan(release, accountant=self.estimator.accountant, least_rows=plan.least_rows)
+        own = {id(x.accountant): x.accountant for x in template if x.accountant is not None}
+        if len(own) > 1 and self.accountant is None:
+            refuse("accountant", "given, as the steps have different ones", None)
+        accountant = next(iter(own.values()), None)
+        return Plan(release, plan.prepare, accountant=accountant, least_rows=plan.least_rows)
+
+    def _checked_steps(self, estimator: Any, layout: Layout) -> list[Any]:
+        steps = steps_of(estimator)
+        last_kinds = Projection | Regression | PrivateKMeans
+        if not (steps and all(map(is_ours, steps)) and isinstance(steps[-1], last_kinds)):
+            refuse("estimator", _TAKES, self.estimator)
+        if not all(hasattr(step, "_row_map") for step in steps[:-1]):
+            refuse("estimator", _TAKES, self.estimator)
+        for step in steps:
+            if (layout.unit == "person" or layout.weighted) and not isinstance(step, FitsPersons):
+                raise ValueError(f"{type(step).__name__} takes neither persons nor weights.")
+        return steps
+
+    def _last_plan(self, steps: list[Any], layout: Layout) -> Plan:
+        """Check each step on the widest input that it can get."""
+        for step in steps:
+            check_eps(step.eps)
+            if not (plan := plan_for(step, layout)).guaranteed:
+                refuse("estimator", _TAKES, self.estimator)
+            k: Any = getattr(step, "n_components", None)
+            layout = of_numbers(layout, k if is_integer(k) else widest_encoding(layout, {}))
+        if getattr(steps[-1], "scree", True) is None:
+            raise no_variances("PrivateGridSearch")
+        return plan
+
+    def _untouched_steps(self) -> int:
+        """How many steps come before the first that the grid names."""
+        keys = {key.partition("__")[0] for params in self._grid() for key in params}
+        count = 0
+        for name, step in [] if "steps" in keys else getattr(self.estimator, "steps", []):
+            if name in keys:
+                break
+            count += len(steps_of(step))
+        return count
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         choice, report = fit.values, fit.privacy
-        params, eps = self._grid()[choice.index], eps_from_mu(choice.mu, report.delta)
-        best = self._candidate(params, eps or report.eps)
-        # Its parameters were chosen from the rows, so it cost all that the search did.
-        install(best, replace(fit, values=choice.refit.values))
+        params = self._grid()[choice.index]
+        best = self._candidate(params)
+        steps = steps_of(best)
+        for step, cost, own in zip(steps, asked := costs(steps), _fits(fit), strict=True):
+            eps = cost and eps_from_mu(choice.mu * math.sqrt(cost / sum(asked)), report.delta)
+            step.set_params(eps=eps or report.eps, delta=self.delta)
+            # Its parameters were chosen from the rows, so it cost all that the search did.
+            install(step, own)
         return {"best_index_": choice.index, "best_params_": params, "best_estimator_": best}
 
     def _doubts(self, fit: Fit) -> Shortfalls:
-        return self.estimator._doubts(replace(fit, values=fit.values.refit.values))
+        steps = steps_of(self._candidate(self._grid()[fit.values.index]))
+        return tuple(
+            x for step, own in zip(steps, _fits(fit), strict=True) for x in step._doubts(own)
+        )
 
     def _grid(self) -> list[dict[str, Any]]:
         try:
             grid = list(ParameterGrid(self.param_grid))
         except (TypeError, ValueError) as error:
             raise ValueError(f"param_grid must be as in GridSearchCV: {error}") from error
-        if not grid or any(_SET_BY_THE_SEARCH & set(params) for params in grid):
+        named = {key.rpartition("__")[2] for params in grid for key in params}
+        if not grid or _SET_BY_THE_SEARCH & named:
             takes = f"a grid with at least one candidate and none of {sorted(_SET_BY_THE_SEARCH)}"
             refuse("param_grid", takes, self.param_grid)
         return grid
 
-    def _candidate(self, params: dict[str, Any], eps: float) -> Projection:
-        fixed = {"eps": eps, "delta": self.delta, "random_state": self.random_state}
-        return clone(self.estimator).set_params(
-            **clone(params, safe=False), **fixed, accountant=None
-        )
+    def _candidate(self, params: dict[str, Any]) -> Any:
+        candidate = clone(self.estimator).set_params(**clone(params, safe=False))
+        for step in filter(is_ours, steps := steps_of(candidate)):
+            step.set_params(random_state=self.random_state, accountant=None)
+            if len(steps) == 1:
+                step.set_params(eps=self.eps, delta=self.delta)
+        return candidate
+
+    @property
+    def classes_(self) -> Any:
+        return self._best().classes_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, steps = super().__sklearn_tags__(), steps_of(self.estimator)
+        if steps and isinstance(steps[-1], Regression):
+            last = get_tags(steps[-1])
+            tags.estimator_type, tags.target_tags = last.estimator_type, last.target_tags
+            tags.classifier_tags, tags.regressor_tags = last.classifier_tags, last.regressor_tags
+            tags.transformer_tags = None
+        return tags
 
     def _best(self) -> Any:
         check_is_fitted(self)
         return self.best_estimator_
 
+    @available_if(lambda search: hasattr(search.estimator, "transform"))
     def transform(self, X: Any) -> Any:
         """Call the best estimator's `transform`."""
         return with_index(self, X, self._best().transform(X))
 
+    predict = _delegated("predict", PrivateLogisticRegression)
+    predict_proba = _delegated("predict_proba", PrivateLogisticRegression)
+    decision_function = _delegated("decision_function", PrivateLogisticRegression)
     inverse_transform = _delegated("inverse_transform")
     score = _delegated("score")
     score_samples = _delegated("score_samples")
@@ -186,3 +267,15 @@ class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, Priva
     component_errors = _delegated("component_errors")
     component_intervals = _delegated("component_intervals")
     scaled_loadings = _delegated("scaled_loadings")
+
+
+def _kind(step: Any) -> type:
+    return Projection if isinstance(step, Projection) else type(step)
+
+
+def _fits(fit: Fit) -> list[Fit]:
+    """Those of the winner's steps. A stored search may have one step's values alone."""
+    steps = fit.values.refit.values
+    steps = steps if isinstance(steps, Steps) else Steps((fit.layout,), (steps,))
+    pairs = zip(steps.layouts, steps.values, strict=True)
+    return [replace(fit, layout=layout, values=values) for layout, values in pairs]

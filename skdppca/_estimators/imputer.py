@@ -10,8 +10,8 @@ from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
 from skdppca._estimators.knowledge import known_of, one_for_each_column
 from skdppca._mechanisms.common.moments import private_moments
 from skdppca._records import Fit, Layout, Moments, Outcome
-from skdppca._support.typing import Array, Seed
-from skdppca._tables import Reading, map_rows, saturate, with_index
+from skdppca._support.typing import Array, RowMap, Seed
+from skdppca._tables import Levels, Reading, map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
 
 
@@ -68,13 +68,13 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
 
     def transform(self, X: Any) -> Any:
         """Fill each row's gaps. The output for sensitive rows is not private."""
+        filled = self._row_map()[1]
+        return with_index(self, X, map_rows(self, X, filled, self._reading(), keep_sparse=True))
+
+    def _row_map(self) -> tuple[Levels, RowMap]:
         fit_of(self)
         fills = self.statistics_
-
-        def filled(values: Array) -> Array:
-            return np.where(np.isnan(values), fills, values)
-
-        return with_index(self, X, map_rows(self, X, filled, self._reading(), keep_sparse=True))
+        return {}, lambda values: np.where(np.isnan(values), fills, values)
 
     @property
     def _spends(self) -> bool:  # type: ignore[override]

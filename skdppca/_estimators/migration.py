@@ -27,7 +27,8 @@ _PRIVATE_IN_FORMAT_1 = {"_dtype", "_saw_sparse", "_scatter_noise", "_noise_gain"
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
     if "privacy_" in state and "_fit" not in state:
         state = _with_record(state)
-    if best := state.get("best_estimator_"):  # Its report may leave out the search.
+    best: Any = state.get("best_estimator_")
+    if hasattr(best, "_fit"):  # Its report may leave out the search.
         best.privacy_, best._fit = state["privacy_"], replace(best._fit, privacy=state["privacy_"])
     return state
 

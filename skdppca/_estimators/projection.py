@@ -15,7 +15,7 @@ from skdppca._records import Fit, Subspace
 from skdppca._statistics import model
 from skdppca._support.checks import check_between, check_option
 from skdppca._support.typing import Array, RowMap
-from skdppca._tables import Reading, map_rows, row_products, saturate, with_index
+from skdppca._tables import Levels, Reading, map_rows, row_products, saturate, with_index
 
 _NEED_VARIANCES = frozenset(
     {
@@ -48,14 +48,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         scores : array of shape (n_samples, n_components)
             A lazy Dask array if X is a Dask collection.
         """
-        standardized = model.standardizer(self._subspace())
         mean, scales, basis = score_basis(self)
         matrix = basis / scales[:, None]
-        scores = self._map(
-            X,
-            lambda values: row_products(standardized(values)[0], basis),
-            lambda rows: rows @ matrix - mean @ matrix,
-        )
+        scores = self._map(X, self._row_map()[1], lambda rows: rows @ matrix - mean @ matrix)
         return with_index(self, X, scores)
 
     def inverse_transform(self, X: Any) -> Any:
@@ -135,6 +130,11 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         if subspace.scatter:
             others["scatter_"] = subspace.scatter.matrix
         return {name: saturate(array, fit.layout.dtype) for name, array in arrays.items()} | others
+
+    def _row_map(self) -> tuple[Levels, RowMap]:
+        subspace, basis = self._subspace(), score_basis(self)[2]
+        standardized = model.standardizer(subspace)
+        return subspace.levels or {}, lambda values: row_products(standardized(values)[0], basis)
 
     def _map(self, X: Any, function: RowMap, of_sparse: RowMap | None = None) -> Any:
         levels = fit_of(self).values.levels

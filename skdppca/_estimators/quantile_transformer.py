@@ -15,8 +15,8 @@ from skdppca._estimators.knowledge import known_of
 from skdppca._mechanisms.common.marginals import private_quantiles
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import check_integer, check_option, refuse
-from skdppca._support.typing import Array, Seed
-from skdppca._tables import Reading, map_rows, with_index
+from skdppca._support.typing import Array, RowMap, Seed
+from skdppca._tables import Levels, Reading, map_rows, with_index
 from skdppca.privacy import BudgetAccountant
 
 _MOST_QUANTILES = 10_001
@@ -96,18 +96,20 @@ class PrivateQuantileTransformer(
 
     def transform(self, X: Any) -> Any:
         """Rank each cell, keeping the gaps. On sensitive rows this is not private."""
-        check_is_fitted(self)
-        forward = partial(_ranked, self.references_, self._is_normal())
-        return with_index(self, X, self._map(X, forward))
+        return with_index(self, X, self._map(X, self._row_map()[1]))
 
     def inverse_transform(self, X: Any) -> Any:
         """Turn ranks, or normal scores, back into values."""
         check_is_fitted(self)
         backward = partial(_unranked, self.references_, self._is_normal())
-        return self._map(X, backward, self.n_features_in_)
+        return self._map(X, partial(_by_column, backward, self.quantiles_), self.n_features_in_)
 
-    def _map(self, X: Any, of_column: Callable[..., Array], width: int | None = None) -> Any:
-        function = partial(_by_column, of_column, self.quantiles_)
+    def _row_map(self) -> tuple[Levels, RowMap]:
+        check_is_fitted(self)
+        forward = partial(_ranked, self.references_, self._is_normal())
+        return {}, partial(_by_column, forward, self.quantiles_)
+
+    def _map(self, X: Any, function: RowMap, width: int | None = None) -> Any:
         return map_rows(self, X, function, self._reading(), width=width, cell_by_cell=True)
 
     def _is_normal(self) -> bool:

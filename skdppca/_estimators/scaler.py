@@ -13,7 +13,7 @@ from skdppca._mechanisms.common.moments import private_moments
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import check_flag
 from skdppca._support.typing import RowMap, Seed
-from skdppca._tables import Reading, map_rows, saturate, with_index
+from skdppca._tables import Levels, Reading, map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
 
 
@@ -89,13 +89,16 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Centre and scale each row, keeping its gaps. On sensitive rows this is not private."""
-        shift, scale = self._affine()
-        return with_index(self, X, self._map(X, lambda values: (values - shift) / scale))
+        return with_index(self, X, self._map(X, self._row_map()[1]))
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Undo `transform`."""
         shift, scale = self._affine()
         return self._map(X, lambda values: values * scale + shift, self.n_features_in_)
+
+    def _row_map(self) -> tuple[Levels, RowMap]:
+        shift, scale = self._affine()
+        return {}, lambda values: (values - shift) / scale
 
     def _map(self, X: Any, function: RowMap, width: int | None = None) -> Any:
         reading, sparse = self._reading(), not self.with_mean

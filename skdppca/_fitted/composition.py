@@ -5,7 +5,7 @@ releases, neighbouring tables stay so. Any step not known to do that voids the g
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._estimators.base import fit_of, is_ours
+from skdppca._estimators.base import final, fit_of, is_ours
+from skdppca._estimators.pipelines import steps_of
 from skdppca._support.checks import check_between, is_one_of
 from skdppca.privacy import PrivacyReport
 from skdppca.privacy._combining import composed, prefixed
@@ -68,12 +69,9 @@ def nested(fitted: Any) -> Iterator[Any]:
             yield from nested(step)
 
 
-def flattened(fitted: Any) -> list[Any]:
-    """The steps of nested Pipelines that do something."""
-    idle = ["passthrough", None]
-    return [
-        each for each in nested(fitted) if not (type(each) is Pipeline or is_one_of(each, idle))
-    ]
+def opened(steps: Iterable[Any]) -> list[Any]:
+    """With each search replaced by the steps of its best estimator."""
+    return [leaf for step in steps for leaf in steps_of(final(step))]
 
 
 def _leaves(step: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -134,7 +132,9 @@ def _reports(fitted: Any) -> Iterator[PrivacyReport]:
             report = step.privacy_
             if report.mu and id(step) in seen:
                 report = _void(f"{type(step).__name__}, whose second fit replaced its first")
-            seen.add(id(step))
+            elif id(report) in seen:  # The steps of a search's best Pipeline share one report.
+                continue
+            seen |= {id(step), id(step.privacy_)}
         elif _is_row_wise(step):
             continue
         else:

@@ -113,7 +113,7 @@ def _fitted(estimator: Any, X: Any, eps: float, rng: np.random.Generator) -> tup
 
 
 def _steps(estimator: Any) -> list[Any]:
-    """Unlike `composition.flattened`, this opens subclasses too: no guarantee rests on it."""
+    """Unlike `pipelines.steps_of`, this opens subclasses too: no guarantee rests on it."""
     if not isinstance(estimator, Pipeline):
         return [] if estimator is None or isinstance(estimator, str) else [estimator]
     return [leaf for _, step in estimator.steps for leaf in _steps(step)]

@@ -1,27 +1,78 @@
-"""A whole model as (x - offset) @ matrix, where it is that on complete numeric rows."""
+"""A whole model as a formula for other languages, where it is affine on complete rows."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.base import final, fit_of
+from skdppca._estimators.base import fit_of
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.projection import Projection, score_basis
+from skdppca._estimators.regression import Regression
 from skdppca._estimators.scaler import PrivateStandardScaler
+from skdppca._fitted.composition import opened
 from skdppca._support.typing import Array
+from skdppca._tables import as_level
 
 # A scaler alone needs a matrix of columns by columns.
 _MOST_COLUMNS_UNPROJECTED = 2000
+_AFFINE = Projection | PrivateStandardScaler | PrivateImputer
 
 
-def affine_map(steps: Sequence[Any]) -> tuple[Array, Array] | None:
-    """The offset and the matrix of these steps in turn. A last histogram is left out."""
-    steps = [final(step) for step in steps]
+def formulas(steps: Sequence[Any]) -> dict[str, Any]:
+    """The "transform" of these steps to scores, or the "prediction" of a last regression."""
+    steps = opened(steps)
     steps = steps[:-1] if isinstance(steps[-1], PrivateScoreHistogram) else steps
-    if not (steps and all(map(_is_affine, steps))):
-        return None
+    last = steps[-1] if steps and isinstance(steps[-1], Regression) else None
+    before = steps[:-1] if last else steps
+    if not (steps and all(isinstance(step, _AFFINE) for step in before)):
+        return {}
+    if any(getattr(fit_of(step).values, "levels", None) for step in steps[1:]):
+        return {}
+    if not (affine := _affine_map(before) if before else (0.0, None)):
+        return {}
+    offset, matrix = affine
+    if last is None:
+        return {"transform": _formula(steps[0], offset, matrix)}
+    model = fit_of(last).values
+    own = (model.slopes / model.scales).T
+    if matrix is None:
+        formula, intercept = _formula(last, model.mean, own), model.at_mean
+    else:
+        formula, intercept = (
+            _formula(steps[0], offset, matrix @ own),
+            model.at_mean - model.mean @ own,
+        )
+    formula["intercept"] = intercept.tolist()
+    if not np.isfinite([*intercept, *np.ravel(formula["matrix"])]).all():
+        return {}
+    if model.classes:
+        formula["classes"] = [
+            x if isinstance(x, bool) else as_level(x) for x in last.classes_.tolist()
+        ]
+    return {"prediction": formula}
+
+
+def _formula(first: Any, offset: Any, matrix: Any) -> dict[str, Any]:
+    """With categories, x has the numeric columns and then an indicator of each level."""
+    fit = fit_of(first)
+    layout, levels = fit.layout, getattr(fit.values, "levels", None) or {}
+    names = [*map(str, layout.names or layout.keys or [f"x{at}" for at in range(layout.d)])]
+    formula: dict[str, Any] = {
+        "columns": [name for place, name in enumerate(names) if place not in levels],
+        "offset": np.asarray(offset, np.float64).tolist(),
+        "matrix": np.asarray(matrix, np.float64).tolist(),
+    }
+    categories = [
+        {"column": names[place], "levels": [str(x) if x in (np.inf, -np.inf) else x for x in kept]}
+        for place, kept in sorted(levels.items())
+    ]
+    return formula | {"categories": categories} if levels else formula
+
+
+def _affine_map(steps: Sequence[Any]) -> tuple[Array, Array] | None:
+    """The offset and the matrix for which these steps in turn give (x - offset) @ matrix."""
     last = steps[-1]
     width = last.n_components_ if isinstance(last, Projection) else last.n_features_in_
     if width > _MOST_COLUMNS_UNPROJECTED and not isinstance(last, Projection):
@@ -39,9 +90,3 @@ def affine_map(steps: Sequence[Any]) -> tuple[Array, Array] | None:
             shift, scale = step._affine()
             offset, matrix = shift + offset * scale, matrix / np.reshape(scale, (-1, 1))
     return (offset, matrix) if np.isfinite(offset).all() and np.isfinite(matrix).all() else None
-
-
-def _is_affine(step: Any) -> bool:
-    if isinstance(step, Projection):
-        return not fit_of(step).values.levels
-    return isinstance(step, PrivateStandardScaler | PrivateImputer)

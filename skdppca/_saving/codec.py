@@ -17,6 +17,9 @@ from skdppca._estimators.gdppca import GDPPCA
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
+from skdppca._estimators.kmeans import PrivateKMeans
+from skdppca._estimators.linear import PrivateLinearRegression
+from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.quantile_transformer import PrivateQuantileTransformer
 from skdppca._estimators.scaler import PrivateStandardScaler
@@ -31,7 +34,8 @@ ESTIMATORS: dict[str, Any] = {
     for kind in (
         *(GDPPCA, PrivateCovariance, PrivateGridSearch, PrivateImputer, PrivateOneHotEncoder),
         *(PrivatePCA, PrivateScoreHistogram, PrivateScree, PrivateStandardScaler),
-        PrivateQuantileTransformer,
+        *(PrivateQuantileTransformer, PrivateKMeans),
+        *(PrivateLinearRegression, PrivateLogisticRegression),
         *(getattr(baselines, name) for name in baselines.__all__),
     )
 }
@@ -40,6 +44,7 @@ _RECORDS: dict[str, Any] = {
     for kind in (
         *(_records.Fit, _records.Layout, _records.Subspace, _records.Scatter, _records.Variances),
         *(_records.Moments, _records.Histogram, _records.Choice, _records.Covariance),
+        *(_records.Linear, _records.Clusters, _records.Steps),
         *(_records.Quantiles, _records.Outcome, PrivacyReport, Release),
     )
 }

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.base import fit_of
-from skdppca._fitted.composition import flattened, privacy_spent
-from skdppca._saving.affine import affine_map
+from skdppca._estimators.pipelines import steps_of
+from skdppca._fitted.composition import privacy_spent
+from skdppca._saving.affine import formulas
 from skdppca._saving.codec import ESTIMATORS, decode, encode
 from skdppca._support.files import check_path, write_whole
 
@@ -20,6 +20,9 @@ _DEEPEST = 64
 _INSTEAD = {
     "ColumnTransformer": "; PrivatePCA takes gaps and text columns by itself",
     "FunctionTransformer": "; apply the function to the table before the pipeline",
+    "KMeans": "; use PrivateKMeans",
+    "LinearRegression": "; use PrivateLinearRegression",
+    "LogisticRegression": "; use PrivateLogisticRegression",
     "QuantileTransformer": "; use PrivateQuantileTransformer",
     "SimpleImputer": "; use PrivateImputer",
     "StandardScaler": "; use PrivateStandardScaler, or PrivatePCA(standardize=True)",
@@ -31,7 +34,8 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
 
     Unlike a pickle, the file holds no code, seed or accountant: only parameters and released
     values. If the model is affine, its top-level ``"transform"`` gives any language the scores of
-    complete numeric rows, as ``(x - offset) @ matrix``.
+    complete rows, as ``(x - offset) @ matrix``. One that ends in a regression has a
+    ``"prediction"`` of the same form, with an intercept.
 
     Parameters
     ----------
@@ -56,16 +60,7 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
         raise ValueError(f"A file would hide why this is not private: {list(privacy.unprotected)}")
     document = {"format": _FORMAT, "version": FORMAT_VERSION, "privacy": privacy.to_dict()}
     with np.errstate(all="ignore"):
-        affine = affine_map(steps)
-    if affine:
-        layout = fit_of(steps[0]).layout
-        columns = layout.names or layout.keys or [f"x{place}" for place in range(layout.d)]
-        offset, matrix = (np.asarray(each, np.float64).tolist() for each in affine)
-        document["transform"] = {
-            "columns": [*map(str, columns)],
-            "offset": offset,
-            "matrix": matrix,
-        }
+        document |= formulas(steps)
     document["model"] = encode(fitted)
     if _is_too_deep(document):
         raise ValueError(f"The model is nested too deeply to save: over {_DEEPEST} levels of JSON.")
@@ -131,7 +126,7 @@ def _model_in(document: dict[str, Any]) -> Any:
     try:
         with np.errstate(all="ignore"):
             model = decode(document["model"])
-            affine_map(_our_steps(model))  # It fails if the steps do not fit together.
+            formulas(_our_steps(model))  # It fails if the steps do not fit together.
             repr(privacy_spent(model))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -140,7 +135,7 @@ def _model_in(document: dict[str, Any]) -> Any:
 
 
 def _our_steps(fitted: Any) -> list[Any]:
-    steps = flattened(fitted)
+    steps = steps_of(fitted)
     for step in steps or [fitted]:
         if type(step) not in ESTIMATORS.values():
             raise ValueError(

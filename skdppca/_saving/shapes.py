@@ -6,12 +6,15 @@ import numpy as np
 
 from skdppca._records import (
     Choice,
+    Clusters,
     Covariance,
     Fit,
     Histogram,
+    Linear,
     Moments,
     Quantiles,
     Scatter,
+    Steps,
     Subspace,
     Variances,
 )
@@ -30,6 +33,15 @@ _SHAPES: dict[type, dict[str, str]] = {
     },
     Moments: {"means": "d", "variances": "d", "found": "d"},
     Quantiles: {"values": "qd"},
+    Linear: {
+        "mean": "d",
+        "scales": "d",
+        "slopes": "cd",
+        "at_mean": "c",
+        "errors": "d",
+        "precision": "dd",
+    },
+    Clusters: {"centres": "cd", "sizes": "c"},
     Covariance: {
         "mean": "d",
         "deviations": "d",
@@ -44,6 +56,9 @@ _SHAPES: dict[type, dict[str, str]] = {
 def check_shapes(fit: Fit) -> None:
     layout, values = fit.layout, fit.values
     values = values.refit.values if isinstance(values, Choice) else values
+    if isinstance(values, Steps):
+        for pair in zip(values.layouts, values.values, strict=True):
+            check_shapes(Fit(*pair, fit.privacy))
     sizes = {"d": encoded_width(layout.d, getattr(values, "levels", None) or {})}
     if len(layout.columns) != layout.d or not fit.privacy.mu >= 0 <= fit.privacy.eps:
         raise ValueError("its columns or its guarantee make no sense")

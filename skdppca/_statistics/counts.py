@@ -132,7 +132,7 @@ def _count(bins: Array, weights: Array) -> sparse.csr_array:
 class _BetweenEdges:
     """For each column, a 1 in the bin between two of these edges, or beyond them. NaN is last.
 
-    Proof: that of `Bins`.
+    Proof: that of `Bins`. The edges must ascend, or a row's bin could depend on the row before.
     """
 
     edges: Array  # for all columns, or a row for each
@@ -158,6 +158,7 @@ class _BetweenEdges:
 
 def bin_shares(rows: Rows, edges: Array) -> Statistic:
     """For each column, the share of the rows in each bin. A missing cell is in none."""
+    assert (edges[..., :-1] <= edges[..., 1:]).all()
     return bounded_mean(rows, _BetweenEdges(edges))
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from skdppca._statistics.bounds import clip
 from skdppca._statistics.signs import Sign, differences, squared_norms
-from skdppca._support.typing import Array
-from skdppca._tables import Chunk, OwnedChunk, Rows, row_products, saturate
+from skdppca._support.typing import Array, RowMap
+from skdppca._tables import Chunk, Levels, OwnedChunk, Rows, row_products, saturate
 
 Numbers = Array | float  # one for each column, or one for all
 
@@ -134,15 +134,31 @@ def missing_cells(rows: Rows) -> Rows:
     return rows.then(indicators)
 
 
-def with_nan(rows: Rows) -> Rows:
-    """With NaN in the missing cells, as a fitted model expects them."""
+def where_observed(rows: Rows, column: int) -> Rows:
+    """With a weight of 0 for each row that lacks this cell."""
 
     def step(chunk: Chunk) -> Chunk:
-        if chunk.observed is None:
-            return chunk
-        return Chunk(np.where(chunk.observed, chunk.values, np.nan), chunk.weights, chunk.starts)
+        seen = 1.0 if chunk.observed is None else chunk.observed[:, column]
+        return chunk._replace(weights=chunk.weights * seen)
 
-    return rows.then(step)
+    return rows.then(step, plain=False)
+
+
+def through(rows: Rows, levels: Levels, function: RowMap, width: int, *, target: bool) -> Rows:
+    """The output of a fitted transformer, whose `function` maps each encoded row on its own.
+
+    A `target` in the last column is carried along.
+    """
+    place = [rows.d - 1 - len(levels)] * target  # Encoding puts levels after the numbers.
+    vocabulary = rows.vocabularies.get(rows.d - 1) if target else None
+
+    def step(chunk: Chunk) -> Chunk:
+        values = np.hstack([function(np.delete(chunk.values, place, 1)), chunk.values[:, place]])
+        return Chunk(values, chunk.weights, chunk.starts)
+
+    table = (rows.encoded(levels) if levels else rows).with_nan()
+    vocabularies = {} if vocabulary is None else {width: vocabulary}
+    return table.then(step, d=width + target, vocabularies=vocabularies).with_missing()
 
 
 def interpolated(rows: Rows, knots: Array) -> Rows:

@@ -17,6 +17,7 @@ from skdppca._tables.output import map_rows, output_container, with_index
 from skdppca._tables.reading import open_table
 from skdppca._tables.rows import Rows, Weighing
 from skdppca._tables.source import Reading, shares_memory
+from skdppca._tables.targets import with_labels, with_numeric_target
 
 __all__ = [
     "LONGEST_PAIR_SPAN",
@@ -44,4 +45,6 @@ __all__ = [
     "shares_memory",
     "spans",
     "with_index",
+    "with_labels",
+    "with_numeric_target",
 ]

@@ -27,6 +27,21 @@ _LARGEST_QUICK_BLOCK = 256
 _MOST_CACHED_VALUES = 2**22
 
 
+@dataclass(frozen=True)
+class _Beside:
+    """A table and one more column, which are joined only for the rows that are asked for."""
+
+    table: Any
+    column: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape[0], self.table.shape[1] + 1
+
+    def __getitem__(self, rows: Any) -> Array:
+        return np.column_stack([np.asarray(self.table[rows], np.float64), self.column[rows]])
+
+
 @dataclass(frozen=True, kw_only=True)
 class ArrayRows(Rows):
     persons: Persons
@@ -131,7 +146,13 @@ class ArrayRows(Rows):
         return [self._take(np.sort(side)) for side in sides]
 
     def with_column(self, column: Array) -> Self:
-        table = np.column_stack([np.vstack([chunk.values for chunk in self]), column])
+        table = self.persons.table
+        if self.steps:
+            table = np.column_stack([np.vstack([chunk.values for chunk in self]), column])
+        elif sparse.issparse(table):
+            table = sparse.hstack([table, sparse.csr_array(column[:, None])], "csr", np.float64)
+        else:
+            table = _Beside(table, column)
         return replace(self, persons=Persons(table, self.n), d=self.d + 1, steps=())
 
     def arranged(self, persons: Persons) -> Self:

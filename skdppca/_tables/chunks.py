@@ -38,6 +38,12 @@ def mark_missing(chunk: Chunk) -> Chunk:
     return masked(chunk, chunk.values, ~np.isnan(chunk.values))
 
 
+def unmarked(chunk: Chunk) -> Chunk:
+    if chunk.observed is None:
+        return chunk
+    return Chunk(np.where(chunk.observed, chunk.values, np.nan), chunk.weights, chunk.starts)
+
+
 def masked(chunk: Chunk, values: Array, observed: Array | None) -> Chunk:
     """The chunk's persons with these cells, of which the missing ones become 0."""
     values = values if observed is None else np.where(observed, values, 0.0)

@@ -141,7 +141,8 @@ def part_size(n: int, d: int, most_values: int = _MOST_VALUES_IN_A_PART) -> int:
 
 
 def _with_column(column: Array, rows: ArrayRows) -> Persons:
-    return rows.with_column(column).persons
+    persons = rows.with_column(column).persons
+    return persons._replace(table=persons.table[:])  # in one piece, as parts are stacked
 
 
 def _rebuild(function: Callable[..., Persons], persons: Persons, *seed: int) -> Persons:

@@ -92,18 +92,25 @@ def plain_label(label: Any) -> Any:
     return float(label) if isinstance(label, Decimal | Fraction) else label
 
 
-def read_weights(weights: Any, n_rows: int) -> Array:
-    values, null = _read_column("weights", weights, n_rows)
+def read_numbers(name: str, column: Any, n_rows: int) -> Array:
+    """With NaN where one is missing."""
+    values, null = _read_column(name, column, n_rows)
     if values.dtype == object:
         values = np.array([np.nan if is_null(each) else each for each in values], object)
     try:
         if values.dtype.kind not in "biufO":
             raise TypeError(f"their dtype is {values.dtype}")
-        numbers = values.astype(np.float64)
+        numbers = np.full(n_rows, np.nan)
+        numbers[~null] = values.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"weights must be real numbers: {error}") from error
+        raise ValueError(f"{name} must be real numbers: {error}") from error
+    return numbers
+
+
+def read_weights(weights: Any, n_rows: int) -> Array:
+    numbers = read_numbers("weights", weights, n_rows)
     faults = {
-        "NaN (missing)": null.sum() + np.isnan(numbers).sum(),
+        "NaN (missing)": np.isnan(numbers).sum(),
         "infinite": np.isinf(numbers).sum(),
         "negative": (numbers < 0).sum(),
     }

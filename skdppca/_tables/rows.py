@@ -20,6 +20,7 @@ from skdppca._tables.chunks import (
     row_products,
     rows_per_chunk,
     run_medians,
+    unmarked,
 )
 from skdppca._tables.levels import Levels, Vocabularies, encoded_width, one_hot
 from skdppca._tables.persons import Persons
@@ -147,10 +148,34 @@ class Rows(ABC):
         """Read NaN as a missing cell."""
         return self.then(mark_missing)
 
+    def with_nan(self) -> Self:
+        """With NaN in the missing cells, as a fitted model expects them."""
+        return self.then(unmarked)
+
     def as_stored(self) -> Self:
-        """A table that has had no step but `with_missing`, with its NaNs, and sparse if it is."""
-        assert self.steps in [(), (mark_missing,), (mark_missing, row_major)]
-        return replace(self, steps=(), dense=False)
+        """With NaN in the missing cells; and sparse, if it is and has had no other step."""
+        if set(self.steps) <= {mark_missing, row_major}:
+            return replace(self, steps=(), dense=False)
+        return self.with_nan()
+
+    def with_target(self, column: Array, vocabulary: Any = None) -> Self:
+        """A checked table with one more column: numbers, or places in a vocabulary of levels."""
+        table = replace(self, steps=()).with_column(column)
+        own = {} if vocabulary is None else {self.d: vocabulary}
+        table = replace(table, vocabularies={**self.vocabularies, **own})
+        # With no missing cell, marking them would change nothing but the running time.
+        return table.with_missing() if self.steps or np.isnan(column).any() else table
+
+    def beside(self, tables: Sequence[Self]) -> Self:
+        """The columns of tables that further steps, with the same weights, made of this one."""
+        branches = [table.steps[len(self.steps) :] for table in tables]
+
+        def stack(chunk: Chunk) -> Chunk:
+            ends = [functools.reduce(lambda c, step: step(c), steps, chunk) for steps in branches]
+            return Chunk(np.hstack([end.values for end in ends]), chunk.weights, chunk.starts)
+
+        widest = max(table.widest for table in tables)
+        return replace(self, widest=widest).then(stack, d=sum(table.d for table in tables))
 
     def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
         """For one pass: up to `size` whole persons, or all if drawing them would read all."""

@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._estimators.base import final, fit_of, is_ours
-from skdppca._fitted.composition import flattened, has_cache, nested
+from skdppca._estimators.pipelines import steps_of
+from skdppca._fitted.composition import has_cache, nested, opened
 from skdppca._support.extras import needs_extra
 from skdppca.privacy import PrivacyReport
 
@@ -38,7 +39,7 @@ def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
 
 def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
-    steps = flattened(fitted)
+    steps = steps_of(fitted)
     cache = next((each.memory for each in nested(fitted) if has_cache(each)), None)
     for position, step in reversed(list(enumerate(steps))):
         if is_ours(step):
@@ -51,7 +52,7 @@ def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
 
 def column_names(step: Any, fitted: Any) -> list[str]:
     """The columns that one of our steps analysed. `fitted` is the step, or what holds it."""
-    fit, steps = fit_of(step), [final(x) for x in flattened(fitted)]
+    fit, steps = fit_of(step), opened(steps_of(fitted))
     names = fit.layout.names or fit.layout.keys
     if getattr(fit.values, "levels", None):
         names = step.encoded_feature_names_

@@ -10,8 +10,8 @@ from dataclasses import replace
 from importlib import resources
 from typing import Any, NamedTuple
 
-from skdppca._estimators.base import final, fit_of
-from skdppca._fitted.composition import our_steps, privacy_spent
+from skdppca._estimators.base import fit_of
+from skdppca._fitted.composition import opened, our_steps, privacy_spent
 from skdppca._support.checks import refuse
 from skdppca._support.extras import needs_extra
 from skdppca._support.files import check_path, write_whole
@@ -37,13 +37,14 @@ def write_report(fitted: Any, path: str | os.PathLike[str]) -> None:
     """Write one HTML page that a co-author or an ethics board can read without Python.
 
     It has the guarantee in plain words, any warnings, the scree, the loadings with their intervals,
-    the score plot if there is one, and a methods paragraph. It shows released values only, has no
-    script, and loads nothing from the network. It needs the ``plot`` extra, and costs no budget.
+    the score plot, coefficients or clusters if there are any, and a methods paragraph. It shows
+    released values only, has no script, and loads nothing from the network. It needs the ``plot``
+    extra, and costs no budget.
 
     Parameters
     ----------
     fitted : one of this library's estimators, or a Pipeline with some
-        The guarantee is `privacy_spent` of all of it, so leave out a final classifier.
+        The guarantee is `privacy_spent` of all of it, so leave out any step that is not private.
     path : str or path-like
         The file appears whole or not at all.
 
@@ -84,8 +85,7 @@ def write_report(fitted: Any, path: str | os.PathLike[str]) -> None:
 
 def _sections(fitted: Any, steps: list[Any]) -> Iterator[_Section]:
     columns = []
-    for step in steps:
-        step = final(step)
+    for step in opened(steps):
         if hasattr(step, "counts_"):
             yield _scores(step)
             continue
@@ -93,6 +93,13 @@ def _sections(fitted: Any, steps: list[Any]) -> Iterator[_Section]:
         columns += _tables.of_columns(step, names)
         if hasattr(step, "components_"):
             yield from _components(step, names)
+        if hasattr(step, "coef_"):
+            yield _Section(
+                "Coefficients", _wording.on_coefficients(step), [_tables.coefficients(step, names)]
+            )
+        if hasattr(step, "cluster_centers_"):
+            text = "Each row belongs to the cluster with the nearest centre. The sizes are noisy."
+            yield _Section("Clusters", text, [_tables.clusters(step, names)])
     if columns:
         text = "What was estimated of the columns themselves." + _wording.on_clipping(steps)
         yield _Section("Columns", text, columns)

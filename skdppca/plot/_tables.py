@@ -141,6 +141,30 @@ def groups(histogram: Any) -> Table:
     return _table("Groups", header, columns, len(sizes))
 
 
+def coefficients(model: Any, names: list[str]) -> Table:
+    rows = ["Intercept", *names]
+    values = np.column_stack([model.intercept_, np.atleast_2d(model.coef_)])[:MOST_COMPONENTS]
+    columns = [rows, *map(_numbers, values)]
+    if hasattr(model, "classes_"):
+        classes = model.classes_[-len(model.coef_) :][:MOST_COMPONENTS]
+        return _table("Coefficients by class", ["Column", *map(str, classes)], columns, len(rows))
+    ends = map(_numbers, model.coef_intervals())
+    intervals = ["", *(f"{low} to {high}" for low, high in zip(*ends, strict=True))]
+    header = ["Column", "Coefficient", "95% interval"]
+    return _table("Coefficients", header, [*columns, intervals], len(rows))
+
+
+def clusters(model: Any, names: list[str]) -> Table:
+    sizes, shown = model.cluster_sizes_, slice(MOST_COMPONENTS)
+    header = ["Cluster", "Noisy size", *names[shown]]
+    columns = [
+        range(len(sizes)),
+        _numbers(sizes.round()),
+        *map(_numbers, model.cluster_centers_.T[shown]),
+    ]
+    return _table("Sizes and centres", header, columns, len(sizes))
+
+
 def spending(privacy: PrivacyReport) -> Table:
     shares: dict[str, float] = {}
     for release in privacy.releases:

@@ -7,6 +7,7 @@ from typing import Any
 from scipy.special import ndtr, ndtri
 
 from skdppca._estimators.base import LARGEST_USUAL_EPS, fit_of
+from skdppca._fitted.composition import opened
 from skdppca._records import Layout
 from skdppca.plot._common import budget_text, rounded_up
 from skdppca.plot._tables import MOST_COMPONENTS
@@ -62,6 +63,16 @@ def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
     return [*dict.fromkeys(settings + [text for step in steps for text in fit_of(step).shortfalls])]
 
 
+def on_coefficients(model: Any) -> str:
+    start = "A coefficient is how much one more unit of a column adds to "
+    if hasattr(model, "classes_"):
+        return start + "the log odds of a class, with the other columns held fixed."
+    return start + (
+        "the prediction, with the other columns held fixed. The intervals cover the added noise "
+        "and sampling error together."
+    )
+
+
 def on_clipping(steps: Sequence[Any]) -> str:
     return (
         " Extreme values were pulled in to protect their owners. Where columns have long tails, "
@@ -106,9 +117,9 @@ def methods(steps: Sequence[Any], layout: Layout, privacy: PrivacyReport, versio
         f"{gaussian * bool(privacy.delta)}, for tables that differ by replacing {unit}"
         f"{', provided that the random seed stays secret' * privacy.seeded}."
     )
-    if any(hasattr(step, "score") for step in steps):
+    if any(hasattr(step, "components_") or hasattr(step, "covariance_") for step in opened(steps)):
         sentences.append(
-            "Intervals reflect the privacy noise only, not sampling error or bias from clipping."
+            "Intervals for variances, loadings and correlations leave out sampling error."
         )
     return " ".join(sentences)
 
@@ -119,7 +130,7 @@ def _sentences(step: Any) -> list[str]:
     match name:
         case "PrivateGridSearch":
             chosen = "Parameters were chosen on held-out people, within the same privacy budget."
-            return [chosen, *_sentences(step.best_estimator_)]
+            return [chosen, *(each for own in opened([step]) for each in _sentences(own))]
         case "PrivateStandardScaler":
             done = [
                 word for word, on in [("centred", step.with_mean), ("scaled", step.with_std)] if on
@@ -128,6 +139,12 @@ def _sentences(step: Any) -> list[str]:
         case "PrivateQuantileTransformer":
             scale = "normal scores" if step.output_distribution == "normal" else "ranks"
             return [f"Values were replaced by their {scale} among {noisy} quantiles."]
+        case "PrivateLinearRegression":
+            return [f"A linear regression was computed from {noisy} moments."]
+        case "PrivateLogisticRegression":
+            return [f"A logistic regression was fitted by descent on {noisy} gradients."]
+        case "PrivateKMeans":
+            return [f"Clusters were found by k-means on {noisy} sums."]
         case "PrivateImputer":
             fills = f"{noisy} means" if step.privacy_.mu else "public constants"
             return [f"Missing cells were filled with {fills}."]

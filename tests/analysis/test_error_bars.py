@@ -82,7 +82,7 @@ def test_a_hopeless_shape_is_said_before_the_charge_and_a_paid_result_is_kept(ki
     pca = kind(eps=0.5, accountant=BudgetAccountant(5, 1e-6))
     with warnings.catch_warnings():
         warnings.simplefilter("error", UtilityWarning)
-        with pytest.raises(UtilityWarning, match="Nothing has been spent"):
+        with pytest.raises(UtilityWarning, match="comes before the charge"):
             pca.fit(make_spiked(300, 40)[0])
         assert (len(pca.accountant), hasattr(pca, "components_")) == (0, False)
         with pytest.raises(UtilityWarning):

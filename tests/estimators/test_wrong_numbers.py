@@ -1,4 +1,4 @@
-"""Tables on which a fit can go badly wrong. Each must give the right value, or say that it has not."""
+"""Tables on which a fit can go badly wrong. Each must give the right value, or a warning."""
 
 import math
 

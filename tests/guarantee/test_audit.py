@@ -126,7 +126,7 @@ def test_the_cases_cover_every_release_that_the_classical_mechanisms_name():
     callers = (*releases, "private_clip", "median_length", "upper_quantiles", "_histograms")
     names = {
         node.args[0].value
-        for folder in ("classical", "common")
+        for folder in ("classical", "common", "predictors")
         for path in (Path(low_rank.__file__).parents[1] / folder).glob("*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Call)

@@ -23,7 +23,7 @@ def warns_of_far_rows(estimator, X, **given):
 @pytest.fixture
 def _keen(monkeypatch):
     """In a short table, it takes more budget to be sure of a group that the clips miss."""
-    monkeypatch.setattr(closing, "SHARE", 0.1)
+    monkeypatch.setattr(closing, "_SHARE", 0.1)
 
 
 def test_a_lost_first_component_is_warned_of_in_a_long_table():

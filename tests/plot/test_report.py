@@ -148,7 +148,7 @@ def test_what_is_mostly_noise_is_marked(tmp_path):
     pipeline = make_pipeline(PrivatePCA(8), histogram).fit(X, ["all"] * len(X))
     text = Page(pipeline, tmp_path).text
     assert re.search(r"Do not interpret PC[2-8]", text)
-    assert re.search(r"Mean of PC2 all [\d,]+ \S+ \S+ nobody \d+ too few too few", text)
+    assert re.search(r"Mean of PC2 all [\d,]+ (\S+ ± \S+ ){2}nobody \d+ too few too few", text)
     assert "Do not interpret" not in Page(PrivatePCA(1).fit(X), tmp_path).text
 
 

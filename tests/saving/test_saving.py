@@ -91,7 +91,7 @@ def test_a_loaded_model_is_the_original(estimator, dtype, frame, path):
             np.testing.assert_array_equal(
                 getattr(loaded, name)(*rows), getattr(fitted, name)(*rows)
             )
-    if hasattr(fitted, "transform"):
+    if hasattr(fitted, "transform") and not hasattr(fitted, "quantiles_"):
         scores = fitted.transform(frame)
         atol = np.abs(scores).max(initial=0) * (1e-6 if dtype == "float32" else 1e-12)
         np.testing.assert_allclose(by_formula(path, frame), scores, atol=atol, rtol=0)
@@ -244,8 +244,8 @@ def swap(old, new):
         (swap('"skdppca"', '"other"'), "not a model saved by skdppca"),
         (lambda text: "[" * 200_000, "too deeply"),
         (swap('"output": null', '"output": ' + "[" * 300 + "]" * 300), "too deeply"),
-        (swap('"version": 1', '"version": 2'), "version 2, from a newer"),
-        (swap('"version": 1', '"version": "1"'), "no valid format version"),
+        (swap('"version": 2', '"version": 3'), "version 3, from a newer"),
+        (swap('"version": 2', '"version": "2"'), "no valid format version"),
         (swap('"PrivatePCA"', '"os.system"'), "unknown class 'os.system'"),
         (swap('"Subspace"', '"BudgetAccountant"'), "unknown class"),
         (swap('"float64"', '"V8"'), "damaged"),

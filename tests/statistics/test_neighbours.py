@@ -15,6 +15,7 @@ from skdppca._statistics import (
     missing,
     moments,
     offsets,
+    predicting,
     scatter,
     votes,
 )
@@ -95,9 +96,23 @@ STATISTICS = {
         *FAR,
     ),
     "votes": (
-        lambda rows: votes.score_advantages(rows, [model_along(0), model_along(1)], 4.0),
+        lambda rows: votes.score_advantages(
+            rows.beside([votes.row_scores(rows, model_along(axis), 1.0) for axis in (0, 1)]), 4.0
+        ),
         *FAR,
     ),
+    "logistic gradient": (
+        lambda rows: predicting.mean_gradient(rows, np.zeros((1, 1)), 2.0),
+        np.array([1e3, 1e9, 0]),
+        np.array([1e3, -1e9, 1e9]),
+    ),
+    "softmax gradient": (
+        lambda rows: predicting.mean_gradient(rows, np.array([[1e-4, -1e-4]]), 2.0),
+        np.array([1e3, 0, 1]),
+        np.array([1e3, 1, 0]),
+    ),
+    "one cluster": (lambda rows: predicting.cluster_sums(rows, AXES[:1], 2.0), FAR[0], -FAR[0]),
+    "two clusters": (lambda rows: predicting.cluster_sums(rows, AXES[:2], 2.0), *FAR),
     "rows": (lambda rows: baselines.clipped_rows(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "utility": (utility_along_first_axis, *FAR),
     "paired": (lambda rows: baselines.paired_scatter(rows, Sign()), *FAR),

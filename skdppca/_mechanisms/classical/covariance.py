@@ -55,12 +55,12 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     tables, observed = _tables_and_observed(rows, known, budget)
     together = observed_together(tables.early, tables.sample, observed, budget)
 
-    # 3. Find each column's centre and scale. If the sample has missed far rows, do it again.
+    # 3. Find each column's centre and scale. If the sample has missed far rows, use all rows.
     scales = _scales(tables, known, observed, of_levels, budget)
     if tables.sample.n < rows.n and closing.misses_rows(
         rows, scales, budget.part(closing.SAMPLE_SHARE)
     ):
-        tables = Tables.of(rows, closing.larger_sample(rows, budget, whole=True))
+        tables = Tables(rows, rows, rows)
         scales = _scales(tables, known, observed, of_levels, budget, again=True)
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
@@ -97,10 +97,10 @@ def _scales(
         return of_levels[0]
     numbers = slice(len(known.names))
     rows, sample = tables.early.columns(numbers), tables.sample.columns(numbers)
-    if not sample.plain:  # The search takes one row a person.
-        sample = sample.sample(sample.n, budget.randomness.shuffler())
-    everyone = tables.rows.columns(numbers) if again else None
-    scales = rough_scales(sample, known, observed[numbers], budget, everyone)
+    searched = closing.larger_sample(rows, budget) if again else sample
+    if not searched.plain:  # The search takes one row a person.
+        searched = sample = searched.sample(searched.n, budget.randomness.shuffler())
+    scales = rough_scales(searched, known, observed[numbers], budget, rows if again else None)
     error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))
     if error < _VARIANCES_NEED:  # Otherwise the search knows as much, and the rounds need it all.
         needed = min(error / _VARIANCES_ENOUGH, 1.0)

@@ -122,9 +122,9 @@ def misses_rows(rows: Rows, scales: ColumnScales, budget: Budget) -> bool:
     return bool(budget.gaussian("sample check", mean)[0] > _HIDDEN_Z * _HIDDEN_STD)
 
 
-def larger_sample(rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
+def larger_sample(rows: Rows, budget: Budget) -> Rows:
     """One in which the rows that a check has found will show."""
-    return rows.sample(_sample_size(rows), budget.randomness.shuffler(), whole=whole)
+    return rows.sample(_sample_size(rows), budget.randomness.shuffler())
 
 
 def _sample(rows: Rows, budget: Budget) -> Rows:

@@ -58,8 +58,8 @@ def private_moments(
     sample = enlarged(sample, rows, observed, budget)
     scales = rough_scales(sample, known, observed, budget)
     if sample.n < rows.n and closing.misses_rows(rows, scales, budget.part(closing.SAMPLE_SHARE)):
-        sample = closing.larger_sample(rows, budget)
-        scales = rough_scales(sample, known, observed, budget, everyone=rows)
+        scales = rough_scales(closing.larger_sample(rows, budget), known, observed, budget, rows)
+        sample = rows
     scales = with_means_released(
         rows, sample, scales, budget.part(_MEANS_SHARE if for_closing else 1)
     )

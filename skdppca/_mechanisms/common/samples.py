@@ -13,6 +13,8 @@ _LENGTHS_ENOUGH = 200  # times sqrt(d) / mu: with this many, a search costs litt
 _FEWEST_FOR_COLUMNS = 12_000  # shows a tail that one row in a thousand has
 _CELLS_FOR_COLUMNS = 2**19  # a narrow table can afford more rows
 _COLUMNS_ENOUGH = 300  # as _LENGTHS_ENOUGH
+_FEWEST_FOR_TRAINING = 100_000  # a predictor gains little from more
+_TRAINING_ENOUGH = 1000  # times the noise's size / mu: it then does no harm
 _FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a larger sample
 
 
@@ -28,6 +30,12 @@ def column_sample(rows: Rows, budget: Budget, observed: Any = 1.0, *, whole: boo
     rarest = np.min(observed, where=np.greater(observed, 0), initial=1.0)
     weight = max(_CELLS_FOR_COLUMNS / rows.d, max(_FEWEST_FOR_COLUMNS, enough) / rarest)
     return sample_weighing(weight, rows, budget, whole=whole)
+
+
+def training_sample(rows: Rows, budget: Budget, noise_size: float) -> Rows:
+    """For a predictor's many passes, in each of which the noise is in proportion to this size."""
+    enough = math.inf if budget.exact else _TRAINING_ENOUGH * noise_size / budget.mu
+    return sample_weighing(max(_FEWEST_FOR_TRAINING, enough), rows, budget, whole=True)
 
 
 def enlarged(

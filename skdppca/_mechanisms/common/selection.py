@@ -1,31 +1,47 @@
 """Choosing among candidate models by how well they fit held-out persons."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from skdppca._records import Choice, Outcome
-from skdppca._statistics.votes import score_advantages
+import numpy as np
+
+from skdppca._records import Choice, Outcome, Steps
+from skdppca._statistics.votes import row_scores, score_advantages
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-Mechanism = Callable[[Rows, Budget], Outcome]
+
+class Candidate(NamedTuple):
+    release: Callable[[Rows, Budget], Outcome]  # of `Steps`
+    last_input: Callable[[Rows, Steps], Rows]  # what its earlier steps make of other rows
 
 
 def private_choice(
     rows: Rows,
     budget: Budget,
     *,
-    candidates: Sequence[Mechanism],
+    candidates: Sequence[Candidate],
     n_training: int,
     search_share: float,
     score_bound: float,
 ) -> Outcome:
     sides = budget.part(search_share).split(rows, [n_training], "candidates")
     (training, for_training), (held_out, for_selection) = sides
-    models = [
-        candidate(training, part).values
+    fits = [
+        candidate.release(training, part).values
         for candidate, part in zip(candidates, for_training.parts(len(candidates)), strict=True)
     ]
-    votes = for_selection.gaussian("selection", score_advantages(held_out, models, score_bound))
-    best, refit_mu = int(votes.argmax()), budget.mu
-    refit = candidates[best](rows, budget)
+    unit = float(np.median([_unit(fit.values[-1]) for fit in fits])) or 1.0
+    scores = [
+        row_scores(candidate.last_input(held_out, fit), fit.values[-1], unit)
+        for candidate, fit in zip(candidates, fits, strict=True)
+    ]
+    advantages = score_advantages(held_out.beside(scores), score_bound)
+    best, refit_mu = int(for_selection.gaussian("selection", advantages).argmax()), budget.mu
+    refit = candidates[best].release(rows, budget)
     return Outcome(Choice(best, Outcome(refit.values), refit_mu), refit.shortfalls)
+
+
+def _unit(model: Any) -> float:
+    """The size of a predictor's errors, if it knew nothing."""
+    return getattr(model, "target_scale", getattr(model, "spread", 1.0))

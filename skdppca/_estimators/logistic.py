@@ -1,0 +1,138 @@
+"""A private LogisticRegression."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+
+from skdppca._estimators.base import Plan, fit_of
+from skdppca._estimators.parameters import least_rows
+from skdppca._estimators.regression import Regression
+from skdppca._mechanisms.common.levels import MOST_FOUND_LEVELS
+from skdppca._mechanisms.predictors.logistic import private_logistic
+from skdppca._records import Fit, Layout
+from skdppca._statistics.predicting import class_logits
+from skdppca._support.checks import refuse
+from skdppca._support.typing import Array, Seed
+from skdppca._tables import Level, as_level, with_labels
+from skdppca.privacy import BudgetAccountant
+
+
+class PrivateLogisticRegression(ClassifierMixin, Regression):
+    """Logistic regression for two or more classes, by differentially private gradient steps.
+
+    It needs no bounds, no scaled input and no learning rate, and takes gaps and text columns. A gap
+    counts as its column's mean. A row whose label is missing, or is not a class, is left out.
+
+    Parameters
+    ----------
+    eps : float, default=1.0
+        The privacy loss, for tables that differ in one person, target included. ``inf`` turns
+        privacy off.
+    delta : float, default=1e-6
+        In (0, 1), and well below ``1 / n_samples``.
+    classes : sequence or None, default=None
+        The public list of classes. Do not read it from ``y``, as a rare label would show its
+        person. None spends a little on finding the frequent ones; a boolean dtype needs neither.
+    bounds, categories, public_rows : optional
+        What is public of the columns of X, as in `PrivatePCA`. None is needed.
+    accountant : BudgetAccountant or None, default=None
+        Charged for each fit.
+    random_state : int, RandomState, Generator or None, default=None
+        None draws cryptographic noise. A seed is for tests: whoever knows it can remove the noise.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        In the order of `classes`, or sorted. If none was frequent enough, it is one NaN.
+    coef_ : ndarray of shape (1, n_encoded_features) or (n_classes, n_encoded_features)
+        In the table's own units. Two classes have one row, which is for the second.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    encoded_feature_names_ : ndarray of str
+        The columns of `coef_`: the numeric ones, then the levels.
+    privacy_ : PrivacyReport
+        The guarantee, and each release.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdppca import PrivateLogisticRegression
+    >>> X = np.random.default_rng(0).normal(size=(5000, 3))
+    >>> model = PrivateLogisticRegression(eps=1.0).fit(X, X[:, 0] > X[:, 1])
+    >>> model.predict([[2, 0, 0], [0, 2, 0]])
+    array([ True, False])
+    """
+
+    def __init__(
+        self,
+        eps: float = 1.0,
+        delta: float = 1e-6,
+        *,
+        classes: Any = None,
+        bounds: Any = None,
+        categories: Any = None,
+        public_rows: Any = None,
+        accountant: BudgetAccountant | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.eps = eps
+        self.delta = delta
+        self.classes = classes
+        self.bounds = bounds
+        self.categories = categories
+        self.public_rows = public_rows
+        self.accountant = accountant
+        self.random_state = random_state
+
+    def decision_function(self, X: Any) -> Any:
+        """Return each row's logits, or for two classes that of the second."""
+        single = fit_of(self).values.slopes.shape[0] == 1
+        return self._map(X, lambda logits: logits[:, 0] if single else logits)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each row's chance of each class. On sensitive rows this is not private."""
+        k = len(fit_of(self).values.classes)
+        return self._map(X, lambda logits: softmax(class_logits(logits, k), axis=1))
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's likeliest class. On sensitive rows this is not private."""
+        k = len(fit_of(self).values.classes)
+        places = self._map(X, lambda logits: class_logits(logits, k).argmax(axis=1)).astype(int)
+        if isinstance(places, np.ndarray):
+            return self.classes_[places]
+        return places.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
+
+    def _plan(self, layout: Layout) -> Plan:
+        classes = (0, 1) if self.classes is None and layout.boolean_target else self._listed()
+        release = partial(private_logistic, known=self._known(layout), classes=classes)
+        prepare = partial(with_labels, listed=classes is not None)
+        return Plan(release, prepare=prepare, least_rows=least_rows(layout.d + 1))
+
+    def _listed(self) -> tuple[Level, ...] | None:
+        if (given := self.classes) is None:
+            return None
+        ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
+        levels = tuple(map(as_level, given)) if ordered else ()
+        if not 2 <= len(levels) == len(set(levels) - {None}) <= MOST_FOUND_LEVELS:
+            refuse(
+                "classes", f"a list of 2 to {MOST_FOUND_LEVELS:,} distinct labels", given, [None]
+            )
+        return levels
+
+    def _attributes(self, fit: Fit) -> dict[str, Any]:
+        found = fit.values.classes or [np.nan]
+        classes = _as_array(list(found if self.classes is None else self.classes))
+        if self.classes is None and fit.layout.boolean_target:
+            classes = classes.astype(bool)
+        return super()._attributes(fit) | {"classes_": classes}
+
+
+def _as_array(labels: list[Any]) -> Array:
+    """NumPy would turn numbers into text, if there is text among them."""
+    alike = len({isinstance(label, str) for label in labels}) == 1
+    return np.array(labels, dtype=None if alike else object)

@@ -1,0 +1,1 @@
+"""The last step of a pipeline: regression, classification and clustering."""

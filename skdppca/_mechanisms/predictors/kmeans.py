@@ -1,0 +1,102 @@
+"""k-means: Lloyd's rounds on noisy sums, from centres fitted to a released Gaussian.
+
+The first rounds follow more centres than are wanted, which are then merged. That finds clusters
+which the Gaussian does not show.
+"""
+
+import math
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from skdppca._analysis import covariance as analysis
+from skdppca._analysis import synthetic
+from skdppca._analysis.scales import Known
+from skdppca._analysis.shortfalls import Code, without
+from skdppca._mechanisms.classical.covariance import private_covariance
+from skdppca._mechanisms.classical.rounds import Aim
+from skdppca._mechanisms.common.clips import Tradeoff, private_clip
+from skdppca._mechanisms.common.samples import training_sample
+from skdppca._records import Clusters, Outcome
+from skdppca._statistics import transforms
+from skdppca._statistics.predicting import cluster_sums, distances_to_nearest
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
+from skdppca.privacy import Budget
+
+# The budget, in the order of the steps. Each is a share of what is left when its step starts.
+_GAUSSIAN_SHARE = 0.3
+_SPARE_ROUND_SHARES = (0.1, 0.12, 0.17)  # the rounds with spare centres
+_ROUND_SHARES = (0.2, 0.3, 1.0)  # and those after the merge
+_CLIP_SHARE = 0.08  # of a round, for its clip radius
+
+_EXACT_REPEATS = 8  # of each round, at eps=inf
+_SPARE = 3  # times the wanted centres
+_SYNTHETIC_ROWS = (2000, 20)  # at least this many, and this many for each centre
+_MERGE_STARTS = 10
+_TRADEOFF = Tradeoff(bias=0.7, free=1.0)
+_SIZE_Z = 2  # a cluster smaller than this many standard deviations counts as empty
+_MOSTLY_NOISE = 0.3  # warn if noise may add this share to the squared distances
+
+
+def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outcome:
+    # 1. Release a Gaussian, and work in units of its spread.
+    released, shortfalls = private_covariance(
+        rows, budget.part(_GAUSSIAN_SHARE), known=known, aim=Aim(min(k, rows.d), False)
+    )
+    spread, rng = math.hypot(*released.deviations) or 1.0, budget.randomness.shuffler()
+    sample = training_sample(rows, budget, _SPARE * k * math.sqrt(rows.d))
+    table = transforms.with_constant(sample, 0.0, released.mean, 1 / spread).columns(slice(-1))
+    table, repeats = table.cached(), _EXACT_REPEATS if budget.exact else 1
+
+    # 2. Start from the clusters of synthetic rows.
+    covariance = analysis.rescaled(released.correlation, released.deviations / spread)
+    draw = synthetic.from_covariance(np.zeros(rows.d), analysis.definite(covariance), rng)
+    points = draw(max(_SYNTHETIC_ROWS[0], _SYNTHETIC_ROWS[1] * k))
+    centres = _public_kmeans(points, None, _SPARE * k, 1, rng)
+
+    # 3. Improve those, merge them, and improve the rest.
+    for share in _SPARE_ROUND_SHARES * repeats:
+        centres, sizes, _ = _round(table, centres, budget.part(share))
+    centres = _public_kmeans(centres, sizes + sizes.sum() * 1e-9 + 1e-9, k, _MERGE_STARTS, rng)
+    for share in _ROUND_SHARES * repeats:
+        centres, sizes, added = _round(table, centres, budget.part(share))
+
+    sizes *= rows.weight / table.weight / rows.weighing.mean_positive_weight
+    return Outcome(
+        Clusters(released.mean + spread * centres, sizes, spread),
+        without(shortfalls, Code.FAR_ROWS) + Code.NOISY_CLUSTERS.when(added > _MOSTLY_NOISE),
+    )
+
+
+def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, float]:
+    """The new centres and sizes, and the share that noise adds to the squared distances."""
+    radius = private_clip(
+        "distances clip",
+        distances_to_nearest(table, centres),
+        budget.part(_CLIP_SHARE),
+        guess=1.0,
+        noise=2 * len(centres) * math.sqrt(table.d) / (table.weight * budget.mu),
+        n=table.weight / len(centres),
+        tradeoff=_TRADEOFF,
+        power=0.5,
+    ).radius
+    sums, std = budget.release("cluster sums", cluster_sums(table, centres, radius))
+    sizes = np.where(sums[:, -1] > _SIZE_Z * std, sums[:, -1], 0.0)
+    # A move is about as long as the radius at most, so one with more noise than that is shrunk.
+    noise = table.d * std**2
+    gains = np.divide(sizes, sizes**2 + 2 * noise, out=np.zeros_like(sizes), where=sizes > 0)
+    added = 2 * noise * gains.sum() / table.weight if sizes.any() else math.inf
+    return centres + radius * gains[:, None] * sums[:, :-1], sizes, added
+
+
+def _public_kmeans(
+    points: Array, weights: Array | None, k: int, starts: int, rng: np.random.Generator
+) -> Array:
+    """Of synthetic or released points."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer than k may be distinct.
+        model = KMeans(k, n_init=starts, random_state=int(rng.integers(2**32)))
+        return model.fit(np.nan_to_num(points), sample_weight=weights).cluster_centers_

@@ -1,0 +1,169 @@
+"""What a released predictor makes of a row, and the sums that train one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+
+from skdppca._records import Clusters, Linear
+from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
+from skdppca._statistics.filling import filled, solved
+from skdppca._statistics.signs import Winsorized, squared_norms
+from skdppca._support.typing import Array, Product, RowMap
+from skdppca._tables import Chunk, Levels, Rows, row_products
+from skdppca.privacy import Statistic
+
+_LARGEST_FEATURE = 1e50  # so that no product or square of features overflows
+
+
+def linear_values(model: Linear) -> RowMap:
+    """Predictions or logits. A gap gets its mean, given the other cells if those are modelled."""
+    precision = model.precision
+
+    def solve(columns: Array, pulls: Array) -> tuple[Array, Array]:
+        assert precision is not None
+        return solved(precision[columns[:, :, None], columns[:, None, :]], pulls)
+
+    def of_rows(values: Array) -> Array:
+        offsets, missing = (values - model.mean) / model.scales, np.isnan(values)
+        if precision is not None and missing.any():
+            offsets = filled(offsets, missing, lambda x: row_products(x, precision), solve)[0]
+        else:
+            offsets[missing] = 0.0
+        return row_products(offsets, model.slopes.T) + model.at_mean
+
+    return of_rows
+
+
+def class_logits(logits: Array, classes: int) -> Array:
+    """One for each class. Two classes have a single logit, that of the second."""
+    return np.hstack([np.zeros_like(logits), logits]) if classes == 2 else logits
+
+
+def nearest(values: Array, centres: Array, product: Product = row_products) -> Array:
+    """The place of each row's nearest centre."""
+    middle = centres.mean(axis=0)  # About it, far-off columns lose no digits.
+    apart = centres - middle
+    closeness = product(values - middle, apart.T) - squared_norms(apart) / 2
+    return closeness.argmax(axis=1)
+
+
+def distances_to_nearest(rows: Rows, centres: Array) -> Rows:
+    """Squared."""
+    product = rows.product
+    return rows.map(lambda x: squared_norms(x - centres[nearest(x, centres, product)])[:, None], 1)
+
+
+def predictor_scores(rows: Rows, model: Linear | Clusters, unit: float) -> Rows:
+    """Each row's log-likelihood, up to a constant, for comparing predictors.
+
+    Errors count in this `unit`. A regression's rows end with their target.
+    """
+    if isinstance(model, Clusters):
+        return distances_to_nearest(rows, model.centres).map(lambda x: -x / unit**2, 1)
+    levels, predict, target = model.levels or {}, linear_values(model), rows.d - 1
+    if (classes := model.classes) is None:
+        place = target - len(levels)
+
+        def errors(values: Array) -> Array:
+            predicted = predict(np.delete(values, place, axis=1))
+            return -(((predicted - values[:, [place]]) / unit) ** 2) / 2
+
+        return _of_nan_rows(rows, levels, errors)
+
+    def log_chances(values: Array) -> Array:
+        features, labels = np.split(values, [len(model.mean)], axis=1)
+        logs = log_softmax(class_logits(predict(features), len(classes)), axis=1)
+        # A label that the model does not know has no chance at all.
+        logs = np.column_stack([logs[:, : len(classes)], np.full(len(logs), -_LARGEST_FEATURE)])
+        return np.take_along_axis(logs, labels.argmax(axis=1)[:, None], axis=1)
+
+    return _of_nan_rows(rows, levels | {target: classes}, log_chances)
+
+
+def _of_nan_rows(rows: Rows, levels: Levels, function: RowMap) -> Rows:
+    return (rows.encoded(levels) if levels else rows).with_nan().map(function, 1)
+
+
+def whitened(rows: Rows, mean: Array, matrix: Array) -> Rows:
+    """(x - mean) @ matrix of the first columns, with gaps at the mean; then 1; then the others."""
+    (d, width), product = matrix.shape, rows.product
+
+    def step(chunk: Chunk) -> Chunk:
+        offsets = chunk.values[:, :d] - mean
+        if chunk.observed is not None:
+            offsets[~chunk.observed[:, :d]] = 0.0
+        parts = product(offsets, matrix), np.ones(len(offsets)), chunk.values[:, d:]
+        return Chunk(np.column_stack(parts), chunk.weights, chunk.starts)
+
+    return rows.then(step, d=rows.d - d + width + 1)
+
+
+@dataclass(frozen=True)
+class _Gradients:
+    """The logistic loss's gradient, shortened to `radius`, in units of the radius.
+
+    A row has its features and then an indicator of each class. With no class, it adds nothing.
+    Proof: the gradient is r z' for the residuals r and features z, and has the Frobenius norm
+    |r| |z|. Whatever the labels, it is scaled into the unit ball, which has a diameter of 2.
+    """
+
+    slopes: Array  # a column for each logit
+    radius: float
+    product: Product
+
+    def diameter(self, d: int) -> float:
+        return 2.0
+
+    def total(self, chunk: Chunk) -> Array:
+        p, count = self.slopes.shape
+        features = clip(chunk.values[:, :p], -_LARGEST_FEATURE, _LARGEST_FEATURE)
+        labels, logits = clip(chunk.values[:, p:], 0.0, 1.0), self.product(features, self.slopes)
+        chances = expit(logits) if count == 1 else softmax(logits, axis=1)
+        residuals = labels[:, -count:] - chances * labels.max(axis=1, keepdims=True)
+        residuals = clip(residuals, -1.0, 1.0)
+        lengths = np.sqrt(squared_norms(residuals) * squared_norms(features))
+        return features.T @ (
+            residuals * (chunk.weights / np.maximum(lengths, self.radius))[:, None]
+        )
+
+    confined = staticmethod(within_unit_norm)
+
+
+def mean_gradient(rows: Rows, slopes: Array, radius: float) -> Statistic:
+    """The direction in which the log-likelihood rises, with each row's part clipped."""
+    return bounded_mean(rows, _Gradients(slopes, radius, rows.product), factor=radius)
+
+
+@dataclass(frozen=True)
+class _InClusters:
+    """In the row of the nearest centre, the offset u from it in units of `radius`, and then 1.
+
+    Proof: u is shortened to length 1. Two terms in one cluster differ by |u - v| <= 2. Two in
+    different clusters differ by sqrt(|u|**2 + 1 + |v|**2 + 1) <= 2, and a term is sqrt(2) from 0.
+    The convex hull of these points has the same diameter.
+    """
+
+    centres: Array
+    radius: float
+    product: Product
+
+    def diameter(self, d: int) -> float:
+        return 2.0
+
+    def total(self, chunk: Chunk) -> Array:
+        places = nearest(chunk.values, self.centres, self.product)
+        vectors, factors = Winsorized(self.radius).factored(chunk.values, self.centres[places])
+        members = np.zeros((len(self.centres), len(places)))
+        members[places, np.arange(len(places))] = chunk.weights
+        return np.column_stack([(members * factors) @ vectors, members.sum(axis=1)])
+
+    def confined(self, total: Array) -> Array:
+        sizes = np.maximum(total[:, -1], np.sqrt(squared_norms(total[:, :-1])))
+        return total / max(math.fsum(sizes), 1.0)
+
+
+def cluster_sums(rows: Rows, centres: Array, radius: float) -> Statistic:
+    """For each centre, the sum of its rows' clipped offsets over `radius`, and their weight."""
+    return bounded_sum(rows, _InClusters(centres, radius, rows.product))

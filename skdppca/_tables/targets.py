@@ -1,0 +1,51 @@
+"""What a predictor predicts. It joins the table as its last column, and so stays with its row."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from skdppca._tables.labels import read_labels, read_numbers
+from skdppca._tables.levels import as_level
+from skdppca._tables.rows import Rows
+
+_BOOLEAN_DTYPES = {"bool", "boolean", "Boolean", "bool[pyarrow]"}
+
+
+def is_boolean(y: Any) -> bool:
+    """By the dtype alone, which is public."""
+    return str(getattr(y, "dtype", getattr(y, "type", None))) in _BOOLEAN_DTYPES
+
+
+def with_numeric_target(rows: Rows, y: Any) -> Rows:
+    numbers = read_numbers("y", _checked(y), rows.n)
+    if infinite := np.isinf(numbers).sum():
+        raise ValueError(f"y contains infinity in {infinite:,} row(s). Use NaN to leave a row out.")
+    return rows.with_target(numbers)
+
+
+def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
+    """Unless the classes are `listed`, a number that is not whole is refused."""
+    codes, distinct = read_labels("y", _checked(y), rows.n)
+    if distinct.dtype.kind == "f" and np.isinf(distinct).any():
+        raise ValueError("y contains infinity, which is no class. Use NaN to leave a row out.")
+    levels = [as_level(label) for label in distinct]
+    if not listed and any(type(level) is float for level in levels):
+        raise ValueError(
+            "Unknown label type: continuous. y must hold classes; for a number, use "
+            "PrivateLinearRegression, or list the values in classes."
+        )
+    # Labels that are spelled alike are one level. The last place is for the missing ones.
+    places = {level: at for at, level in enumerate(dict.fromkeys([*levels, None]))}
+    in_vocabulary = np.array([places[level] for level in [*levels, None]], dtype=np.float64)
+    return rows.with_target(in_vocabulary[codes], list(places))
+
+
+def _checked(y: Any) -> Any:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if getattr(y, "shape", ())[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=6)
+    return y
