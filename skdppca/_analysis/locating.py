@@ -26,7 +26,8 @@ ZOOM_EDGES = np.r_[-_OUTWARD[::-1], _OUTWARD]
 
 SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
-_MOST_DOUBT = 12  # log odds against such a column being far larger than the usual one
+# The log odds against such a column being far larger than the usual one grow with their number.
+_DOUBT, _FEW_COLUMNS = 3.5, 25
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
@@ -94,7 +95,8 @@ def from_magnitudes(shares: Noisy, spans: Array) -> tuple[Belief, Array]:
     evidence += np.log((np.exp(log_prior) + others) / 2 * (log_prior > -np.inf))
     # No zoom will check a sparse column, and a scale far too large would swamp all the others.
     usual = (posteriors.sum(axis=0) + np.exp(log_prior).mean(axis=0)).argmax()
-    larger = np.clip((np.arange(side) - usual) * np.log(4), 0, _MOST_DOUBT)
+    doubt = _DOUBT * np.log(max(d / _FEW_COLUMNS, 1))
+    larger = np.clip((np.arange(side) - usual) * np.log(4), 0, doubt)
     evidence -= larger * (zeros > SPARSE)
     fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
 

@@ -66,6 +66,7 @@ class ColumnScales:
     found: Array  # whether the scale is known to about a factor of two
     constant: Array  # whether nothing has shown that the column varies
     long_tail: Array  # whether it showed values many standard deviations out
+    endless: Array  # whether their variance had not fallen off where they became too few to show
 
     @classmethod
     def of(
@@ -73,7 +74,7 @@ class ColumnScales:
     ) -> Self:
         """With the usual values for the other fields, and one number standing for all columns."""
         usual: dict[str, Any] = {"observed": 1.0, "reach": _LEAST_REACH * scale, "limit": np.inf}
-        usual |= {"found": True, "constant": False, "long_tail": False}
+        usual |= {"found": True, "constant": False, "long_tail": False, "endless": False}
         values = centre, centre_std, scale, scale_error, *(usual | others).values()
         return cls(*(np.array(np.broadcast_to(each, len(centre))) for each in values))
 

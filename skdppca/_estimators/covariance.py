@@ -187,7 +187,12 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
             refuse("assume_centered", "False for a table with categories", self.assume_centered)
         levels = levels_by_column(self.categories, layout)
         known = known_of(layout, self.bounds, levels, self.public_rows)
-        release = partial(private_full_covariance, known=known, centred=not self.assume_centered)
+        release = partial(
+            private_full_covariance,
+            known=known,
+            centred=not self.assume_centered,
+            every_column=True,
+        )
         check_memory(width := encoded_width(layout.d, levels))
         return Plan(release, least_rows=least_rows(width))
 

@@ -1,5 +1,6 @@
 """A private KMeans."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -113,7 +114,9 @@ class PrivateKMeans(
             refuse("n_clusters", takes, self.n_clusters)
         check_width(self, layout)
         check_memory(layout.d)
-        release = partial(private_kmeans, known=known_of(layout), k=self.n_clusters)
+        release = partial(
+            private_kmeans, known=known_of(replace(layout, complete=True)), k=self.n_clusters
+        )
         return Plan(release, least_rows=least_rows(layout.d))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        In the order of `classes`, or sorted. If none was frequent enough, it is one NaN.
+        In the order of `classes`, or sorted. If none was frequent enough, it is ``[-1]``.
     coef_ : ndarray of shape (1, n_encoded_features) or (n_classes, n_encoded_features)
         In the table's own units. Two classes have one row, which is for the second.
     intercept_ : ndarray of shape (1,) or (n_classes,)
@@ -125,7 +125,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
         return levels
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        found = fit.values.classes or [np.nan]
+        found = fit.values.classes or [-1]
         classes = _as_array(list(found if self.classes is None else self.classes))
         if self.classes is None and fit.layout.boolean_target:
             classes = classes.astype(bool)

@@ -28,7 +28,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
     if "privacy_" in state and "_fit" not in state:
         state = _with_record(state)
     best: Any = state.get("best_estimator_")
-    if hasattr(best, "_fit"):  # Its report may leave out the search.
+    if isinstance(getattr(best, "_fit", None), Fit):  # Its report may leave out the search.
         best.privacy_, best._fit = state["privacy_"], replace(best._fit, privacy=state["privacy_"])
     return state
 

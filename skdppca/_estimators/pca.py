@@ -79,7 +79,8 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         Rows that need **no protection**, on your word, with the columns of X: a public-use file, a
         simulation, or the `sample` of an earlier release. They give the fit its first centre and
         scales, which saves much of a small table's budget. The result is still of X alone, and the
-        guarantee holds however wrong they are.
+        guarantee holds however wrong they are. X itself is refused, but a copy of its rows is not
+        noticed, and gets no protection.
     whiten : bool, default=False
         Whether `transform` scales the scores to unit variance.
     n_jobs : int or None, default=None

@@ -116,8 +116,7 @@ def tail_signs(squares: Rows, near: slice, weights: Array, ramp: tuple[float, fl
 
 
 def side_by_side(rows: Rows, centres: Array, scales: Array) -> Rows:
-    """(x - centre) / scale for each of these centres and scales, one copy after another."""
-    centres, scales = centres[:, None], scales[:, None]
+    """(x - centre) / scale for each row of these centres and scales, one copy after another."""
     return rows.map(
         lambda x: ((x[:, None] - centres) / scales).reshape(len(x), len(centres) * rows.d),
         len(centres) * rows.d,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from skdppca._support.typing import Array
 from skdppca._tables.labels import read_labels, read_numbers
 from skdppca._tables.levels import as_level
 from skdppca._tables.rows import Rows
@@ -22,6 +23,7 @@ def with_numeric_target(rows: Rows, y: Any) -> Rows:
     numbers = read_numbers("y", _checked(y), rows.n)
     if infinite := np.isinf(numbers).sum():
         raise ValueError(f"y contains infinity in {infinite:,} row(s). Use NaN to leave a row out.")
+    _check_any(np.isnan(numbers))
     return rows.with_target(numbers)
 
 
@@ -30,6 +32,7 @@ def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
     codes, distinct = read_labels("y", _checked(y), rows.n)
     if distinct.dtype.kind == "f" and np.isinf(distinct).any():
         raise ValueError("y contains infinity, which is no class. Use NaN to leave a row out.")
+    _check_any(codes < 0)
     levels = [as_level(label) for label in distinct]
     if not listed and any(type(level) is float for level in levels):
         raise ValueError(
@@ -40,6 +43,11 @@ def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
     places = {level: at for at, level in enumerate(dict.fromkeys([*levels, None]))}
     in_vocabulary = np.array([places[level] for level in [*levels, None]], dtype=np.float64)
     return rows.with_target(in_vocabulary[codes], list(places))
+
+
+def _check_any(missing: Array) -> None:
+    if missing.all():
+        raise ValueError("y is missing (NaN) in every row, so there is nothing to learn.")
 
 
 def _checked(y: Any) -> Any:

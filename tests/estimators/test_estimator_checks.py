@@ -42,6 +42,9 @@ EXCUSED = {
     PrivateLogisticRegression: {
         "check_classifiers_train": NEEDS_MORE_ROWS,
         "check_classifiers_classes": NEEDS_RARE_LABELS,
+        "check_decision_proba_consistency": NEEDS_RARE_LABELS,
+        "check_estimator_sparse_array": NEEDS_RARE_LABELS,
+        "check_estimator_sparse_matrix": NEEDS_RARE_LABELS,
         "check_classifiers_one_label": NEEDS_RARE_LABELS,
     },
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis.scales import ColumnScales, Known
-from skdppca._analysis.shortfalls import far_rows, never_together
+from skdppca._analysis.shortfalls import Code, far_rows, never_together
 from skdppca._analysis.spectrum import pair_variances
 from skdppca._mechanisms.classical.rounds import Aim, Measured, Tables, moments_in_rounds
 from skdppca._mechanisms.common import closing, moments
@@ -70,6 +70,9 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     # 5. Check the result against the rows, for variance that the clips left out.
     understated = closing.understates_covariance(rows, covariance, aim.standardized, for_closing)
     shortfalls += scales.shortfalls(names) + never_together(covariance.together, names)
+    shortfalls += Code.LONG_TAILS.of_columns(
+        scales.endless & (aim.every_column and not understated), names
+    )
     shortfalls += far_rows(understated, scales.long_tail, names)
     return Outcome(replace(covariance, levels=levels or None), shortfalls)
 
@@ -140,10 +143,12 @@ def _as_covariance(
     return replace(covariance, located=None if located.all() else located), scales
 
 
-def private_full_covariance(rows: Rows, budget: Budget, *, known: Known, centred: bool) -> Outcome:
-    """The fit of PrivateCovariance, which wants every direction alike."""
+def private_full_covariance(
+    rows: Rows, budget: Budget, *, known: Known, centred: bool, every_column: bool = False
+) -> Outcome:
+    """For PrivateCovariance and the regressions, which want every direction alike."""
     covariance, shortfalls = private_covariance(
-        rows, budget, known=known, aim=Aim(MOST_ENCODED_COLUMNS, True)
+        rows, budget, known=known, aim=Aim(MOST_ENCODED_COLUMNS, True, every_column)
     )
     return Outcome(replace(covariance, centred=centred), shortfalls)
 

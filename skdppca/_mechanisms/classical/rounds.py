@@ -52,6 +52,7 @@ class Aim:
 
     rank: int
     standardized: bool
+    every_column: bool = False  # whether each column's own variance will be read
 
     def last_wanted(self, variances: Array) -> float:
         return max(np.sort(variances)[-np.clip(self.rank, 1, len(variances))], 1e-300)

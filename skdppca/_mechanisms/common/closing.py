@@ -97,19 +97,20 @@ def understates(squares: Rows, model: Model, budget: Budget) -> bool:
 
 
 def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:
-    """The same for each column's own variance."""
+    """The same for each column's own variance. A square is large only beyond its reach."""
     standardized = transforms.rescaled(_sample(rows, budget), scales.centre, scales.scale)
     clip = _MEAN_STD * standardized.weight * budget.mu / 2
-    ends = np.array([_RAMP[0], 0.0]), np.array([_RAMP[1] - _RAMP[0], clip])
-    signs = transforms.side_by_side(transforms.powers(standardized, 2), *ends)
+    farther = np.maximum((scales.reach / scales.scale) ** 2 / _RAMP[0], 1.0)
+    starts = np.array([_RAMP[0] * farther, np.zeros(rows.d)])
+    widths = np.array([(_RAMP[1] - _RAMP[0]) * farther, np.full(rows.d, clip)])
+    signs = transforms.side_by_side(transforms.powers(standardized, 2), starts, widths)
     both, std = budget.release("closing check", mean_in_orthant(signs, 1.0, math.sqrt(2)))
     ramps, means = both.reshape(2, -1) / scales.observed
-    z = (
-        math.sqrt(_RAMP_Z**2 + 2 * math.log(rows.d)) / scales.observed
-    )  # for the largest of d noises
-    large = ramps > np.maximum(_LARGE_COLUMN_RAMP, _USUAL_RAMP + z * std)
+    # The largest of d noises is larger.
+    z = math.sqrt(_RAMP_Z**2 + 2 * math.log(rows.d)) / scales.observed
+    large = ramps > np.maximum(_LARGE_COLUMN_RAMP / farther, _USUAL_RAMP / farther + z * std)
     margins = z * _MEAN_STD - 0.3 + 4 * scales.scale_error
-    return _is_understated(large, means * clip, clip, margins) & scales.found
+    return (scales.endless | _is_understated(large, means * clip, clip, margins)) & scales.found
 
 
 def misses_rows(rows: Rows, scales: ColumnScales, budget: Budget) -> bool:

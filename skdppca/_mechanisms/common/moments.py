@@ -60,11 +60,12 @@ def private_moments(
     if sample.n < rows.n and closing.misses_rows(rows, scales, budget.part(closing.SAMPLE_SHARE)):
         scales = rough_scales(closing.larger_sample(rows, budget), known, observed, budget, rows)
         sample = rows
-    scales = with_means_released(
-        rows, sample, scales, budget.part(_MEANS_SHARE if for_closing else 1)
-    )
+    searched, part = scales, budget.part(_MEANS_SHARE if for_closing else 1)
+    scales = with_means_released(rows, sample, scales, part, move_constants=with_variances)
     if for_closing:
         scales = with_variances_released(rows, sample, scales, budget)
+        # A column that is constant after all has the exact value that the search found.
+        scales = replace(scales, centre=np.where(scales.constant, searched.centre, scales.centre))
         variances = np.where(scales.constant, 1.0, scales.scale**2)
         understated = closing.understated_columns(rows, scales, for_closing)
         shortfalls = scales.shortfalls(known.names) + Code.LONG_TAILS.of_columns(
@@ -78,11 +79,11 @@ def private_moments(
 
 
 def with_means_released(
-    rows: Rows, sample: Rows, scales: ColumnScales, budget: Budget
+    rows: Rows, sample: Rows, scales: ColumnScales, budget: Budget, move_constants: bool = False
 ) -> ColumnScales:
     wider = np.maximum(scales.limit, _LEAST_LIMIT * scales.reach)
     scales = replace(scales, limit=np.where(scales.found, wider, scales.limit))
-    d, divisors = rows.d, scales.divisors(_room(rows.d))
+    d, divisors = rows.d, _divisors(scales)
     clip = private_clip(
         "means clip",
         transforms.squared_lengths(standardized(sample, scales, divisors)),
@@ -99,7 +100,7 @@ def with_means_released(
     varies = scales.constant & ~scales.empty & (np.abs(offsets) > _VARIES_Z * std)
     offsets, std = offsets * divisors / scales.observed, std * divisors / scales.observed
     doubt = np.maximum(scales.centre_std, np.abs(offsets) - std)
-    trust = np.where(scales.constant, varies, 1 / (1 + (std / doubt) ** 2))
+    trust = np.where(scales.constant, varies | move_constants, 1 / (1 + (std / doubt) ** 2))
     return replace(
         scales,
         centre=scales.centre + trust * offsets,
@@ -113,7 +114,7 @@ def with_means_released(
 def with_variances_released(
     rows: Rows, sample: Rows, scales: ColumnScales, budget: Budget
 ) -> ColumnScales:
-    d, divisors = rows.d, scales.divisors(_room(rows.d))
+    d, divisors = rows.d, _divisors(scales)
     clip = private_clip(
         "variances clip",
         transforms.lengths(transforms.powers(standardized(sample, scales, divisors), 2)),
@@ -162,6 +163,12 @@ def within_bounds(rows: Rows, known: Known) -> Rows:
 def without_rounding(variances: Array, means: Array) -> Array:
     """Exact variances, with 0 for a constant column."""
     return np.where(np.sqrt(variances) > _ROUNDING * np.abs(means), variances, 0.0)
+
+
+def _divisors(scales: ColumnScales) -> Array:
+    """A column that seems constant may be a rare flag, which shows best if it is magnified."""
+    room = _room(len(scales.scale))
+    return np.where(scales.constant, scales.reach / math.sqrt(room), scales.divisors(room))
 
 
 def _room(d: int) -> float:

@@ -36,6 +36,7 @@ _ZOOM_SHARE = 0.15  # the first zoom; later ones are on fewer columns
 _PAIRS_SHARE = 0.45  # pair differences, for the columns that are still too narrow after those
 _FAR_SHARE = 0.7  # and the fullest bins of those that lie far away
 _TAILS_SHARE = 0.045  # the far values
+_KNOWN_TAILS_SHARE = 0.2  # or this, once a check has shown that there are some
 
 # The noise in a bin's share.
 _LEAST_STD = 0.028  # less would tell no more
@@ -54,6 +55,7 @@ _MOSTLY_NARROW = 0.6  # of the columns: after two zooms, pairs are then the chea
 _SETTLED = 2.0  # stop once the next bins would differ by less than this factor
 _SCALE_SETTLED = 0.3  # and the error of the log scale is below this, or more after many noisy zooms
 _SCALE_FOUND = 0.7  # warn if that error stays above this
+_LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was not found
 _FAR_BIN_WIDTH = 3  # scales
 _RESOLUTION = 2.0**-50  # of its value: the scale from which a constant column's tail is counted
 _UNLIKE = 0.2  # public rows are dropped if a bin's share differs by this, and by
@@ -66,6 +68,8 @@ _LEAST_LIMIT = 1.1  # reaches
 _DOUBTFUL_LIMIT = 2  # reaches, for a column that was not found; it must not decide the rows' clip
 _TAILS_FROM = 8**0.5  # scales
 _LONG_TAIL = 5  # scales
+_ENDLESS_BINS = 5  # a tail goes on unseen if it shows in this many bins,
+_ENDLESS_SHARE = 0.85  # and the last has this much of the variance that the fullest has
 _TAIL_BINS = 208  # half octaves: from _RESOLUTION to its inverse
 _NEAR_TAIL_BINS = 12  # most tails end within these
 _FALSE_TAIL = 3e-4  # the chance that noise makes a near tail in some column, and again a far one
@@ -103,8 +107,8 @@ def rough_scales(
     scales = replace(scales, observed=np.where(empty, 1.0, observed))
     if numbers.any() and sample.weight * mu > _TAILS_NEED:
         part, enough = budget.part(_TAILS_SHARE), _TAILS_ENOUGH / sample.weight
-        if everyone is None:
-            part = part.part(enough=math.sqrt(enough * max(enough, part.mu)))
+        part = part.part(enough=math.sqrt(enough * max(enough, part.mu)))
+        part = part if everyone is None else budget.part(_KNOWN_TAILS_SHARE)
         counted = everyone if everyone is not None and everyone.plain else sample
         scales = _with_tails(counted, scales, numbers, part)
     # A column that still seems constant may be a rare flag, so it keeps its own units.
@@ -172,6 +176,8 @@ def _searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> C
     )
     log_scale[found], error[found] = locating.pooled_scales(log_scale[found], error[found])
     scale = np.minimum(np.maximum(np.exp(log_scale), belief.centre_error), spans / 2)
+    lost = ~found & (spans < np.inf)
+    scale[lost] = np.maximum(scale[lost], spans[lost] / _LOOSEST_SPAN)
     scale = np.where(constant, _RESOLUTION * np.where(centre, np.abs(centre), 1.0), scale)
     centre_std = np.minimum(belief.centre_error, spans / 2) * ~constant
     return ColumnScales.of(centre, centre_std, scale, error, found=found, constant=constant)
@@ -256,6 +262,9 @@ def _with_tails(sample: Rows, scales: ColumnScales, numbers: Array, budget: Budg
     tops = _TAILS_FROM * np.exp2((bins + 1) / 2)
     reach = np.where(clear > 0, tops, 0).max(axis=1) * scales.scale
     in_the_tail = clear @ tops**2 * std / (math.sqrt(2) * sample.weight * scales.observed)
+    parts = clear * tops**2
+    last = np.take_along_axis(parts, (bins * (clear > 0)).argmax(axis=1)[:, None], axis=1)[:, 0]
+    many = (clear > 0).sum(axis=1) >= _ENDLESS_BINS
     scale, grown = scales.scale * np.sqrt(np.maximum(in_the_tail, 1.0)), in_the_tail > 1
     return replace(
         scales,
@@ -266,4 +275,5 @@ def _with_tails(sample: Rows, scales: ColumnScales, numbers: Array, budget: Budg
         found=scales.found | (scales.constant & grown),
         constant=scales.constant & ~grown,
         long_tail=grown | (reach > _LONG_TAIL * scales.scale),
+        endless=many & (last > _ENDLESS_SHARE * parts.max(axis=1)),
     )

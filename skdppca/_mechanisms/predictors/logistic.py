@@ -25,7 +25,7 @@ from skdppca.privacy import Budget
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _CLASSES_SHARE = 0.15  # finding the classes, unless they are listed
 _CLASSES_ENOUGH = 8000  # mu n: a class of one person in 500 then shows
-_SIZES_SHARE = 0.01  # each class's share of the rows
+_SIZES_SHARE = 0.02  # each class's share of the rows
 _LEVELS_SHARE = 0.25  # finding the levels of text columns, if all columns are such
 _LEVELS_ENOUGH = 1500  # mu n, times the root of their number: one person in 100 then shows
 _COVARIANCE_SHARE = 0.3  # the columns' centres, scales and correlations
@@ -77,7 +77,7 @@ def private_logistic(
         slopes, noise = _fitted(table, slopes, length, budget)
 
     model = Linear(released.mean, scales, (matrix @ slopes[:-1]).T, slopes[-1], levels, classes)
-    rare = shares / shares.sum() < _RARE_CLASS * noise / math.sqrt(count)
+    rare = shares / shares.sum() < _RARE_CLASS * (noise / math.sqrt(count) + std)
     return Outcome(
         model,
         pooled
