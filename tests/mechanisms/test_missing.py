@@ -97,9 +97,10 @@ def test_the_non_private_mode(survey):
 
 def test_the_scaler_keeps_gaps_and_the_imputer_fills_them(survey):
     whole, X = survey
-    scaled = PrivateStandardScaler(random_state=0).fit_transform(X)
-    np.testing.assert_array_equal(np.isnan(scaled), np.isnan(X))
-    np.testing.assert_allclose(np.nanstd(scaled, axis=0), 1, atol=0.06)
+    # In about one fit in twenty, one column's rough scale is far off and its last one 10% off.
+    scaled = [PrivateStandardScaler(random_state=seed).fit_transform(X) for seed in range(5)]
+    np.testing.assert_array_equal(np.isnan(scaled[0]), np.isnan(X))
+    np.testing.assert_allclose(np.median(np.nanstd(scaled, axis=1), axis=0), 1, atol=0.04)
     pipeline = make_pipeline(PrivateImputer(random_state=0), GDPPCA()).fit(X)
     assert (np.abs(pipeline[0].statistics_ - whole.mean(axis=0)) < 0.06 * whole.std(axis=0)).all()
     assert privacy_spent(pipeline).eps == pytest.approx(1.4547, abs=1e-3)

@@ -130,3 +130,21 @@ def test_what_the_release_at_66ac50d_stored(name, form, tmp_path):
     write_report(model, tmp_path / "report.html")
     page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
     assert [message for message in case["warnings"] if message not in page] == []
+
+
+SAVED_V2 = STORED / "saved_v2"
+SAVED_V2_RESULTS = json.loads((SAVED_V2 / "results.json").read_text())
+
+
+@pytest.mark.parametrize("form", ["json", "pickle"])
+@pytest.mark.parametrize("name", SAVED_V2_RESULTS)
+def test_saved_models_of_version_2_and_their_pickles(name, form, tmp_path):
+    path, case = SAVED_V2 / f"{name}.{form}", SAVED_V2_RESULTS[name]
+    model = load(path) if form == "json" else pickle.loads(path.read_bytes())
+    assert (
+        privacy_spent(model).to_dict()
+        == json.loads(path.with_suffix(".json").read_text())["privacy"]
+    )
+    result = getattr(model, case["method"])(pd.DataFrame(case["rows"]))
+    np.testing.assert_allclose(result, case["result"], atol=1e-9)
+    write_report(model, tmp_path / "report.html")

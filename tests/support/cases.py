@@ -99,7 +99,7 @@ CASES = {
     ),
     "linear": (
         PrivateLinearRegression(),
-        table(y=np.where(np.arange(N) % 3, np.arange(N), np.nan)),
+        table(y=np.where(np.arange(N) % 3 < 2, np.arange(N), np.nan)),
     ),
     "logistic": (PrivateLogisticRegression(), table(y=np.arange(N) % 2)),
     "k-means": (PrivateKMeans(2), table()),
