@@ -23,7 +23,7 @@ class Code(Enum):
 
     TOO_FEW_PEOPLE = (
         "With {n:,} rows (people), {d:,} columns and eps={eps:g}, the result will be mostly noise. "
-        "Use well over {needed:,.0f} rows, fewer columns or a larger eps. This warning comes "
+        "Use far more rows, fewer columns or a larger eps. This warning comes "
         "before the charge, so a fit for which warnings are errors spends nothing."
     )
     MOSTLY_NOISE = f"The result is mostly noise. {_REMEDY}."
@@ -52,7 +52,7 @@ class Code(Enum):
     ROW_SCALE_NOT_FOUND = f"The private search for the scale of the rows failed. {_REMEDY}."
     COLUMN_SCALE_NOT_FOUND = (
         "The scale of columns {columns} could not be found within the budget. They may be "
-        "constant or nearly so. Use more rows, fewer columns, a larger eps or tight bounds."
+        f"constant or nearly so. {_REMEDY}."
     )
     EMPTY_COLUMNS = (
         "The scale of columns {columns} could not be found, nor their mean: they have no cells, "
@@ -64,7 +64,7 @@ class Code(Enum):
     )
     LONG_TAILS = (
         "Columns {columns} have tails too long to follow privately, so their variances and means "
-        "come out low. Put PrivateQuantileTransformer first, take logarithms, or clip with bounds."
+        "come out low. Put PrivateQuantileTransformer first, or take logarithms."
     )
     FAR_ROWS = (
         "Rows far from the others hold much variance that was clipped away{where}. The scores vary "

@@ -145,9 +145,8 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     mu, cost = _cost(name, settings, plan, layout)
     for message in _cautions(name, settings, plan, layout, charged=bool(accountant)):
         warnings.warn(message, PrivacyWarning, stacklevel=3)
-    needed = plan.least_rows / mu
-    details = {"n": layout.n, "d": layout.d, "eps": settings.eps, "needed": needed}
-    warn(Code.TOO_FEW_PEOPLE.when(layout.n < needed, **details), stacklevel=3)
+    too_few = layout.n * mu < plan.least_rows
+    warn(Code.TOO_FEW_PEOPLE.when(too_few, n=layout.n, d=layout.d, eps=settings.eps), stacklevel=3)
     if accountant:
         accountant._charge(name, cost)
 

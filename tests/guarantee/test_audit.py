@@ -59,6 +59,8 @@ def neighbourhoods(case, given, fitted):
         tables += [
             replaced(row, y=label) for row, label in [(rows[1], 1), (rows[2], 1), (rows[1], 7)]
         ]
+    if case == "linear":
+        tables += [replaced(row, y=y) for row in rows[1:4] for y in (np.nan, 1e300, -1e300)]
     if "weights" in given:
         tables += [replaced(rows[3], weights=w) for w in (0, 1e-9, 1e9)]
     if "persons" in given:

@@ -135,7 +135,7 @@ def test_levels_keep_their_types(estimator, X, path):
     )
     fitted = configured(estimator, eps=5).fit(table)
     np.testing.assert_array_equal(reloaded(fitted, path).transform(table), fitted.transform(table))
-    assert "transform" not in strict(path)
+    assert ("transform" in strict(path)) == hasattr(estimator, "standardize")
 
 
 def test_a_wide_sparse_model(path):

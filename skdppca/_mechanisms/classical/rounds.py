@@ -98,10 +98,13 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
     sizes = np.where(scales.constant, divisors.min(), divisors)
     to_aim = variances**-0.5 if aim.standardized else sizes / sizes.max()
     in_aim = variances * to_aim**2
+    # The first round has only these weights: a column that is small in the aim gets less budget.
     weights = np.clip((in_aim / aim.last_wanted(in_aim)) ** 0.25, _LEAST_COLUMN_WEIGHT, 1.0)
     whitening = by_column = _Whitening(weights, weights**2)
 
-    def run(table: Rows, part: Budget, clip_share: float) -> tuple[Round, ColumnScales, float]:
+    def run(
+        table: Rows, scales: ColumnScales, whitening: _Whitening, part: Budget, clip_share: float
+    ) -> tuple[Round, ColumnScales, float]:
         seen = transforms.times(standardized(sample, scales, divisors), whitening.transform)
         clip = _clip(seen, whitening, table.weight, aim, part, clip_share)
         return *_round(table, scales, divisors, whitening, clip, part, is_long), clip.kept
@@ -110,7 +113,7 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
     sampling_error = _SAMPLING_ERROR / math.sqrt(early.weight) * is_long
     if d / (rows.weight * budget.mu) < _FIRST_ROUND_NEEDS:
         for share in _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * _MOST_EXTRA_ROUNDS:
-            found, scales, _ = run(early, budget.part(share), _EARLY_CLIP_SHARE)
+            found, scales, _ = run(early, scales, whitening, budget.part(share), _EARLY_CLIP_SHARE)
             rounds = [*rounds[:1], found]
             whitening = _whitening(analysis.pooled(rounds), variances, to_aim, aim)
             if not whitening.unfinished:
@@ -121,7 +124,7 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
     # The sample's centre is not the table's.
     centre_std = np.hypot(scales.centre_std, sampling_error * scales.scale * ~scales.constant)
     scales = replace(scales, centre_std=centre_std)
-    last, scales, kept = run(rows, budget, _LAST_CLIP_SHARE)
+    last, scales, kept = run(rows, scales, whitening, budget, _LAST_CLIP_SHARE)
     return Measured(analysis.pooled([*rounds, last]), divisors, scales, kept, sampling_error)
 
 
