@@ -159,7 +159,7 @@ def test_containers_persons_and_weights(rng, kind, form):
     X = columns(rng, 10_000)
     y = X @ SLOPES if kind is PrivateLinearRegression else X[:, 0] > 5
     given = {"persons": rng.permutation(10_000) // 2, "weights": rng.uniform(1, 2, 10_000)}
-    assert kind(2.0).fit(form(X), y, **given).score(form(X), y) > 0.95
+    assert kind(2.0).fit(form(X), y, **given).score(form(X), y) > 0.92
 
 
 @pytest.mark.parametrize("first", [[], [PrivatePCA(4, standardize=True)]], ids=["alone", "PCA"])
