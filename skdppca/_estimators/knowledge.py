@@ -13,7 +13,15 @@ from skdppca._records import Layout
 from skdppca._statistics.public import summarize
 from skdppca._support.checks import LONGEST, SHORTEST, column_places, finite_array, listed, refuse
 from skdppca._support.typing import Array
-from skdppca._tables import Levels, Reading, as_level, encoded_names, encoded_width, open_table
+from skdppca._tables import (
+    Level,
+    Levels,
+    Reading,
+    as_level,
+    encoded_names,
+    encoded_width,
+    open_table,
+)
 
 
 def known_of(
@@ -112,12 +120,17 @@ def one_for_each_column(name: str, value: Any, layout: Layout) -> Array:
     return np.broadcast_to(numbers, layout.d).copy()
 
 
+def listed_levels(given: Any) -> tuple[Level, ...]:
+    """The levels in a user's list. Anything that is no ordered collection has none."""
+    ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
+    return tuple(map(as_level, given)) if ordered else ()
+
+
 def public_levels(lists: Mapping[int, Any], layout: Layout) -> Levels:
     """Check each column's list of levels, and the width of the table that they make."""
     levels = {}
     for place, given in lists.items():
-        ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
-        levels[place] = tuple(map(as_level, given)) if ordered else ()
+        levels[place] = listed_levels(given)
         if not 0 < len(levels[place]) == len(set(levels[place])):
             refuse("categories", "for each column a list of distinct levels", given)
     if layout.labelled and (width := encoded_width(layout.d, levels)) > MOST_ENCODED_COLUMNS:

@@ -1,6 +1,5 @@
 """A private LogisticRegression."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from skdppca._estimators.base import Plan, fit_of
+from skdppca._estimators.knowledge import listed_levels
 from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.regression import Regression
 from skdppca._mechanisms.common.levels import MOST_FOUND_LEVELS
@@ -17,7 +17,7 @@ from skdppca._records import Fit, Layout
 from skdppca._statistics.predicting import class_logits
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Array, Seed
-from skdppca._tables import Level, as_level, with_labels
+from skdppca._tables import Level, with_labels
 from skdppca.privacy import BudgetAccountant
 
 
@@ -116,8 +116,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
     def _listed(self) -> tuple[Level, ...] | None:
         if (given := self.classes) is None:
             return None
-        ordered = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
-        levels = tuple(map(as_level, given)) if ordered else ()
+        levels = listed_levels(given)
         if not 2 <= len(levels) == len(set(levels) - {None}) <= MOST_FOUND_LEVELS:
             refuse(
                 "classes", f"a list of 2 to {MOST_FOUND_LEVELS:,} distinct labels", given, [None]

@@ -40,13 +40,14 @@ def steps_of(estimator: Any) -> list[Any]:
     return [leaf for _, step in estimator.steps for leaf in steps_of(step)]
 
 
+def asked_mu(step: Any) -> float:
+    """What a step's own eps is worth. One with no finite eps counts as 1."""
+    return mu_from_eps(step.eps, step.delta or 1e-6) if step.eps < math.inf else 1.0
+
+
 def costs(steps: Sequence[Any]) -> list[float]:
     """The mu squared that each step asks for, in proportion to which they share a budget."""
-    return [
-        step._spends
-        * (mu_from_eps(step.eps, step.delta or 1e-6) if step.eps < math.inf else 1) ** 2
-        for step in steps
-    ]
+    return [step._spends * asked_mu(step) ** 2 for step in steps]
 
 
 def fitted_steps(steps: Sequence[Any], stage: Stage, budget: Budget) -> Outcome:

@@ -12,6 +12,7 @@ from sklearn.utils import Bunch, resample
 
 from skdppca._estimators.base import final, is_ours
 from skdppca._estimators.grid_search import PrivateGridSearch
+from skdppca._estimators.pipelines import asked_mu
 from skdppca._estimators.projection import Projection, analysed_rows
 from skdppca._support.checks import check_eps, check_integer, refuse
 from skdppca._support.typing import Array, Seed
@@ -125,7 +126,7 @@ def _deal_out(estimator: Any, eps: float, rng: np.random.Generator) -> None:
         step.set_params(accountant=None, random_state=int(rng.integers(2**63)))
     searched = [step.estimator for step in ours if isinstance(step, PrivateGridSearch)]
     spending = [step for step in ours if step._spends and not any(step is x for x in searched)]
-    costs = [mu_from_eps(s.eps, s.delta or 1e-6) if s.eps < math.inf else 1.0 for s in spending]
+    costs = [asked_mu(step) for step in spending]
     delta = max((step.delta for step in spending), default=0.0)
     for step, cost in zip(spending, costs, strict=True):
         if eps == math.inf or len(spending) == 1:
