@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from skdppca._analysis import error_bars
-from skdppca._analysis.rotation import varimax
+from skdppca._analysis.rotation import ROTATIONS, rotation_matrix
 from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._estimators.base import PrivateEstimator, fit_of
 from skdppca._records import Fit, Subspace
 from skdppca._statistics import model
-from skdppca._support.checks import check_between, check_option
+from skdppca._support.checks import check_between, check_flag, check_option
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables import Levels, Reading, map_rows, row_products, saturate, with_index
 
@@ -96,24 +96,33 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         matrix = model.power_of_covariance(self._subspace(), "get_precision", -1)
         return saturate(matrix, self.components_.dtype)
 
-    def scaled_loadings(self, rotation: str | None = None) -> Array:
+    def scaled_loadings(self, rotation: str | None = None, *, normalize: bool = False) -> Array:
         """Return the components times the roots of their variances. This costs no budget.
 
-        For a standardized table, these are the columns' correlations with the components.
+        For a standardized number, these are its correlations with the components. For a category
+        level with a share p of the rows, they are its correlations times sqrt(1 - p).
+        `skdppca.plot.CorrelationCircleDisplay` draws correlations for any column.
 
         Parameters
         ----------
-        rotation : {"varimax"} or None, default=None
-            "varimax" rotates them so that each has few large entries, without Kaiser's
-            normalization, and puts them in falling order of their sums of squares.
+        rotation : {"varimax", "promax"} or None, default=None
+            Both turn the components so that each has few large entries, and put them in falling
+            order of their sums of squares. "promax", with power 4, lets them be correlated; its
+            result is the pattern matrix, whose entries are regression weights, not correlations.
+        normalize : bool, default=False
+            Kaiser's normalization: whether every column has an equal say in the rotation, as in
+            SPSS and in R's ``varimax``.
 
         Returns
         -------
         ndarray of shape (n_features, n_components)
         """
-        check_option("rotation", rotation, [None, "varimax"])
+        check_option("rotation", rotation, [None, *ROTATIONS])
+        check_flag("normalize", normalize)
         loadings = self._subspace().components.T * np.sqrt(self.explained_variance_)
-        return saturate(varimax(loadings) if rotation else loadings, self.components_.dtype)
+        if rotation:
+            loadings = loadings @ rotation_matrix(loadings, rotation, normalize=normalize)
+        return saturate(loadings, self.components_.dtype)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         subspace, n = fit.values, fit.layout.n
