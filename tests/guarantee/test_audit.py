@@ -11,6 +11,8 @@ from benchmarks.audit import MU, ByRowPCA, ExactMeanPCA, mu_lower_bound
 from skdppca import (
     PrivateGridSearch,
 )
+from skdppca._estimators.base import final
+from skdppca._estimators.pipelines import steps_of
 from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.robust import mean
 from skdppca.privacy import Budget
@@ -26,7 +28,7 @@ ONLY_TIGHT = {"PrivatePCA, flags": "flag shares"}
 
 def hostile_rows(fitted, X):
     """Rows at the centre, beside it and far out: along axes and components, and between them."""
-    fitted, d = getattr(fitted, "best_estimator_", fitted), X.shape[1]
+    fitted, d = steps_of(final(fitted))[0], X.shape[1]
     centre = np.nanmean(X, axis=0)
     components = getattr(fitted, "components_", np.zeros((0, d)))[:2, :d]
     across = np.linalg.svd(components)[2][-1]
@@ -59,7 +61,7 @@ def neighbourhoods(case, given, fitted):
         tables += [
             replaced(row, y=label) for row, label in [(rows[1], 1), (rows[2], 1), (rows[1], 7)]
         ]
-    if case == "linear":
+    if case in ("linear", "search, pipeline"):
         tables += [replaced(row, y=y) for row in rows[1:4] for y in (np.nan, 1e300, -1e300)]
     if "weights" in given:
         tables += [replaced(rows[3], weights=w) for w in (0, 1e-9, 1e9)]

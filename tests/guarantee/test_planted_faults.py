@@ -149,3 +149,18 @@ def test_a_transform_that_changes_its_chunk(monkeypatch):
 def test_a_mechanism_that_runs_its_own_function_on_rows(monkeypatch):
     monkeypatch.setattr(transforms, "powers", lambda rows, _: rows.map_cells(lambda x: x * x))
     fails("guarantee.test_layers:test_only_audited_code_runs_on_rows", "PrivatePCA", monkeypatch)
+
+
+def test_a_pipeline_step_that_centres_its_output_at_the_exact_mean(monkeypatch):
+    through, audit = transforms.through, importlib.import_module("tests.guarantee.test_audit")
+
+    def centred(rows, levels, function, *args, **kwargs):
+        return through(rows, levels, lambda x: function(x) - function(x).mean(0), *args, **kwargs)
+
+    def one_pair(case, given, fitted):
+        yield [given, given | {"X": np.vstack([[1e9, 0], given["X"][1:]])}]
+
+    monkeypatch.setattr(transforms, "through", centred)
+    monkeypatch.setattr(audit, "neighbourhoods", one_pair)
+    moved = [moved for _, moved in audit.audited.__wrapped__("search, pipeline").values()]
+    assert max(moved) > 10

@@ -1,6 +1,7 @@
 """Small fits that, between them, make every kind of release."""
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
 
 from skdppca import (
     GDPPCA,
@@ -97,11 +98,21 @@ CASES = {
         ),
         table(),
     ),
+    # The scaler is fitted once, and the other steps for each candidate and again for the winner.
+    "search, pipeline": (
+        PrivateGridSearch(
+            make_pipeline(PrivateStandardScaler(), PrivatePCA(), PrivateLinearRegression()),
+            {"privatepca__n_components": [1, 2]},
+            score_bound=0.1,
+        ),
+        table(y=table()["X"].sum(axis=1)),
+    ),
     "linear": (
         PrivateLinearRegression(),
         table(y=np.where(np.arange(N) % 3 < 2, np.arange(N), np.nan)),
     ),
     "logistic": (PrivateLogisticRegression(), table(y=np.arange(N) % 2)),
+    "logistic, three classes": (PrivateLogisticRegression(), table(y=np.arange(N) % 3)),
     "k-means": (PrivateKMeans(2), table()),
     "AnalyzeGaussPCA": (AnalyzeGaussPCA(center=False, scree=None), table()),
     "InputPerturbationPCA": (InputPerturbationPCA(center=False, scree=None, row_norm=3), table()),

@@ -68,6 +68,10 @@ def configured(estimator, **params):
 def fitted_arrays(estimator):
     """Every numeric attribute, and every number in the private record."""
     estimator = getattr(estimator, "best_estimator_", estimator)
+    if steps := getattr(estimator, "steps", None):
+        return {
+            f"{name}.{key}": x for name, step in steps for key, x in fitted_arrays(step).items()
+        }
     values = {name: value for name, value in vars(estimator).items() if name.endswith("_")}
     values |= fields_of(estimator._fit.values, "record")
     return {

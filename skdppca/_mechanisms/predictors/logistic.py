@@ -152,7 +152,8 @@ def _descended(
         ahead = slopes + _MOMENTUM * velocity
         gradient = part.gaussian("gradients", mean_gradient(table, ahead, radius))
         if one_size:
-            gradient[:-1] = np.trace(gradient[:-1]) * np.eye(slopes.shape[1])
+            along = np.trace(gradient[:-1]) * np.eye(slopes.shape[1])
+            gradient = np.vstack([along, gradient[-1]])
         velocity = _MOMENTUM * velocity + _STEP_SIZE * gradient
         path.append(slopes := slopes + velocity)
     return np.mean(path[steps // 2 :], axis=0)
