@@ -14,6 +14,11 @@ from skdppca.privacy import PrivacyReport
 Values = TypeVar("Values")
 
 
+def column_name(label: Any) -> str:
+    """A column's label as text. The parts of a MultiIndex label are joined by underscores."""
+    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
 @dataclass(frozen=True)
 class Layout:
     """What is public about a table. `n` counts its persons, never its rows."""
@@ -39,6 +44,11 @@ class Layout:
     def columns(self) -> Sequence[Any]:
         """How parameters and messages name each column."""
         return self.names or self.keys or range(self.d)
+
+    @property
+    def display_names(self) -> list[str]:
+        """How plots, reports and files name each column: x0, x1, ... if it has no label."""
+        return [*map(column_name, self.names or self.keys or (f"x{at}" for at in range(self.d)))]
 
     def without(self, place: int) -> "Layout":
         """That of the table less one column."""
@@ -111,6 +121,7 @@ class Variances:
     ratios: Array
     rest: float
     floored: Array  # `values` and then `rest`, each safe to divide by
+    dropped: Array | None = None  # rows of the variances released but not kept, and their noise
 
 
 @dataclass(frozen=True)

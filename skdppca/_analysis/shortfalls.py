@@ -113,6 +113,21 @@ class Code(Enum):
         "In columns {columns}, most rows have levels too rare to be named, which are pooled as "
         '"infrequent". Drop free text and ids, or pass categories or a larger eps.'
     )
+    UNLISTED_LEVELS = (
+        "In columns {columns}, most rows have none of the levels listed in categories, and are "
+        'pooled as "infrequent". Check the spelling and the case of each list. None stands for a '
+        "missing cell."
+    )
+    NUMBERS_AS_LEVELS = (
+        "Columns {columns} are read as categories because of their dtype, but their levels are "
+        "numbers. If they are quantities, replace any label by its number and convert them, as "
+        "with X[column].astype(float). If they are codes, list them in categories."
+    )
+    ORDER_IGNORED = (
+        "Columns {columns} have an ordered dtype, but are analysed as levels with no order. To use "
+        'it, score them from the questionnaire, as with X[column].map({{"disagree": 1, "neutral": '
+        '2, "agree": 3}}).astype(float). To keep them as levels, list those in categories.'
+    )
     WEIGHT_SCALE_NOT_FOUND = (
         "The private search for the scale of the weights failed, so all positive weights count "
         "alike. Use more rows with a weight above 0, or a larger eps."

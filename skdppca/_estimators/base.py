@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,7 +17,14 @@ from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.migration import migrated
 from skdppca._mechanisms.common.weights import weigh
 from skdppca._records import Fit, Layout, Outcome
-from skdppca._support.checks import check_delta, check_eps, check_integer, check_threads, refuse
+from skdppca._support.checks import (
+    check_delta,
+    check_eps,
+    check_integer,
+    check_option,
+    check_threads,
+    refuse,
+)
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, Rows, open_table, shares_memory
 from skdppca._tables.threads import Threads
@@ -117,6 +125,34 @@ class FitsPersons:
         return self
 
 
+class HandlesUnknown:
+    """For transformers that have a `handle_unknown`, or whose steps may."""
+
+    def fit_transform(self: Any, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit on X, and transform it. The output for sensitive rows is not private.
+
+        None of X's own levels is unknown, so its rare ones are pooled whatever ``handle_unknown``
+        says. The arguments are those of `fit`.
+        """
+        return _pooling(self.fit(X, y, **fit_params)).transform(X)
+
+
+def _pooling(fitted: Any) -> Any:
+    """A copy in which no step refuses a level."""
+    twin = copy.copy(fitted)
+    if isinstance(twin, Pipeline):
+        twin.steps = [(name, _pooling(step)) for name, step in twin.steps]
+    elif hasattr(twin, "best_estimator_"):
+        twin.best_estimator_ = _pooling(twin.best_estimator_)
+    elif hasattr(twin, "handle_unknown"):
+        twin.handle_unknown = "infrequent"
+    return twin
+
+
+def check_handle_unknown(value: Any) -> None:
+    check_option("handle_unknown", value, ["infrequent", "error"])
+
+
 def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) -> None:
     name, settings = type(estimator).__name__, _with_python_scalars(estimator)
     check_eps(settings.eps)
@@ -147,6 +183,8 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
         warnings.warn(message, PrivacyWarning, stacklevel=3)
     too_few = layout.n * mu < plan.least_rows
     warn(Code.TOO_FEW_PEOPLE.when(too_few, n=layout.n, d=layout.d, eps=settings.eps), stacklevel=3)
+    ordered = [place in table.ordered for place in range(layout.d)] if table.ordered else []
+    warn(Code.ORDER_IGNORED.of_columns(ordered, layout.columns), stacklevel=3)
     if accountant:
         accountant._charge(name, cost)
 

@@ -15,6 +15,7 @@ from skdppca._analysis import synthetic
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
 from skdppca._estimators.knowledge import (
+    doubts_of_categories,
     known_of,
     levels_by_column,
     names_after_encoding,
@@ -197,7 +198,8 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         return Plan(release, least_rows=least_rows(width))
 
     def _doubts(self, fit: Fit) -> Shortfalls:
-        return Code.NOISY_CORRELATIONS.when(analysis.is_mostly_noise(fit.values))
+        noisy = Code.NOISY_CORRELATIONS.when(analysis.is_mostly_noise(fit.values))
+        return doubts_of_categories(self.categories, fit) + noisy
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         matrices = analysis.matrices(fit.values)

@@ -7,17 +7,24 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._estimators.base import (
+    FitsPersons,
+    HandlesUnknown,
+    Plan,
+    PrivateEstimator,
+    check_handle_unknown,
+    fit_of,
+)
 from skdppca._estimators.knowledge import known_of, public_levels
 from skdppca._mechanisms.common.levels import private_levels
 from skdppca._records import Fit, Layout
 from skdppca._support.checks import is_one_of, refuse
 from skdppca._support.typing import Array, RowMap, Seed
-from skdppca._tables import Levels, Reading, encoded_names, map_rows, with_index
+from skdppca._tables import Levels, Reading, encoded_names, encoded_width, map_rows, with_index
 from skdppca.privacy import BudgetAccountant
 
 
-class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
+class PrivateOneHotEncoder(FitsPersons, HandlesUnknown, TransformerMixin, PrivateEstimator):
     """One-hot encode categories, naming only the levels that many people have.
 
     The levels of scikit-learn's ``OneHotEncoder`` can name one person. Here, all the rare ones of a
@@ -33,6 +40,10 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
     categories : "auto" or list of lists, default="auto"
         Each column's public levels, with None for a missing cell. If given, the fit spends nothing.
         Do not read them from the data, nor from a categorical dtype that was.
+    handle_unknown : {"infrequent", "error"}, default="infrequent"
+        Whether `transform` pools a level that is not in `categories_`, or raises a ValueError. A
+        level that was too rare to name is refused too, as the fit keeps no trace of it. A missing
+        cell is never refused, and `fit` and `fit_transform` refuse no level.
     accountant, random_state
         As in `GDPPCA`.
 
@@ -53,18 +64,22 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
     ['x0_no', 'x0_yes', 'x0_infrequent']
     """
 
+    handle_unknown = "infrequent"  # that of a pickle that was made without it
+
     def __init__(
         self,
         eps: float = 1.0,
         delta: float = 1e-6,
         *,
         categories: Any = "auto",
+        handle_unknown: str = "infrequent",
         accountant: BudgetAccountant | None = None,
         random_state: Seed = None,
     ) -> None:
         self.eps = eps
         self.delta = delta
         self.categories = categories
+        self.handle_unknown = handle_unknown
         self.accountant = accountant
         self.random_state = random_state
 
@@ -72,6 +87,36 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
         """Encode each row, as a dense array. The output for sensitive rows is not private."""
         levels = fit_of(self).values
         return with_index(self, X, map_rows(self, X, np.asarray, self._reading(), levels=levels))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Turn indicators back into levels.
+
+        Each column takes the level with the largest entry, so X may be a reconstruction, such as
+        a PCA's. A column with no positive entry is ``"infrequent"``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_encoded_features)
+
+        Returns
+        -------
+        X_original : array of objects of shape (n_samples, n_features)
+            With None for a missing cell, and ``"infrequent"`` for the pooled levels.
+        """
+        levels = fit_of(self).values
+        width = encoded_width(len(levels), levels)
+        labels = np.fromiter((x for kept in levels.values() for x in (*kept, "infrequent")), object)
+        ends = np.cumsum([len(kept) + 1 for kept in levels.values()])
+
+        def largest(values: Array) -> Array:
+            # Counted from each block's end, which is "infrequent".
+            blocks = [block[:, ::-1].clip(0) for block in np.split(values, ends[:-1], axis=1)]
+            return ends - 1 - np.column_stack([block.argmax(axis=1) for block in blocks])
+
+        places = map_rows(self, X, largest, Reading(), width=width).astype(int)
+        if isinstance(places, np.ndarray):
+            return labels[places]
+        return places.map_blocks(labels.take, dtype=object)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return ``column_level`` for each output column."""
@@ -88,9 +133,11 @@ class PrivateOneHotEncoder(FitsPersons, TransformerMixin, PrivateEstimator):
         return is_one_of(self.categories, ["auto"])
 
     def _reading(self) -> Reading:
-        return Reading(missing=True, text="all")
+        known_only = is_one_of(self.handle_unknown, ["error"])
+        return Reading(missing=True, text="all", known_only=known_only)
 
     def _plan(self, layout: Layout) -> Plan:
+        check_handle_unknown(self.handle_unknown)
         lists = {}
         if not self._spends:
             if not (

@@ -12,7 +12,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._analysis.shortfalls import Shortfalls
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, install, is_ours, plan_for
+from skdppca._estimators.base import (
+    FitsPersons,
+    HandlesUnknown,
+    Plan,
+    PrivateEstimator,
+    install,
+    is_ours,
+    plan_for,
+)
 from skdppca._estimators.kmeans import PrivateKMeans
 from skdppca._estimators.knowledge import widest_encoding
 from skdppca._estimators.logistic import PrivateLogisticRegression
@@ -48,7 +56,9 @@ def _delegated(name: str, like: Any = PrivatePCA) -> Any:
     return available_if(lambda search: hasattr(search.estimator, name))(method)
 
 
-class PrivateGridSearch(FitsPersons, MetaEstimatorMixin, TransformerMixin, PrivateEstimator):
+class PrivateGridSearch(
+    FitsPersons, HandlesUnknown, MetaEstimatorMixin, TransformerMixin, PrivateEstimator
+):
     """Choose parameters on held-out people, with the choice inside ``(eps, delta)``.
 
     The candidates share a budget on a random part of the people. The others, being disjoint, spend

@@ -1,5 +1,6 @@
 """Checks of what the user knows of the columns: bounds, category levels and public rows."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,9 +8,14 @@ from typing import Any
 import numpy as np
 
 from skdppca._analysis.scales import Known
-from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, MOST_FOUND_LEVELS
+from skdppca._analysis.shortfalls import Shortfalls
+from skdppca._mechanisms.common.levels import (
+    MOST_ENCODED_COLUMNS,
+    MOST_FOUND_LEVELS,
+    unlisted_levels,
+)
 from skdppca._mechanisms.common.moments import within_bounds
-from skdppca._records import Layout
+from skdppca._records import Fit, Layout
 from skdppca._statistics.public import summarize
 from skdppca._support.checks import LONGEST, SHORTEST, column_places, finite_array, listed, refuse
 from skdppca._support.typing import Array
@@ -18,6 +24,7 @@ from skdppca._tables import (
     Levels,
     Reading,
     as_level,
+    column_labels,
     encoded_names,
     encoded_width,
     open_table,
@@ -48,6 +55,10 @@ def levels_by_column(categories: Any, layout: Layout) -> Levels:
     return public_levels(dict(zip(places, (categories or {}).values(), strict=True)), layout)
 
 
+def doubts_of_categories(categories: Any, fit: Fit) -> Shortfalls:
+    return unlisted_levels(fit, levels_by_column(categories, fit.layout))
+
+
 def widest_encoding(layout: Layout, levels: Levels) -> int:
     """How many columns encoding gives is not known before the release."""
     found = (len(layout.labelled) - len(levels)) * MOST_FOUND_LEVELS
@@ -55,17 +66,15 @@ def widest_encoding(layout: Layout, levels: Levels) -> int:
 
 
 def names_after_encoding(layout: Layout, levels: Levels | None) -> Array:
-    return encoded_names(layout.names or [f"x{place}" for place in range(layout.d)], levels or {})
+    """How plots and reports name each column of the encoded table."""
+    return encoded_names(layout.display_names, levels or {})
 
 
 def _with_public_rows(known: Known, public_rows: Any, layout: Layout) -> Known:
-    if hasattr(public_rows, "__dask_graph__"):
+    if hasattr(public_rows, "__dask_graph__") or isinstance(public_rows, str | os.PathLike):
         refuse("public_rows", "a table in memory; a few hundred rows are plenty", public_rows)
-    own, expected = (
-        getattr(public_rows, "column_names", getattr(public_rows, "columns", None)),
-        layout.names or layout.keys,
-    )
-    if own is not None and expected and list(own) != list(expected):
+    own, expected = column_labels(public_rows), layout.names or layout.keys
+    if own is not None and expected and own != list(expected):
         unshared = [name for name in [*own, *expected] if (name in own) != (name in expected)]
         difference = f"only one has {listed(unshared)}" if unshared else "their order differs"
         raise ValueError(f"public_rows must have the columns of X, but {difference}.")

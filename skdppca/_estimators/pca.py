@@ -9,9 +9,20 @@ import numpy as np
 
 from skdppca._analysis import synthetic
 from skdppca._analysis.components import Analysis, principal_components
-from skdppca._estimators.base import FitsPersons, Plan, adopt, fit_of, sampler, warn
+from skdppca._analysis.shortfalls import Shortfalls
+from skdppca._estimators.base import (
+    FitsPersons,
+    HandlesUnknown,
+    Plan,
+    adopt,
+    check_handle_unknown,
+    fit_of,
+    sampler,
+    warn,
+)
 from skdppca._estimators.covariance import PrivateCovariance, released_covariance
 from skdppca._estimators.knowledge import (
+    doubts_of_categories,
     known_of,
     levels_by_column,
     names_after_encoding,
@@ -31,7 +42,7 @@ from skdppca._estimators.projection import ErrorEstimates, Projection
 from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.classical.pca import private_pca
 from skdppca._records import Fit, Layout
-from skdppca._support.checks import check_flag, is_integer, refuse
+from skdppca._support.checks import check_flag, is_integer, is_one_of, refuse
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, encoded_width, saturate
 from skdppca.privacy import BudgetAccountant
@@ -39,7 +50,7 @@ from skdppca.privacy import BudgetAccountant
 _FOR_CATEGORIES = "Pass standardize=True to analyse categories with the numbers, or drop them."
 
 
-class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
+class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
     """A differentially private estimate of what scikit-learn's ``PCA`` computes.
 
     It takes a raw table, with no bounds, scaler or budget split, and its error goes to zero as
@@ -75,6 +86,9 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         From some columns to their public levels, with None for a missing cell. It also marks
         integer codes as categories. The levels of other text columns are found privately, as by
         `PrivateOneHotEncoder`.
+    handle_unknown : {"infrequent", "error"}, default="infrequent"
+        Whether `transform` and the scores pool a level that the fit did not name, or refuse it, as
+        in `PrivateOneHotEncoder`. `fit` and `fit_transform` always pool it.
     public_rows : array-like of shape (n_rows, n_features) or None, default=None
         Rows that need **no protection**, on your word, with the columns of X: a public-use file, a
         simulation, or the `sample` of an earlier release. They give the fit its first centre and
@@ -124,7 +138,9 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
     array([10.,  5.])
     """
 
-    public_rows = None  # that of a pickle that was made without it
+    # Those of a pickle that was made without them.
+    public_rows = None
+    handle_unknown = "infrequent"
 
     def __init__(
         self,
@@ -136,6 +152,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         center: Any = True,
         bounds: Any = None,
         categories: Mapping[Any, Any] | None = None,
+        handle_unknown: str = "infrequent",
         public_rows: Any = None,
         whiten: bool = False,
         n_jobs: int | None = None,
@@ -156,6 +173,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         self.center = center
         self.bounds = bounds
         self.categories = categories
+        self.handle_unknown = handle_unknown
         self.public_rows = public_rows
         self.whiten = whiten
         self.n_jobs = n_jobs
@@ -235,7 +253,8 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
 
     def _reading(self) -> Reading:
         if self.standardize is True or self.standardize is np.True_:
-            return reading_levels(self.categories)
+            known_only = is_one_of(self.handle_unknown, ["error"])
+            return reading_levels(self.categories)._replace(known_only=known_only)
         return Reading(missing=True, text="refuse", advice=_FOR_CATEGORIES)
 
     def _plan(self, layout: Layout) -> Plan:
@@ -243,6 +262,7 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         if layout.labelled or not (is_integer(k) and low_rank.is_possible(layout.d, k)):
             check_width(self, layout)
         check_solver_parameters(self)
+        check_handle_unknown(self.handle_unknown)
         levels = levels_by_column(self.categories, layout)
         if levels and not layout.labelled:
             raise ValueError(f"categories is given, but X is read as numbers. {_FOR_CATEGORIES}")
@@ -261,6 +281,9 @@ class PrivatePCA(FitsPersons, ErrorEstimates, Projection):
         check_flag("whiten", self.whiten)
         rank, keep = checked_rank(self.n_components, layout, most_components)
         return Analysis(rank, keep, self.standardize, public_centre(self.center, layout))
+
+    def _doubts(self, fit: Fit) -> Shortfalls:
+        return doubts_of_categories(self.categories, fit) + super()._doubts(fit)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         attributes = super()._attributes(fit)

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from skdppca._analysis.scales import Known
+from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._estimators.base import FitsPersons, PrivateEstimator, fit_of
 from skdppca._estimators.knowledge import (
+    doubts_of_categories,
     known_of,
     levels_by_column,
     names_after_encoding,
@@ -44,6 +46,9 @@ class Regression(FitsPersons, PrivateEstimator):
             return of_values(saturate(values(rows), np.float64))
 
         return map_rows(self, X, function, self._reading(), levels=model.levels)
+
+    def _doubts(self, fit: Fit) -> Shortfalls:
+        return doubts_of_categories(self.categories, fit)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         model = fit.values

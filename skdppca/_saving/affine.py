@@ -58,7 +58,7 @@ def _formula(first: Any, offset: Any, matrix: Any) -> dict[str, Any]:
     """With categories, x has the numeric columns and then an indicator of each level."""
     fit = fit_of(first)
     layout, levels = fit.layout, getattr(fit.values, "levels", None) or {}
-    names = [*map(str, layout.names or layout.keys or [f"x{at}" for at in range(layout.d)])]
+    names = layout.display_names
     formula: dict[str, Any] = {
         "columns": [name for place, name in enumerate(names) if place not in levels],
         "offset": np.asarray(offset, np.float64).tolist(),

@@ -11,12 +11,20 @@ from skdppca._tables.chunks import (
     spans,
 )
 from skdppca._tables.labels import is_null, read_labels
-from skdppca._tables.levels import Level, Levels, as_level, by_name, encoded_names, encoded_width
+from skdppca._tables.levels import (
+    Level,
+    Levels,
+    as_level,
+    as_number,
+    by_name,
+    encoded_names,
+    encoded_width,
+)
 from skdppca._tables.numbers import saturate
 from skdppca._tables.output import map_rows, output_container, with_index
 from skdppca._tables.reading import open_table
 from skdppca._tables.rows import Rows, Weighing
-from skdppca._tables.source import Reading, shares_memory
+from skdppca._tables.source import Reading, column_labels, shares_memory
 from skdppca._tables.targets import with_labels, with_numeric_target
 
 __all__ = [
@@ -29,7 +37,9 @@ __all__ = [
     "Rows",
     "Weighing",
     "as_level",
+    "as_number",
     "by_name",
+    "column_labels",
     "encoded_names",
     "encoded_width",
     "is_null",

@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import validate_data
 
+from skdppca._records import Layout, column_name
+from skdppca._support.checks import listed
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables.array import ArrayRows
-from skdppca._tables.levels import Levels
+from skdppca._tables.levels import Levels, refuse_unknown
 from skdppca._tables.numbers import count_non_finite, refuse_non_finite, saturate
 from skdppca._tables.reading import as_declared, shell_of
-from skdppca._tables.source import Cells, Reading, Source, open_source
+from skdppca._tables.source import Cells, Reading, Source, index_columns, open_source
 
 _WIDE = 256  # columns
 
 
 def map_rows(
-    estimator: BaseEstimator,
+    estimator: Any,
     X: Any,
     function: RowMap,
     reading: Reading,
@@ -47,7 +50,7 @@ def map_rows(
     source = open_source(shell, reading, int(shell is X), int(width is None))
     d = len(source.kinds)
     if width is None and not hasattr(shell, "columns"):
-        _check_columns(estimator, source.table, source)
+        validate_data(estimator, source.table, reset=False, skip_check_array=True)
     elif width not in (None, d):
         raise ValueError(f"X has {d} columns, but {width} are expected.")
     cells, names, dtype = source.cells(), source.names, source.dtype
@@ -63,6 +66,8 @@ def map_rows(
         return output
 
     def apply_to_all(cells: Cells) -> Any:
+        if levels and reading.known_only:
+            refuse_unknown(cells.vocabularies, levels, names)
         with np.errstate(all="ignore"):
             return stacked(cells)
 
@@ -96,7 +101,11 @@ def map_rows(
 
 
 def with_index(estimator: BaseEstimator, X: Any, output: Any) -> Any:
-    """Give the output a Dask frame's index, if `set_output` is about to make it a pandas frame."""
+    """Give the output a Dask or Arrow table's index, if `set_output` asks for pandas."""
+    held = index_columns(X) if hasattr(X, "column_names") else []
+    if held and hasattr(frame := _sample_output(estimator), "iloc"):
+        alone = X.select(held).to_pandas()  # They are its index already, if the metadata says so.
+        return type(frame)(output, (alone.set_index(held) if alone.shape[1] else alone).index)
     if shell_of(X) is X or not hasattr(X, "columns") or not hasattr(output, "compute"):
         return output
     frame = _sample_output(estimator)
@@ -136,14 +145,35 @@ def _checked(values: Array, names: Sequence[Any], reading: Reading) -> Array:
     return values
 
 
-def _check_columns(estimator: BaseEstimator, X: Any, source: Source) -> None:
-    # scikit-learn 1.6 can read the names of pandas frames only.
-    if hasattr(X, "iloc") or not (
-        hasattr(X, "columns") and hasattr(estimator, "feature_names_in_")
-    ):
-        validate_data(estimator, X, reset=False, skip_check_array=True)
-    elif source.names != (expected := list(estimator.feature_names_in_)):
+def _check_columns(estimator: Any, X: Any, source: Source) -> None:
+    """Of a frame. scikit-learn checks labels only if they are text, and 1.6 only in pandas."""
+    layout, labels = estimator._fit.layout, list(source.names)
+    if hasattr(estimator, "feature_names_in_"):
+        expected = list(estimator.feature_names_in_)
+        if labels == expected:
+            return
+        if hasattr(X, "iloc"):
+            validate_data(estimator, X, reset=False, skip_check_array=True)
+        wrong = not hasattr(X, "iloc") or _is_mislabelled(labels, layout)
+    else:
+        expected = list(layout.columns)
+        if not (wrong := _is_mislabelled(labels, layout)):
+            table = nw.to_native(source.table, pass_through=True)  # without its index columns
+            validate_data(estimator, table, reset=False, skip_check_array=True)
+    if wrong:
         raise ValueError(
             "The feature names should match those that were passed during fit, in the same "
-            f"order: expected {expected}, got {source.names}."
+            f"order: expected {listed(expected, 30)}, got {listed(labels, 30)}."
         )
+
+
+def _is_mislabelled(labels: list[Any], layout: Layout) -> bool:
+    """Labels are compared as text too, which is how a saved model holds dates and intervals."""
+    if not (layout.frame or layout.names or layout.keys) or labels == list(layout.columns):
+        return False
+    got, expected = ([*map(column_name, each)] for each in (labels, layout.columns))
+    if sorted(got) == sorted(expected):
+        return got != expected
+    # 0, 1, ... say nothing of what a column holds, and of new text labels scikit-learn warns.
+    unchecked = labels == [*range(len(labels))] or all(type(each) is str for each in labels)
+    return bool(layout.keys) and not unchecked

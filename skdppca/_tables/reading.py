@@ -1,6 +1,7 @@
 """From a user's table to Rows."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from skdppca._records import Layout
+from skdppca._support.checks import listed
 from skdppca._tables.array import ArrayRows
 from skdppca._tables.labels import read_persons, read_weights
 from skdppca._tables.numbers import count_non_finite, refuse_non_finite
@@ -30,6 +32,7 @@ class Table:
     rows: Rows  # as they stand, each a person
     persons: Persons  # the same rows by person, with their weights
     y: Any  # in memory, if the estimator reads it
+    ordered: tuple[int, ...]  # as in `Source`
 
     def checked_rows(self, *, missing_allowed: bool) -> Rows:
         counts = self.rows.as_stored().sum(lambda chunk: count_non_finite(chunk.values))
@@ -46,6 +49,7 @@ def open_table(
     boolean_target = is_boolean(columns.get("y"))
     shell, threads = shell_of(X), threads or Threads()
     source, lazy = open_source(shell, reading, 2 * (shell is X), 1), shell is not X
+    names = _column_names(shell, source)
     table, vocabularies = source.cells()
     rows: Rows = ArrayRows.of(table, threads, vocabularies)
     index = X.index if hasattr(X, "iloc") else None
@@ -74,7 +78,7 @@ def open_table(
     layout = Layout(
         n=persons.n,
         d=rows.d,
-        names=(names := _column_names(shell, source)),
+        names=names,
         keys=None if names or list(source.names) == [*range(rows.d)] else tuple(source.names),
         dtype=source.dtype,
         sparse=sparse.issparse(table),
@@ -87,7 +91,7 @@ def open_table(
         boolean_target=boolean_target,
         complete=source.complete and not lazy,  # A partition may not have the declared dtype.
     )
-    return Table(layout, rows, persons, columns.get("y"))
+    return Table(layout, rows, persons, columns.get("y"), source.ordered)
 
 
 def _warn_of_another_order(name: str, column: Any, index: Any) -> None:
@@ -126,8 +130,11 @@ def as_declared(shell: Source, reading: Reading) -> Reading:
 
 
 def _column_names(X: Any, source: Source) -> tuple[str, ...] | None:
+    if not hasattr(X, "columns"):
+        return None
+    if repeated := [name for name, count in Counter(source.names).items() if count > 1]:
+        raise ValueError(f"X has more than one column named {listed(repeated)}. Rename them.")
     if all(type(name) is str for name in source.names):
         return tuple(source.names)
-    if hasattr(X, "columns"):  # scikit-learn refuses a mixture of text and other names.
-        validate_data(BaseEstimator(), X, skip_check_array=True)
+    validate_data(BaseEstimator(), X, skip_check_array=True)  # It refuses text among other names.
     return None

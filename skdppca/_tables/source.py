@@ -4,6 +4,8 @@ Nothing in a `Source` but its cells depends on a cell. In particular, whether on
 changes no dtype.
 """
 
+import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,12 +18,15 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from skdppca._support.checks import column_places, listed
+from skdppca._tables.labels import is_null
 from skdppca._tables.levels import Vocabularies, read_levels
 from skdppca._tables.numbers import to_numbers
 from skdppca.exceptions import NonNumericError
 
 _EXACT_IN_FLOAT32 = (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)
 _NUMPY_KINDS = {"b": "flag", "M": "date", "m": "date", "U": "text", "S": "text", "T": "text"}
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas writes one to Arrow and Parquet
+_FROM_PARQUET = "dask.dataframe.read_parquet(path)"
 
 
 class Reading(NamedTuple):
@@ -37,6 +42,7 @@ class Reading(NamedTuple):
     by_position: bool = False  # whether numbers in `declared` are positions, whatever the names
     advice: str = "Give numbers a numeric dtype, and encode text with PrivateOneHotEncoder."
     y: bool = False  # whether it reads y
+    known_only: bool = False  # whether `map_rows` refuses unknown levels; a fit never does
 
 
 class Cells(NamedTuple):
@@ -54,6 +60,7 @@ class Source:
     dtype: Any  # of results
     labelled: tuple[int, ...]  # the columns that are read as levels
     complete: bool  # whether no dtype can hold a missing cell
+    ordered: tuple[int, ...]  # the columns whose dtype has an order, which reading them drops
 
     def cells(self) -> Cells:
         if not self.labelled:
@@ -71,7 +78,7 @@ class Source:
         text = [self.names[place] for place in places if self.kinds[place] == "text"]
         if isinstance(table, nw.DataFrame):
             if table.implementation.is_pandas_like():
-                table = table.to_native()
+                table = _with_fills(table.to_native())
             elif table.implementation.is_pyarrow():
                 table = nw.from_native(_decoded(table.to_native())).to_numpy()
             elif text:
@@ -87,7 +94,7 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
     if frame is None:
         table, kind = _as_array(X, reading, fewest_rows, fewest_columns)
         names: Sequence[Any] = range(table.shape[1])
-        kinds, narrow = [kind] * table.shape[1], table.dtype == np.float32
+        kinds, narrow, ordered = [kind] * table.shape[1], table.dtype == np.float32, []
     else:
         # It gives scikit-learn's own errors for an empty table.
         check_array(
@@ -96,16 +103,14 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
             ensure_min_features=fewest_columns,
         )
         table, dtypes = frame, frame.schema.dtypes()
-        names, kinds = (
-            list(X.columns if hasattr(X, "iloc") else frame.columns),
-            list(map(_kind, dtypes)),
-        )
+        names, kinds, ordered = _labels(X, frame), list(map(_kind, dtypes)), _ordered(frame)
         narrow = nw.Float32 in dtypes and all(each in _EXACT_IN_FLOAT32 for each in dtypes)
 
     known = range(len(kinds)) if reading.by_position else names
     if reading.by_position and max(reading.declared, default=-1) >= len(kinds):
         raise ValueError(f"X has {len(kinds)} features, fewer than it had in fit.")
     labelled = set(column_places("categories", reading.declared, known))
+    ordered = [place for place in ordered if reading.text == "levels" and place not in labelled]
     as_levels = {"all": set(kinds), "levels": {"text"}}.get(reading.text, set())
     labelled |= {place for place, kind in enumerate(kinds) if kind in as_levels}
     refused = {"date": "hold dates or times. Convert them to numbers."}
@@ -116,8 +121,28 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
             names[at] for at, each in enumerate(kinds) if each == kind and at not in labelled
         ]:
             raise NonNumericError(f"Columns {listed(found)} {cause}")
-    dtype = np.float32 if narrow else np.float64
-    return Source(table, names, kinds, dtype, (*sorted(labelled),), _is_complete(X, labelled))
+    dtype, complete = np.float32 if narrow else np.float64, _is_complete(X, labelled)
+    return Source(table, names, kinds, dtype, (*sorted(labelled),), complete, (*ordered,))
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    """Those of a frame, without its index."""
+    return None if (frame := as_frame(X)) is None else _labels(X, frame)
+
+
+def _labels(X: Any, frame: Any) -> list[Any]:
+    return list(X.columns if hasattr(X, "iloc") else frame.columns)
+
+
+def _ordered(frame: Any) -> list[int]:
+    """narwhals calls an ordered categorical an Enum, unless Arrow holds it."""
+    native = frame.to_native()
+    own = native.schema.types if frame.implementation.is_pyarrow() else native.dtypes
+    return [
+        place
+        for place, (dtype, held) in enumerate(zip(frame.schema.dtypes(), own, strict=True))
+        if dtype == nw.Enum or getattr(getattr(held, "pyarrow_dtype", held), "ordered", False)
+    ]
 
 
 def _is_complete(X: Any, labelled: set[int]) -> bool:
@@ -129,14 +154,50 @@ def _is_complete(X: Any, labelled: set[int]) -> bool:
 
 
 def as_frame(X: Any) -> Any:
+    if isinstance(X, str | bytes | os.PathLike):
+        raise NonNumericError(
+            "X must be a table, not a path or text. Read the file first, as with "
+            f"pandas.read_csv(path, dtype=...) or, for one of any size, {_FROM_PARQUET}."
+        )
     if hasattr(X, "iloc") and X.ndim == 2 and not X.columns.is_unique:
         X = X.set_axis(range(X.shape[1]), axis=1)
     if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
         X = arrow.Table.from_batches([X])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise ValueError("X is a lazy frame. Call its collect() first, or use a Dask collection.")
-    return frame if isinstance(frame, nw.DataFrame) else None
+        _refuse_lazy(frame.implementation)
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return frame.drop(index) if (index := index_columns(X)) else frame
+
+
+def _refuse_lazy(library: Any) -> None:
+    kind, first = "a lazy frame", "Call its collect() first" if library.is_polars() else "Load it"
+    if library.is_duckdb():
+        kind, first = "a DuckDB relation", "Call its to_arrow_table() first"
+    raise ValueError(
+        f"X is {kind}. {first} or, if it is too large for memory, write it to Parquet and pass "
+        f"the Dask collection {_FROM_PARQUET}."
+    )
+
+
+def index_columns(X: Any) -> list[str]:
+    """The columns of an Arrow or polars table that hold the index of the frame it was made from."""
+    if hasattr(X, "iloc") or not hasattr(X, "schema"):
+        return []
+    stated = (getattr(X.schema, "pandas_metadata", None) or {}).get("index_columns", [])
+    names = X.column_names if hasattr(X, "column_names") else X.columns
+    return [name for name in names if name in stated or _UNNAMED_INDEX.fullmatch(name)]
+
+
+def _with_fills(table: Any) -> Any:
+    """A pandas frame stays sparse only if all that it leaves out is 0, as in a sparse matrix."""
+    fills = [dtype.fill_value for dtype in table.dtypes if hasattr(dtype, "fill_value")]
+    if not fills or (len(fills) == table.shape[1] and not any(is_null(x) or x for x in fills)):
+        return table
+    columns = [column.array for _, column in table.items()]
+    dense = (np.asarray(each) if hasattr(each.dtype, "fill_value") else each for each in columns)
+    return type(table)(dict(enumerate(dense)))
 
 
 def _decoded(table: Any) -> Any:

@@ -2,6 +2,8 @@
 
 import math
 import pickle
+import warnings
+from decimal import Decimal
 
 import dask.dataframe as dd
 import numpy as np
@@ -17,6 +19,9 @@ from skdppca import (
     GDPPCA,
     BudgetAccountant,
     PrivateCovariance,
+    PrivateGridSearch,
+    PrivateLinearRegression,
+    PrivateLogisticRegression,
     PrivateOneHotEncoder,
     PrivatePCA,
     PrivateStandardScaler,
@@ -153,7 +158,7 @@ def test_a_level_does_not_depend_on_who_spelled_it():
         for first in (1, True, np.float32(1), 1.0)
     ]
     assert len({pickle.dumps(each) for each in fits}) == 1
-    assert fits[0].transform([[True], [2.5], ["1"], [None]]).argmax(axis=1).tolist() == [0, 1, 2, 2]
+    assert fits[0].transform([[True], [2.5], ["1"], [None]]).argmax(axis=1).tolist() == [0, 1, 0, 2]
 
 
 def test_public_levels_spend_nothing():
@@ -245,3 +250,97 @@ def test_one_record_with_a_gap_and_odd_arrow_columns(frame):
     np.testing.assert_allclose(
         pca.transform(pa.table(frame).set_column(0, "job", job)), pca.transform(frame)
     )
+
+
+WITH_LEVELS = [
+    PrivatePCA(2, standardize=True),
+    PrivateCovariance(),
+    PrivateLinearRegression(),
+    PrivateLogisticRegression(),
+    PrivateGridSearch(PrivatePCA(standardize=True), {"n_components": [1, 2]}),
+]
+ANSWERS = ["disagree", "neutral", "agree"]
+
+
+def warnings_of(estimator, column, form=lambda table: table, eps=3.0, **params):
+    """The texts, joined, for a table of this column `c` and a number."""
+    x = np.random.default_rng(0).normal(size=len(column))
+    prefix = "estimator__" * isinstance(estimator, PrivateGridSearch)
+    estimator = configured(estimator, eps=eps, **{prefix + key: params[key] for key in params})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UtilityWarning)
+        estimator.fit(form(pd.DataFrame({"x": x, "c": column})), x > 0)
+    return " ".join(str(each.message) for each in caught)
+
+
+@each(WITH_LEVELS)
+def test_a_list_that_matches_few_rows_is_named(estimator):
+    column, told = ["Yes", "No", "No"] * 1000, "['c'], most rows have none of the levels listed"
+    assert told in warnings_of(estimator, column, categories={"c": ["Yes", "no"]})
+    assert told not in warnings_of(estimator, column, categories={"c": ["yes", "No"]})
+
+
+def test_noise_alone_does_not_blame_a_list():
+    estimator, listed = WITH_LEVELS[0], {"categories": {"c": ["a", "b"]}}
+    texts = [
+        warnings_of(estimator, ["a", "b"] * 20, eps=0.3, random_state=seed, **listed)
+        for seed in range(20)
+    ]
+    assert sum("levels listed" in text for text in texts) <= 1
+    assert "levels listed" in warnings_of(estimator, ["A", "B"] * 20, eps=math.inf, **listed)
+
+
+@each(WITH_LEVELS)
+def test_an_ordered_dtype_warns_before_the_charge(estimator):
+    table = pd.DataFrame({"c": pd.Categorical(ANSWERS * 1000, ANSWERS, ordered=True)})
+    accountant = BudgetAccountant(9, 1e-6)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UtilityWarning)
+        with pytest.raises(UtilityWarning, match=r"\['c'\] have an ordered dtype.*\.map\("):
+            configured(estimator, accountant=accountant).fit(table, np.arange(3000) % 2)
+    assert len(accountant) == 0
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda table: table,
+        pa.table,
+        lambda table: pa.table(table).to_pandas(types_mapper=pd.ArrowDtype),
+        lambda table: dd.from_pandas(table, npartitions=1),
+        lambda table: pl.from_pandas(table).cast(
+            {"c": pl.Enum([*ANSWERS, "secret"]) if table["c"].cat.ordered else pl.Categorical}
+        ),
+    ],
+)
+def test_the_warning_of_order_follows_the_dtype_alone(form):
+    def told(ordered, **params):
+        column = pd.Categorical(["agree"] * 30, [*ANSWERS, "secret"], ordered=ordered)
+        text = warnings_of(WITH_LEVELS[1], column, form, math.inf, **params)
+        assert "secret" not in text
+        return "ordered dtype" in text
+
+    assert [told(True), told(False), told(True, categories={"c": ANSWERS})] == [True, False, False]
+
+
+@each(WITH_LEVELS)
+def test_ages_with_one_label_are_named(estimator):
+    ages = pd.Categorical([*range(70, 90), "90 or older"] * 200)
+    assert "['c'] are read as categories" in warnings_of(estimator, ages, eps=8.0)
+
+
+@pytest.mark.parametrize(
+    ("column", "told"),
+    [
+        ([Decimal("0.5"), Decimal(1), Decimal("1.5")] * 600, True),
+        (["1", "2", "3"] * 600, False),
+        (["a", "b"] * 900 + [Decimal(number) / 7 for number in range(99)], False),  # not released
+    ],
+)
+def test_only_released_levels_tell_of_numbers(column, told):
+    for form in lambda table: table, lambda table: dd.from_pandas(table, npartitions=1):
+        assert ("levels are numbers" in warnings_of(WITH_LEVELS[1], column, form)) == told
+
+
+def test_the_encoder_takes_numbers_as_codes_in_silence():
+    assert warnings_of(PrivateOneHotEncoder(), [*range(20)] * 2, eps=math.inf) == ""
