@@ -25,7 +25,7 @@ from skdppca._estimators.quantile_transformer import PrivateQuantileTransformer
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.scree import PrivateScree
 from skdppca._saving.shapes import check_shapes
-from skdppca._support.checks import check_option
+from skdppca._support.checks import check_option, is_integer
 from skdppca._tables import output_container
 from skdppca.privacy import PrivacyReport, Release
 
@@ -184,5 +184,7 @@ def _decode_estimator(kind: Any, params: dict[str, Any], data: dict[str, Any]) -
             value, rebuilt = decode(stored), getattr(holder, name)
             if isinstance(rebuilt, np.ndarray) and np.shape(value) != rebuilt.shape:
                 raise ValueError(f"{name} has the shape {np.shape(value)}, not {rebuilt.shape}")
+            if is_integer(rebuilt) and name.startswith("n_") and value != rebuilt:
+                raise ValueError(f"{name} is {value!r:.80}, but its record says {rebuilt}")
             setattr(holder, name, value)
     return estimator

@@ -10,6 +10,7 @@ import numpy as np
 from skdppca._estimators.pipelines import steps_of
 from skdppca._fitted.composition import privacy_spent
 from skdppca._saving.affine import formulas
+from skdppca._saving.agreement import check_agreement
 from skdppca._saving.codec import ESTIMATORS, decode, encode
 from skdppca._support.files import check_path, write_whole
 
@@ -84,7 +85,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ------
     ValueError
         If the file is truncated, damaged, not a saved model, nested too deeply, or from a newer
-        release. The message says which.
+        release. The message says which. One whose guarantee or formula is not that of its model
+        counts as damaged.
     """
     try:
         document = _parsed(Path(path).expanduser().read_bytes())
@@ -126,8 +128,7 @@ def _model_in(document: dict[str, Any]) -> Any:
     try:
         with np.errstate(all="ignore"):
             model = decode(document["model"])
-            formulas(_our_steps(model))  # It fails if the steps do not fit together.
-            repr(privacy_spent(model))
+            check_agreement(document, model, _our_steps(model))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise _UnreadableError(f"is damaged: {cause}") from error

@@ -18,6 +18,7 @@ from skdppca._records import (
     Subspace,
     Variances,
 )
+from skdppca._support.checks import is_integer
 from skdppca._tables import encoded_width
 
 # A letter is one size throughout a fit: d columns, k components, s for a matrix, g groups.
@@ -62,6 +63,10 @@ def check_shapes(fit: Fit) -> None:
     sizes = {"d": encoded_width(layout.d, getattr(values, "levels", None) or {})}
     if len(layout.columns) != layout.d or not fit.privacy.mu >= 0 <= fit.privacy.eps:
         raise ValueError("its columns or its guarantee make no sense")
+    # A fit that spends nothing keeps no count, and nor did the histogram in format 1.
+    uncounted = layout.n == 0 and (fit.privacy.mu == 0 or isinstance(values, Histogram))
+    if not (is_integer(layout.n) and (layout.n >= 2 or uncounted)):
+        raise ValueError(f"its number of people is {layout.n!r:.80}")
     _check(values, sizes)
     if sizes.get("k", 0) > sizes["d"]:
         raise ValueError("it has more components than columns")
