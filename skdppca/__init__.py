@@ -17,10 +17,11 @@ from skdppca._estimators.scree import PrivateScree
 from skdppca._fitted.composition import privacy_spent
 from skdppca._fitted.merging import merge
 from skdppca._fitted.planning import utility_curve
+from skdppca._fitted.summary import variable_summary
 from skdppca._saving import load, save
 from skdppca._version import __version__ as __version__
 from skdppca.exceptions import BudgetExceededError, LedgerError, PrivacyWarning, UtilityWarning
-from skdppca.plot._report import write_report
+from skdppca.plot._report.page import write_report
 from skdppca.privacy import BudgetAccountant, PrivacyReport, Release, split_budget
 
 __all__ = [
@@ -54,5 +55,6 @@ __all__ = [
     "save",
     "split_budget",
     "utility_curve",
+    "variable_summary",
     "write_report",
 ]

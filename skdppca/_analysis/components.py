@@ -56,7 +56,7 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
         noise = size * np.sqrt(np.diag(spectrum.pair_variances(small, vectors, values / size)))
 
     noise = np.hypot(noise, analysis.allowances(covariance, values, settings.standardized))
-    variances = top_variances(Noisy(values, noise), settings, n, len(mean))
+    variances = top_variances(Noisy(values, noise), settings, n, len(mean), len(values))
     components = spectrum.fix_signs(vectors[: len(variances.values)])
     return Outcome(
         Subspace(
@@ -83,11 +83,13 @@ def _pools_levels(covariance: Covariance) -> bool:
     return bool(covariance.correlation.noise and covariance.deviations[pooled].any())
 
 
-def top_variances(falling: Noisy, settings: Analysis, n: int, d: int) -> Variances:
-    """The wanted ones of these variances, with all the others as the rest."""
+def top_variances(falling: Noisy, settings: Analysis, n: int, d: int, singles: int) -> Variances:
+    """The wanted ones of these variances. The first `singles` are each of one direction."""
     (values, noise), k = falling, min(settings.rank, d)
     sums = np.append(values[:k], values[k:].sum()), np.append(noise[:k], math.hypot(*noise[k:]))
-    return spectrum.kept_variances(Noisy(*sums), k, settings.keep, n, d)
+    variances = spectrum.kept_variances(Noisy(*sums), k, settings.keep, n, d)
+    dropped = slice(len(variances.values), singles)
+    return replace(variances, dropped=np.array([values[dropped], noise[dropped]]))
 
 
 def within_reach(offset: Array, farthest: float) -> tuple[Array, bool]:

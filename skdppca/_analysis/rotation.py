@@ -33,7 +33,7 @@ def rotation_matrix(loadings: Array, method: str, *, normalize: bool) -> Array:
 
 
 def _varimax(loadings: Array) -> Array:
-    """The orthogonal rotation that maximizes the variance of each column's squares (Kaiser 1958)."""
+    """The rotation that maximizes the variance of each column's squares (Kaiser 1958)."""
     rotated = loadings
     for _ in range(_MOST_STEPS):
         squares = rotated**2

@@ -109,6 +109,7 @@ def kept_variances(
     variances = tidy_variances(values[:k], noise[:k], monotone=monotone)
     outside = tidy_variances(values[k:], noise[k:], monotone=False).sum()
     ratios = variances / (variances.sum() + outside or 1.0)
+    every = np.array([variances, noise[:k]])
     if keep == "mle":
         k = rank_above_noise(variances, noise[:k], n) if noise.any() else minka_rank(variances, n)
     elif keep is not None:
@@ -120,7 +121,7 @@ def kept_variances(
         rest = 0.0
     rest_noise = math.hypot(*noise[k:]) / others
     floored = model_variances(np.append(variances[:k], rest), np.append(noise[:k], rest_noise))
-    return Variances(variances[:k], noise[:k], ratios[:k], rest, floored)
+    return Variances(variances[:k], noise[:k], ratios[:k], rest, floored, every[:, k:].copy())
 
 
 def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:

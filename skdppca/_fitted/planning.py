@@ -3,17 +3,18 @@
 import math
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Bunch, resample
+from sklearn.utils import Bunch
 
 from skdppca._estimators.base import final, is_ours
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.pipelines import asked_mu
 from skdppca._estimators.projection import Projection, analysed_rows
+from skdppca._fitted.resampling import Sample, public_table
 from skdppca._support.checks import check_eps, check_integer, refuse
 from skdppca._support.typing import Array, Seed
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
@@ -21,39 +22,59 @@ from skdppca.metrics import sin_theta
 from skdppca.privacy import Randomness, eps_within, mu_from_eps
 from skdppca.privacy._samplers.randomness import check_seed
 
+_HELD_OUT = 0.25  # of the public persons, on whom a predictor is scored
+
+
+class _Reference(NamedTuple):
+    """The fit with no privacy: its components, its columns, and its weighted, centred rows."""
+
+    components: Array
+    names: Any
+    rows: Array
+
 
 def utility_curve(
     estimator: Any,
     X_public: Any,
     eps_values: Iterable[float],
     *,
+    y: Any = None,
+    persons: Any = None,
+    weights: Any = None,
     n_samples: int | None = None,
     n_repeats: int = 20,
     random_state: Seed = None,
 ) -> Bunch:
-    """Measure the accuracy of a private PCA at several budgets, on a public or synthetic table.
+    """Measure the accuracy of a private analysis at several budgets, on a public table.
 
-    Each repeat draws rows with replacement, and compares fits at each eps with the fit at
-    ``eps=inf`` on those rows. No accountant is charged, and the result is **not private**.
+    Each repeat draws persons with replacement, and compares fits at each eps with the fit at
+    ``eps=inf`` on the same rows. No accountant is charged, and the result is **not private**.
 
     Parameters
     ----------
-    estimator : a PCA estimator of this library, or a Pipeline with one
+    estimator : a PCA estimator or a predictor of this library, or a search or Pipeline with one
         Each total eps is dealt out to a pipeline's steps in the proportions that they have now.
     X_public : array-like of shape (n_rows, n_features)
-        A table like the sensitive one, in memory.
+        A public or synthetic table like the sensitive one, in memory.
     eps_values : sequence of float
+    y : array-like of shape (n_rows,), optional
+        The target, if the last step is a predictor. Each repeat then holds out a quarter of the
+        persons, and draws from the others.
+    persons, weights : array-like of shape (n_rows,), optional
+        As in `fit`. Each of our steps is given them.
     n_samples : int or None, default=None
-        The number of rows to plan for. None takes that of `X_public`.
+        The number of persons to plan for. None takes that of `X_public`.
     n_repeats : int, default=20
     random_state : int, RandomState, Generator or None, default=None
 
     Returns
     -------
     Bunch
-        With ``eps``, and ``variance_kept`` and ``sin_theta``, which have a row for each eps and a
-        column for each repeat. The first is the variance along the private components over that
-        along the exact ones; the second, the sine of the largest angle between their spans.
+        With ``eps``, and arrays that have a row for each eps and a column for each repeat.
+        ``variance_kept`` is the variance along the private components over that along the exact
+        ones, and ``sin_theta`` the sine of the largest angle between their spans; both need a PCA
+        that leaves some component out. With `y`, ``score`` is the predictor's own, such as R² or
+        accuracy, on the held-out rows. Put ``inf`` in `eps_values` to see it with no privacy.
 
     Examples
     --------
@@ -71,46 +92,128 @@ def utility_curve(
     check_integer("n_samples", n_samples, 2, also=[None])
     check_integer("n_repeats", n_repeats, 1)
     check_seed(random_state)
-    rng, results = Randomness(random_state, "utility_curve").shuffler(), []
+    predicts = y is not None and _predicts(estimator)
+    if not (predicts or any(isinstance(step, Projection) for step in _opened(estimator))):
+        takes = "one of this library's PCA estimators, a predictor with y, or a Pipeline with one"
+        refuse("estimator", takes, estimator)
+    table, rng = (
+        public_table(X_public, y, persons, weights),
+        Randomness(random_state, "utility_curve").shuffler(),
+    )
+    results = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UtilityWarning)
         warnings.simplefilter("ignore", PrivacyWarning)
         for _ in range(n_repeats):
-            X = resample(X_public, n_samples=n_samples, random_state=int(rng.integers(2**32)))
-            exact, names, rows = _fitted(estimator, X, math.inf, rng)
-            if exact.n_components_ == exact.components_.shape[1] > 1:
-                raise ValueError(
-                    "This estimator keeps every component, and so all the variance at any eps. "
-                    "Set n_components to the number that you will use."
-                )
-            scored = analysed_rows(exact, rows)
-            scored, best = scored - scored.mean(axis=0) * bool(exact.mean_.any()), exact.components_
-            for eps in budgets:
-                found = _aligned(*_fitted(estimator, X, eps, rng)[:2], names)
-                kept = np.sum((scored @ found.T) ** 2) / (np.sum((scored @ best.T) ** 2) or 1.0)
-                results.append([kept, sin_theta(found, best) if found.any() else 1.0])
-    kept, sines = np.reshape(results, (n_repeats, len(budgets), 2)).T
-    return Bunch(eps=np.array(budgets, dtype=float), variance_kept=kept, sin_theta=sines)
+            order = rng.permutation(table.n)
+            held_out, pool = np.split(order, [math.ceil(_HELD_OUT * table.n) * predicts])
+            sample = table.of_persons(rng.choice(pool, n_samples or table.n))
+            test = table.of_persons(held_out, with_target=True) if predicts else None
+            results += _one_repeat(estimator, sample, test, budgets, rng)
+    measures = {
+        name: np.reshape([each[name] for each in results], (n_repeats, len(budgets))).T
+        for name in results[0]
+    }
+    return Bunch(eps=np.array(budgets, dtype=float), **measures)
 
 
-def _fitted(estimator: Any, X: Any, eps: float, rng: np.random.Generator) -> tuple[Any, Any, Any]:
-    """The last PCA of a copy with this total eps, the names of its columns, and its input."""
+def _one_repeat(
+    estimator: Any,
+    sample: Sample,
+    test: Sample | None,
+    budgets: list[float],
+    rng: np.random.Generator,
+) -> list[dict[str, float]]:
+    reference = None
+    if any(isinstance(step, Projection) for step in _opened(estimator)):
+        reference = _reference(_fitted(estimator, sample, math.inf, rng), sample)
+    if reference is None and test is None:
+        raise ValueError(
+            "This estimator keeps every component, and so all the variance at any eps. "
+            "Set n_components to the number that you will use."
+        )
+    results = []
+    for eps in budgets:
+        steps = _fitted(estimator, sample, eps, rng, whole=test is not None)
+        measures = {} if reference is None else _compared(steps, reference)
+        results.append(measures | ({} if test is None else {"score": _score(steps, test)}))
+    return results
+
+
+def _fitted(
+    estimator: Any, sample: Sample, eps: float, rng: np.random.Generator, *, whole: bool = False
+) -> list[Any]:
+    """The steps of a copy with this total eps. Unless `whole`, they end with the last PCA's."""
     copy = clone(estimator)
     _deal_out(copy, eps, rng)
     steps = _steps(copy)
-    ends = [at for at, step in enumerate(steps) if isinstance(step, Projection | PrivateGridSearch)]
-    if not ends:
-        refuse(
-            "estimator", "one of this library's PCA estimators, or a Pipeline with one", estimator
-        )
+    while not (whole or any(isinstance(each, Projection) for each in _opened(steps[-1]))):
+        steps.pop()
+    X = sample.X
+    for place, step in enumerate(steps):
+        X = steps[place - 1].transform(X) if place else X
+        step.fit(X, sample.y, **(sample.beside if is_ours(step) else {}))
+    return [leaf for step in steps for leaf in _steps(final(step))]
+
+
+def _last_pca(steps: list[Any]) -> tuple[list[Any], Any, Any]:
+    """The steps before it, itself, and the names of its columns."""
+    place = max(at for at, step in enumerate(steps) if isinstance(step, Projection))
     names = None
-    for step in steps[: ends[-1]]:
-        X = step.fit_transform(X)
-        names = (
-            step.get_feature_names_out(names) if hasattr(step, "get_feature_names_out") else None
-        )
-    pca = final(steps[ends[-1]].fit(X))
-    return pca, getattr(pca, "encoded_feature_names_", None) if names is None else names, X
+    for step in steps[:place]:
+        named = hasattr(step, "get_feature_names_out")
+        names = step.get_feature_names_out(names) if named else None
+    own = getattr(steps[place], "encoded_feature_names_", None)
+    has_levels = bool(steps[place]._subspace().levels)
+    return steps[:place], steps[place], own if names is None or has_levels else names
+
+
+def _reference(steps: list[Any], sample: Sample) -> _Reference | None:
+    earlier, pca, names = _last_pca(steps)
+    if pca.n_components_ == pca.components_.shape[1] > 1:
+        return None
+    rows, weights = analysed_rows(pca, _through(earlier, sample.X)), sample.beside.get("weights")
+    rows -= np.average(rows, axis=0, weights=weights) * bool(pca.mean_.any())
+    return _Reference(
+        pca.components_, names, rows if weights is None else rows * np.sqrt(weights)[:, None]
+    )
+
+
+def _compared(steps: list[Any], reference: _Reference) -> dict[str, float]:
+    best, names, rows = reference
+    found = _aligned(*_last_pca(steps)[1:], names)
+    return {
+        "variance_kept": np.sum((rows @ found.T) ** 2) / (np.sum((rows @ best.T) ** 2) or 1.0),
+        "sin_theta": sin_theta(found, best) if found.any() else 1.0,
+    }
+
+
+def _score(steps: list[Any], test: Sample) -> float:
+    weights = test.beside.get("weights")
+    options = {} if weights is None else {"sample_weight": weights}
+    return steps[-1].score(_through(steps[:-1], test.X), test.y, **options)
+
+
+def _through(steps: list[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def _predicts(estimator: Any) -> bool:
+    steps = _opened(estimator)
+    return (
+        bool(steps) and is_ours(steps[-1]) and (is_regressor(steps[-1]) or is_classifier(steps[-1]))
+    )
+
+
+def _opened(estimator: Any) -> list[Any]:
+    """The steps, with those of each search in its place."""
+    return [
+        leaf
+        for step in _steps(estimator)
+        for leaf in (_steps(step.estimator) if isinstance(step, PrivateGridSearch) else [step])
+    ]
 
 
 def _steps(estimator: Any) -> list[Any]:
@@ -124,7 +227,7 @@ def _deal_out(estimator: Any, eps: float, rng: np.random.Generator) -> None:
     ours = [each for each in [estimator, *estimator.get_params().values()] if is_ours(each)]
     for step in ours:
         step.set_params(accountant=None, random_state=int(rng.integers(2**63)))
-    searched = [step.estimator for step in ours if isinstance(step, PrivateGridSearch)]
+    searched = [x for step in ours if isinstance(step, PrivateGridSearch) for x in _opened(step)]
     spending = [step for step in ours if step._spends and not any(step is x for x in searched)]
     costs = [asked_mu(step) for step in spending]
     delta = max((step.delta for step in spending), default=0.0)

@@ -1,8 +1,16 @@
 """Pictures drawn from released values alone. They need the ``plot`` extra."""
 
+from skdppca.plot._arrows import BiplotDisplay, CorrelationCircleDisplay
 from skdppca.plot._loadings import LoadingsDisplay
 from skdppca.plot._scores import ScoreDisplay
 from skdppca.plot._scree import ScreeDisplay
 from skdppca.plot._utility import UtilityCurveDisplay
 
-__all__ = ["LoadingsDisplay", "ScoreDisplay", "ScreeDisplay", "UtilityCurveDisplay"]
+__all__ = [
+    "BiplotDisplay",
+    "CorrelationCircleDisplay",
+    "LoadingsDisplay",
+    "ScoreDisplay",
+    "ScreeDisplay",
+    "UtilityCurveDisplay",
+]

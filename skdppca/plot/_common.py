@@ -6,17 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.validation import check_is_fitted
-
-from skdppca._estimators.base import final, fit_of, is_ours
-from skdppca._estimators.pipelines import steps_of
-from skdppca._fitted.composition import has_cache, nested, opened
 from skdppca._support.extras import needs_extra
 from skdppca.privacy import PrivacyReport
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+ELLIPSE_RADIUS = math.sqrt(-2 * math.log(0.05))  # holds 95% of a standard Gaussian in the plane
+_LONGEST_LABEL = 27  # characters
 _MARKERS = "os^Dv*"
 _UNNAMED = r"|_nolegend_|_container\d+"  # matplotlib's labels for what has none
 
@@ -37,32 +33,17 @@ def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
-    """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
-    steps = steps_of(fitted)
-    cache = next((each.memory for each in nested(fitted) if has_cache(each)), None)
-    for position, step in reversed(list(enumerate(steps))):
-        if is_ours(step):
-            check_is_fitted(step)
-            step = final(step)
-            if hasattr(step, attribute):
-                return step, make_pipeline(*steps[: position + 1], memory=cache)
-    raise ValueError(f"This display needs a fitted skdppca estimator with {attribute}.")
+def checked_names(given: Sequence[Any] | None, own: list[str]) -> list[Any]:
+    if given is not None and len(given) != len(own):
+        raise ValueError(f"feature_names must hold {len(own)} names.")
+    return own if given is None else list(given)
 
 
-def column_names(step: Any, fitted: Any) -> list[str]:
-    """The columns that one of our steps analysed. `fitted` is the step, or what holds it."""
-    fit, steps = fit_of(step), opened(steps_of(fitted))
-    names = fit.layout.names or fit.layout.keys
-    if getattr(fit.values, "levels", None):
-        names = step.encoded_feature_names_
-    elif names is None and step in steps:
-        # Each step is asked in turn, as the ones in between may have been fitted on arrays.
-        for earlier in steps[: steps.index(step)]:
-            if hasattr(earlier, "get_feature_names_out"):
-                names = earlier.get_feature_names_out(names)
-        names = names if names is not None and len(names) == fit.layout.d else None
-    return [f"x{i}" for i in range(fit.layout.d)] if names is None else [*map(str, names)]
+def shortened(name: str) -> str:
+    """Short enough for a picture, and with no character that would break an SVG."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    half = _LONGEST_LABEL // 2  # The end may name a level.
+    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
 
 
 def axis_names(histogram: Any) -> list[str]:
@@ -80,13 +61,16 @@ def budget_text(privacy: PrivacyReport) -> str:
     return f"ε = {rounded_up(privacy.eps)}, δ = {rounded_up(privacy.delta)}"
 
 
+def guarantee_text(privacy: PrivacyReport) -> str:
+    private = math.isfinite(privacy.eps)
+    return budget_text(privacy) + ", seeded" * privacy.seeded if private else "not private"
+
+
 def add_caption(ax: Any, privacy: PrivacyReport | None, name: str | None = None) -> None:
     """Write the guarantee above the axes, under those of earlier plots on them."""
     if privacy is None:
         return
-    text = "not private"
-    if math.isfinite(privacy.eps):
-        text = budget_text(privacy) + ", seeded" * privacy.seeded
+    text = guarantee_text(privacy)
     lines = [*ax.get_title(loc="right").splitlines(), f"{name}: {text}" if name else text]
     ax.set_title("\n".join(lines), loc="right", fontsize="small", color="0.3", **AS_TYPED)
 

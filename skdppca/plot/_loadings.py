@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from skdppca._fitted.columns import columns_of, find_step
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_integer
 from skdppca._support.typing import Array
-from skdppca.plot._common import AS_TYPED, add_caption, axes_or_new, column_names, find_step
+from skdppca.plot._common import AS_TYPED, add_caption, axes_or_new, checked_names
 from skdppca.privacy import PrivacyReport
 
 
@@ -53,10 +54,7 @@ class LoadingsDisplay:
     ) -> Self:
         """Draw a fitted estimator, search or pipeline. `options` are those of `plot`."""
         step, chain = find_step(fitted, "components_")
-        if feature_names is None:
-            feature_names = column_names(step, fitted)
-        if len(feature_names) != step.components_.shape[1]:
-            raise ValueError(f"feature_names must hold {step.components_.shape[1]} names.")
+        feature_names = checked_names(feature_names, columns_of(step, fitted).names)
         intervals = step.component_intervals() if hasattr(step, "component_intervals") else None
         return cls(
             step.components_, feature_names, intervals=intervals, privacy=privacy_spent(chain)

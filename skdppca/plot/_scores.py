@@ -6,22 +6,21 @@ import numpy as np
 
 from skdppca._analysis.histogram import moments
 from skdppca._estimators.histogram import PrivateScoreHistogram, drawn_counts
+from skdppca._fitted.columns import find_step
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_option, refuse
 from skdppca._support.typing import Array
 from skdppca.plot._common import (
     AS_TYPED,
     COLOURS,
+    ELLIPSE_RADIUS,
     add_caption,
     add_legend,
     axes_or_new,
     axis_names,
-    find_step,
     style,
 )
 from skdppca.privacy import PrivacyReport
-
-_ELLIPSE_LEVEL = -2 * np.log(0.05)  # the squared radius that holds 95% of a Gaussian
 
 
 class _Series(NamedTuple):
@@ -150,7 +149,7 @@ class ScoreDisplay:
                     mean, covariance = moments(cells, edges)
                     values, vectors = np.linalg.eigh(covariance)
                     angle = np.degrees(np.arctan2(vectors[1, 0], vectors[0, 0]))
-                    width, height = 2 * np.sqrt(_ELLIPSE_LEVEL * values)
+                    width, height = 2 * ELLIPSE_RADIUS * np.sqrt(values)
                     colour = each.style["color"]
                     ax.add_patch(
                         Ellipse(

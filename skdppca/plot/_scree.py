@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from skdppca._analysis.loadings import released_variances
+from skdppca._fitted.columns import find_step
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_option
 from skdppca._support.typing import Array
-from skdppca.plot._common import add_caption, axes_or_new, find_step, labelled_line
+from skdppca.plot._common import add_caption, axes_or_new, labelled_line
 from skdppca.privacy import PrivacyReport
 
 _LABELS = {
@@ -15,15 +17,23 @@ _LABELS = {
     "ratio": "Share of the variance",
     "cumulative": "Cumulative share of the variance",
 }
+_MOST_ON_LINEAR_AXIS = 50  # variances; past that, the kept ones would be squeezed out of sight
 
 
 class ScreeDisplay:
     """Released variances, with bars of two standard deviations of their privacy noise.
 
+    The kept ones have filled markers, and the others that the fit released have open ones. A
+    dashed line is the mean variance of the directions that were released only as a sum.
+
     Parameters
     ----------
     variances, ratios, noise : ndarray of shape (n_components,)
-        The variances, their shares of the total, and the deviation of their noise.
+        The kept variances, their shares of the total, and the deviation of their noise.
+    dropped : (variances, ratios, noise), optional
+        The same for the components that were not kept.
+    rest : float, optional
+        The mean variance of all other directions.
     name : str, optional
         The label in the legend.
     privacy : PrivacyReport, optional
@@ -32,6 +42,9 @@ class ScreeDisplay:
     Attributes
     ----------
     ax_, figure_, line_ : matplotlib Axes, Figure and Line2D
+        The line is that of the kept variances.
+    dropped_line_ : Line2D or None
+        It runs through all variances, if any was dropped.
     """
 
     def __init__(
@@ -40,12 +53,16 @@ class ScreeDisplay:
         ratios: Array,
         noise: Array,
         *,
+        dropped: tuple[Array, Array, Array] | None = None,
+        rest: float | None = None,
         name: str | None = None,
         privacy: PrivacyReport | None = None,
     ) -> None:
         self.variances = variances
         self.ratios = ratios
         self.noise = noise
+        self.dropped = dropped
+        self.rest = rest
         self.name = name
         self.privacy = privacy
 
@@ -55,10 +72,7 @@ class ScreeDisplay:
     ) -> Self:
         """Draw a fitted estimator, search or pipeline. `options` are those of `plot`."""
         step, chain = find_step(fitted, "components_")
-        values = step.explained_variance_, step.explained_variance_ratio_
-        display = cls(
-            *values, step.explained_variance_std_, name=name, privacy=privacy_spent(chain)
-        )
+        display = scree_of(step, cls, name=name, privacy=privacy_spent(chain))
         return display.plot(ax, **options)
 
     def plot(
@@ -90,23 +104,55 @@ class ScreeDisplay:
         """
         check_option("kind", kind, list(_LABELS))
         name, ax = self.name if name is None else name, axes_or_new(ax)
-        values, noise = self._curve(kind)
-        positions, bars = np.arange(1, len(values) + 1), 2 * noise if show_noise else None
-        line, name = labelled_line(ax, positions, values, bars, name, line_options)
-        ax.set(xlabel="Component", ylabel=_LABELS[kind])
+        (values, noise), k = self._curve(kind), len(self.variances)
+        positions, bars = np.arange(1, len(values) + 1), 2 * noise
+        line, name = labelled_line(
+            ax, positions[:k], values[:k], bars[:k] if show_noise else None, name, line_options
+        )
+        faint = {"color": line.get_color(), "alpha": 0.6, "linewidth": 0.8, "zorder": 1.9}
+        self.dropped_line_ = None
+        if len(values) > k:
+            open_markers = {"marker": line.get_marker(), "ms": 4, "markerfacecolor": "white"}
+            (self.dropped_line_,) = ax.plot(positions, values, **faint, **open_markers)
+            if show_noise:
+                ax.vlines(positions[k:], (values - bars)[k:], (values + bars)[k:], **faint)
+        if self.rest is not None and kind == "variance":
+            ax.axhline(self.rest, linestyle="--", **faint)
+            ax.update_datalim([(1, self.rest)])
+        note = f" ({k} kept, with filled markers)" * (len(values) > k and ax.get_legend() is None)
+        ax.set(xlabel="Component" + note, ylabel=_LABELS[kind])
         ax.update_datalim([(1, 0)])
+        if len(values) > _MOST_ON_LINEAR_AXIS:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:g}")
+        elif ax.get_xscale() == "linear":
+            ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.autoscale_view()
-        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         add_caption(ax, self.privacy if show_privacy else None, name)
         self.ax_, self.figure_, self.line_ = ax, ax.figure, line
         return self
 
+    def _released(self) -> tuple[Array, ...]:
+        """The variances, ratios and noise of the kept components, and then of the others."""
+        kept = self.variances, self.ratios, self.noise
+        return tuple(map(np.append, kept, self.dropped or ([], [], [])))
+
     def _curve(self, kind: str) -> tuple[Array, Array]:
+        variances, ratios, noise = self._released()
         if kind == "variance":
-            return self.variances, self.noise
-        own = (self.noise * (self.ratios.sum() / (self.variances.sum() or 1.0))) ** 2
-        shares, inside = (
-            (self.ratios, own) if kind == "ratio" else (self.ratios.cumsum(), own.cumsum())
-        )
+            return variances, noise
+        own = (noise * (ratios.sum() / (variances.sum() or 1.0))) ** 2
+        shares, inside = (ratios, own) if kind == "ratio" else (ratios.cumsum(), own.cumsum())
         # A share's own noise is in the total too, so it partly cancels.
         return shares, np.sqrt((1 - shares) ** 2 * inside + shares**2 * np.abs(own.sum() - inside))
+
+
+def scree_of(pca: Any, kind: Any = ScreeDisplay, **labels: Any) -> Any:
+    """The display of a fitted PCA, not yet drawn."""
+    kept = pca.explained_variance_, pca.explained_variance_ratio_, pca.explained_variance_std_
+    (k, d), variances = pca.components_.shape, pca._subspace().variances
+    values, ratios, noise = (each[k:] for each in released_variances(variances))
+    others, rest = min(pca.n_samples_, d) - k, None
+    if others > len(values):
+        rest = max(variances.rest * others - values.sum(), 0.0) / (others - len(values))
+    return kind(*kept, dropped=(values, ratios, noise), rest=rest, **labels)

@@ -9,7 +9,11 @@ from skdppca._support.checks import check_option
 from skdppca._support.typing import Array
 from skdppca.plot._common import axes_or_new, labelled_line
 
-_LABELS = {"variance_kept": "Share of the variance kept", "sin_theta": "Sine of the largest angle"}
+_LABELS = {
+    "variance_kept": "Share of the variance kept",
+    "sin_theta": "Sine of the largest angle",
+    "score": "Score on held-out rows",
+}
 
 
 class UtilityCurveDisplay:
@@ -18,7 +22,7 @@ class UtilityCurveDisplay:
     Parameters
     ----------
     eps : ndarray of shape (n_eps,)
-    variance_kept, sin_theta : ndarray of shape (n_eps, n_repeats)
+    variance_kept, sin_theta, score : ndarray of shape (n_eps, n_repeats), optional
     name : str, optional
         The label in the legend.
 
@@ -28,11 +32,18 @@ class UtilityCurveDisplay:
     """
 
     def __init__(
-        self, eps: Array, variance_kept: Array, sin_theta: Array, *, name: str | None = None
+        self,
+        eps: Array,
+        variance_kept: Array | None = None,
+        sin_theta: Array | None = None,
+        *,
+        score: Array | None = None,
+        name: str | None = None,
     ) -> None:
         self.eps = eps
         self.variance_kept = variance_kept
         self.sin_theta = sin_theta
+        self.score = score
         self.name = name
 
     @classmethod
@@ -42,6 +53,9 @@ class UtilityCurveDisplay:
         X_public: Any,
         eps_values: Any,
         *,
+        y: Any = None,
+        persons: Any = None,
+        weights: Any = None,
         n_samples: int | None = None,
         n_repeats: int = 20,
         random_state: Any = None,
@@ -51,14 +65,16 @@ class UtilityCurveDisplay:
     ) -> Self:
         """Compute `skdppca.utility_curve` and draw it. `options` are those of `plot`."""
         settings = {"n_samples": n_samples, "n_repeats": n_repeats, "random_state": random_state}
-        curve = utility_curve(estimator, X_public, eps_values, **settings)
+        curve = utility_curve(
+            estimator, X_public, eps_values, y=y, persons=persons, weights=weights, **settings
+        )
         return cls(**curve, name=name).plot(ax, **options)
 
     def plot(
         self,
         ax: Any = None,
         *,
-        kind: str = "variance_kept",
+        kind: str | None = None,
         name: str | None = None,
         **line_options: Any,
     ) -> Self:
@@ -67,7 +83,8 @@ class UtilityCurveDisplay:
         Parameters
         ----------
         ax : matplotlib Axes, optional
-        kind : {"variance_kept", "sin_theta"}, default="variance_kept"
+        kind : {"variance_kept", "sin_theta", "score"} or None, default=None
+            None draws the score if there is one, and otherwise the variance kept.
         name : str, optional
             Replaces the display's name.
         **line_options
@@ -77,7 +94,9 @@ class UtilityCurveDisplay:
         -------
         self
         """
-        check_option("kind", kind, list(_LABELS))
+        if kind is None:
+            kind = "variance_kept" if self.score is None else "score"
+        check_option("kind", kind, [each for each in _LABELS if getattr(self, each) is not None])
         ax, order = axes_or_new(ax), np.argsort(self.eps)
         eps = np.asarray(self.eps)[order]
         low, median, high = np.quantile(

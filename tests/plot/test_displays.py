@@ -5,11 +5,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skdppca import GDPPCA, PrivateScoreHistogram, PrivateScree, PrivateStandardScaler
+from skdppca import GDPPCA, PrivatePCA, PrivateScoreHistogram, PrivateScree, PrivateStandardScaler
 from skdppca._estimators.histogram import drawn_counts
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 from tests.support.estimators import SEARCH, configured
@@ -35,6 +36,30 @@ def test_scree_draws_the_released_values(kind, X):
     if kind == "variance":
         bars = [np.ptp(bar[:, 1]) for bar in display.ax_.collections[0].get_segments()]
         np.testing.assert_allclose(bars, 4 * pca.explained_variance_std_)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "released"),
+    [
+        (PrivatePCA(2), 4),
+        (PrivatePCA(0.8), 4),
+        (GDPPCA(n_components=0.8), 4),
+        (GDPPCA(n_components=2), 2),
+    ],
+)
+def test_scree_shows_every_released_variance_and_marks_the_kept_ones(estimator, released, X):
+    pca = clone(estimator).set_params(eps=4).fit(X)
+    display = ScreeDisplay.from_estimator(pca)
+    np.testing.assert_allclose(display.line_.get_ydata().astype(float), pca.explained_variance_)
+    if released == 2:
+        assert display.dropped_line_ is None
+        assert display.ax_.lines[-1].get_ydata()[0] == pytest.approx(0.625, rel=0.3)
+    else:
+        np.testing.assert_allclose(display.dropped_line_.get_ydata(), [9, 4, 1, 0.25], rtol=0.3)
+        assert display.dropped_line_.get_markerfacecolor() != display.line_.get_markerfacecolor()
+        assert display.plot(kind="cumulative").dropped_line_.get_ydata()[-1] == pytest.approx(
+            1, abs=1e-3
+        )
 
 
 def test_methods_share_an_axis(X):

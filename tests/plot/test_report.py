@@ -19,6 +19,8 @@ from skdppca import (
     GDPPCA,
     BudgetAccountant,
     PrivateCovariance,
+    PrivateLinearRegression,
+    PrivateLogisticRegression,
     PrivateOneHotEncoder,
     PrivatePCA,
     PrivateScoreHistogram,
@@ -31,6 +33,7 @@ from skdppca import (
     write_report,
 )
 from tests.support.estimators import ESTIMATORS, SPIKED, configured, each
+from tests.support.tables import survey
 
 SCRIPT = "<script>alert(1)</script>"
 HOSTILE = [
@@ -73,7 +76,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(X, tmp_path):
     figures, page = plt.get_fignums(), Page(pipeline, tmp_path)
     assert all(name in page.text for name in HOSTILE[:3])
     assert f"The scale of columns ['{SCRIPT}']" in page.text
-    assert (len(page.pictures), SCRIPT in page.pictures[2]) == (3, True)
+    assert (len(page.pictures), SCRIPT in page.pictures[3]) == (4, True)
     assert not page.tags & {"script", "iframe", "object", "a"}
     assert all(link.startswith("data:") for link in page.links)
     assert not re.search(r"https?:|url\(|@import", page.source)
@@ -135,6 +138,36 @@ def test_a_loaded_model_has_the_same_page_to_the_byte(X, tmp_path):
     assert Page(load(tmp_path / "model.json"), tmp_path).source == Page(fitted, tmp_path).source
 
 
+def test_the_users_plot_settings_do_not_reach_the_page(X, tmp_path, monkeypatch):
+    fitted = make_pipeline(PrivatePCA(2), PrivateScoreHistogram()).fit(X)
+    usual = Page(fitted, tmp_path).source
+    monkeypatch.chdir(tmp_path)
+    with plt.rc_context({"text.usetex": True, "svg.image_inline": False, "font.size": 30}):
+        assert Page(fitted, tmp_path).source == usual
+        assert plt.rcParams["text.usetex"]
+    assert [each.name for each in tmp_path.iterdir()] == ["report.html"]
+
+
+def test_the_page_leads_with_what_was_found(rng, tmp_path):
+    frame = survey(20_000, rng)
+    pipeline = make_pipeline(PrivatePCA(2, standardize=True), PrivateLogisticRegression())
+    page = Page(pipeline.fit(frame, frame["height"] > 170), tmp_path)
+    found = page.text[page.text.index("What was found") : page.text.index("Warnings")]
+    first, second = re.findall(r"PC\d \(\d+%\) (.*?)\.", found)
+    assert {"income", "rooms", "debt"} <= set(re.findall(r"\w+", first)) - set(second.split())
+    assert re.search("rises.*debt.*falls.*income|rises.*income.*falls.*debt", first)
+    assert "The chance of “1” rises most with PC2." in found.replace("True", "1")
+    assert re.search(r"<details><summary>Where the privacy budget went", page.source)
+
+
+@each([PrivatePCA(2, standardize=True), PrivateCovariance(), PrivateLinearRegression()])
+def test_a_pooled_level_is_shown_only_if_it_holds_people(estimator, rng, tmp_path):
+    frame = survey(20_000, rng)
+    frame.loc[:3999, "school"] = np.arange(4000).astype(str)
+    text = Page(clone(estimator).fit(frame, rng.normal(size=len(frame))), tmp_path).text
+    assert ("school_infrequent" in text, "sex_infrequent" in text) == (True, False)
+
+
 def test_warnings_are_shown(X, tmp_path):
     with pytest.warns(UtilityWarning) as caught:
         text = Page(GDPPCA(eps=0.1, delta=0.01).fit(X[:200]), tmp_path).text
@@ -188,4 +221,6 @@ def test_what_is_refused_writes_nothing(X, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "jinja2", None)
     with pytest.raises(ImportError, match="'plot' extra"):
         write_report(GDPPCA().fit(X), path)
+    with pytest.raises(ImportError, match="'interactive' extra"):
+        write_report(GDPPCA().fit(X), path, interactive=True)
     assert not list(tmp_path.iterdir())

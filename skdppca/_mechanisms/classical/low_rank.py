@@ -291,7 +291,7 @@ def _subspace(
     values, noise, axes = analysis.spectrum(scatter)
     rest, rest_std = np.maximum(outside, 0) * to_table**2 / scales.observed.mean()
     falling = Noisy(np.append(values, rest), np.append(noise, rest_std))
-    variances = top_variances(falling, settings, rows.n, rows.d)
+    variances = top_variances(falling, settings, rows.n, rows.d, len(values))
     # Noise in the basis matters more the closer a variance is to those outside it.
     nearness = np.minimum(variances.rest / np.maximum(values[:k], 1e-300), 0.9)
     return Subspace(

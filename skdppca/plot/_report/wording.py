@@ -10,7 +10,8 @@ from skdppca._estimators.base import LARGEST_USUAL_EPS, fit_of
 from skdppca._fitted.composition import opened
 from skdppca._records import Layout
 from skdppca.plot._common import budget_text, rounded_up
-from skdppca.plot._tables import MOST_COMPONENTS
+from skdppca.plot._report.tables import MOST_COMPONENTS
+from skdppca.plot._scree import ScreeDisplay
 from skdppca.privacy import PrivacyReport
 
 _FALSE_ALARMS = 0.05
@@ -33,6 +34,27 @@ _BASELINES = {
     "InputPerturbationPCA": "clipped rows with noise added to each",
     "SpikedCovariancePCA": "a noisy projector (Cai, Xia and Zha 2024)",
 }
+LOADINGS = (
+    "A loading is the weight of a column in a component. Columns with large loadings of one sign "
+    "rise and fall together. The sign of a whole component is arbitrary."
+)
+CIRCLE = (
+    "Each arrow shows a column's correlations with the first two components, and the shade at its "
+    "tip how far the added noise may have moved it. Long arrows that point the same way are "
+    "columns that go together. "
+)
+VARIABLES = (
+    "A column's contribution is its share of a component. Its cos² is the share of its own "
+    "variance that the component holds or, for a category, the share of the component's variance "
+    "that lies between its levels."
+)
+EXPLORE = (
+    "A scaled loading is a column's weight in a component, times the component's standard "
+    "deviation. The 30 longest are drawn as arrows, and the shade at a tip shows how far the added "
+    "noise may have moved it. A rotation turns the components so that each has a few large "
+    "loadings; promax lets them be correlated. Intervals after a rotation take its angles as "
+    "given. Nothing here fits again, or costs any privacy."
+)
 
 
 def detection_rate(privacy: PrivacyReport) -> str:
@@ -73,6 +95,26 @@ def on_coefficients(model: Any) -> str:
     )
 
 
+def on_scree(scree: ScreeDisplay) -> str:
+    return (
+        "A component is a weighted sum of the columns. The scree shows how much of the table's "
+        "variation each one holds, and the bars how far the added noise may have moved that."
+        + " Filled markers are the components that were kept."
+        * bool(scree.dropped and len(scree.dropped[0]))
+        + " The dashed line is the mean of all other directions." * (scree.rest is not None)
+    )
+
+
+def on_scores(histogram: Any, *, interactive: bool) -> str:
+    groups = " A cell has the colour of its largest group."
+    if interactive:
+        groups = " The cells count the groups that are switched on, and a dot is a group's mean."
+    return (
+        "A score is a row's place along a component. Each cell shows a noisy count of the scores "
+        "in it, so no single row is drawn."
+    ) + groups * bool(histogram.groups_ and histogram.n_features_in_ > 1)
+
+
 def on_clipping(steps: Sequence[Any]) -> str:
     return (
         " Extreme values were pulled in to protect their owners. Where columns have long tails, "
@@ -83,15 +125,20 @@ def on_clipping(steps: Sequence[Any]) -> str:
 def on_levels(pca: Any) -> str:
     return (
         " A column of categories has one line for each of its values, or levels. Levels too rare "
-        "to name safely are pooled as “infrequent”, which can raise the components' shares."
+        "to name safely are pooled as “infrequent”, which can raise the components' shares. "
+        "That line is left out where it is only noise. A level marked “too rare” was not analysed."
     ) * bool(fit_of(pca).values.levels)
 
 
-def on_turned_components(pca: Any) -> str:
+def turned_far(pca: Any) -> list[int]:
     if not (hasattr(pca, "component_errors") and pca.privacy_.mu < math.inf):
-        return ""
+        return []
     errors = pca.component_errors()[:MOST_COMPONENTS]
-    names = [f"PC{place + 1}" for place, error in enumerate(errors) if error > _TURNED_FAR]
+    return [place for place, error in enumerate(errors) if error > _TURNED_FAR]
+
+
+def on_turned_components(pca: Any) -> str:
+    names = [f"PC{place + 1}" for place in turned_far(pca)]
     return (
         f" Do not interpret {', '.join(names)} in detail: the noise may have turned "
         f"{'them' if names[1:] else 'it'} far. Components of nearly equal variance turn easily "

@@ -7,11 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdppca._estimators.base import fit_of
+from skdppca._fitted.columns import Columns, component_names
+from skdppca._fitted.summary import summarized
+from skdppca._support.typing import Array
 from skdppca.plot._common import axis_names
+from skdppca.plot._scree import ScreeDisplay
 from skdppca.privacy import PrivacyReport
 
 # A page stays readable, and a wide table's stays small. `save` keeps everything.
-MOST_COMPONENTS, MOST_ROWS, _MOST_CORRELATIONS = 10, 100, 30
+MOST_COMPONENTS = 10
+MOST_ROWS = 100
+_MOST_CORRELATIONS = 30
+_DROPPED_LISTED = 3  # variances after the kept ones, to show how far the next ones fall
 # A group's mean is mostly noise unless its size is this many deviations of the sum of its cells.
 _LEAST_GROUP = 2
 
@@ -28,6 +35,7 @@ class Table(NamedTuple):
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    note: str = "interval"  # what the cells' notes are
 
 
 def _table(caption: str, header: Sequence[str], columns: Sequence[Sequence[Any]], of: int) -> Table:
@@ -53,21 +61,40 @@ def _with_bar(value: float, bar: float) -> Cell:
     return Cell(f"{value:z,.{places}f}", f"± {bar:,.{places}f}")
 
 
-def variances(pca: Any) -> Table:
-    values, noise = pca.explained_variance_, 2 * pca.explained_variance_std_
-    shares = pca.explained_variance_ratio_
+def variances(scree: ScreeDisplay) -> Table:
+    kept = len(scree.variances)
+    values, shares, noise = (each[: kept + _DROPPED_LISTED] for each in scree._released())
     columns: list[list[Any]] = [
-        [f"PC{place + 1}" for place in range(len(values))],
-        list(map(_with_bar, values[:MOST_ROWS], noise)),
+        [x + " (not kept)" * (at >= kept) for at, x in enumerate(component_names(len(values)))],
+        list(map(_with_bar, values[:MOST_ROWS], 2 * noise)),
         *([f"{share:.1%}" for share in each] for each in (shares, shares.cumsum())),
     ]
     header = ["PC", "Variance", "Share", "Cumulative"]
     return _table("Variances, ± two standard deviations of the noise", header, columns, len(values))
 
 
-def loadings(pca: Any, names: Sequence[Any]) -> Table:
-    components = pca.components_[:MOST_COMPONENTS]
-    shown = np.sort(np.argsort(-(components**2).sum(axis=0), kind="stable")[:MOST_ROWS])
+def variables(pca: Any, columns: Columns) -> Table:
+    summary, first = summarized(pca._subspace(), columns), slice(MOST_COMPONENTS)
+    shown = _heaviest(summary.contributions[:, first].sum(axis=1))
+    cells = [
+        [Cell(f"{share:.1%}", f"{cos2:.2f}") for share, cos2 in zip(*each, strict=True)]
+        for each in zip(summary.contributions[shown].T[first], summary.cos2[shown].T, strict=False)
+    ]
+    header, caption = (
+        ["Column", *component_names(len(cells))],
+        "Contributions, with cos² under each",
+    )
+    table = _table(caption, header, [summary.names[shown], *cells], len(summary.names))
+    return table._replace(note="cos²")
+
+
+def _heaviest(weights: Array) -> Array:
+    return np.sort(np.argsort(-weights, kind="stable")[:MOST_ROWS])
+
+
+def loadings(pca: Any, columns: Columns) -> Table:
+    components, names = pca.components_[:MOST_COMPONENTS], columns.names
+    shown = columns.shown[_heaviest((components[:, columns.shown] ** 2).sum(axis=0))]
     caption, cells = "Loadings", [[Cell(f"{x:z.2f}") for x in each[shown]] for each in components]
     if hasattr(pca, "component_intervals") and pca.privacy_.mu < np.inf:
         caption += ", with 95% intervals; bold ones exclude 0"
@@ -80,12 +107,13 @@ def loadings(pca: Any, names: Sequence[Any]) -> Table:
         ]
     if len(components) < pca.n_components_:
         caption += f"; the first {len(components)} of {pca.n_components_} components"
-    header = ["Column", *(f"PC{place + 1}" for place in range(len(components)))]
-    return _table(caption, header, [[names[at] for at in shown], *cells], len(names))
+    header = ["Column", *component_names(len(components))]
+    return _table(caption, header, [[names[at] for at in shown], *cells], len(columns.shown))
 
 
-def of_columns(step: Any, names: list[str]) -> list[Table]:
+def of_columns(step: Any, analysed: Columns) -> list[Table]:
     """What a step released of single columns, and of their correlations."""
+    names, shown = analysed.shown_names, analysed.shown
     if hasattr(step, "categories_"):
         levels = [
             ", ".join("missing" if x is None else str(x) for x in each[:MOST_ROWS])
@@ -100,7 +128,7 @@ def of_columns(step: Any, names: list[str]) -> list[Table]:
     }
     if hasattr(step, "covariance_"):
         known["Scale"] = np.sqrt(np.diag(step.covariance_))
-    columns = {name: _numbers(values) for name, values in known.items() if values is not None}
+    columns = {name: _numbers(x[shown]) for name, x in known.items() if x is not None}
     caption = f"Estimates by {type(step).__name__}"
     if getattr(fit_of(step).values, "levels", None):
         caption += (
@@ -109,26 +137,34 @@ def of_columns(step: Any, names: list[str]) -> list[Table]:
         )
     tables = [_table(caption, ["Column", *columns], [names, *columns.values()], len(names))]
     return tables * bool(columns) + (
-        [_correlations(step, names)] if hasattr(step, "covariance_") else []
+        [_correlations(step, analysed)] if hasattr(step, "covariance_") else []
     )
 
 
-def _correlations(fitted: Any, names: list[Any]) -> Table:
-    shown = slice(_MOST_CORRELATIONS)
-    scales = np.sqrt(np.diag(fitted.covariance_)[shown])
-    bars = 2 * fitted.covariance_std_[shown, shown] / np.maximum(np.outer(scales, scales), 1e-300)
-    np.fill_diagonal(bars, 0)
+def correlation_bars(fitted: Any, places: Array) -> Array:
+    scales = np.sqrt(np.diag(fitted.covariance_)[places])
+    noise = fitted.covariance_std_[np.ix_(places, places)] * (1 - np.eye(len(places)))
+    return 2 * noise / np.maximum(np.outer(scales, scales), 1e-300)
+
+
+def _correlations(fitted: Any, columns: Columns) -> Table:
+    shown, names = columns.shown[:_MOST_CORRELATIONS], columns.shown_names[:_MOST_CORRELATIONS]
+    values, bars = fitted.correlation_[np.ix_(shown, shown)], correlation_bars(fitted, shown)
     cells = [
         [Cell(f"{x:z.2f}", f"± {bar:.2f}" * bool(bar)) for x, bar in zip(*column, strict=True)]
-        for column in zip(fitted.correlation_[shown, shown], bars, strict=True)
+        for column in zip(values, bars, strict=True)
     ]
     caption = "Correlations, ± about two standard deviations of the noise"
-    return _table(caption, ["Column", *map(str, names[shown])], [names[shown], *cells], len(names))
+    return _table(caption, ["Column", *names], [names, *cells], len(columns.shown))
+
+
+def clear_groups(histogram: Any) -> Array:
+    noise = histogram.counts_std_ * math.sqrt(histogram.counts_[0].size)
+    return histogram.group_sizes_ > _LEAST_GROUP * noise
 
 
 def groups(histogram: Any) -> Table:
-    sizes = histogram.group_sizes_
-    is_clear = sizes > _LEAST_GROUP * histogram.counts_std_ * math.sqrt(histogram.counts_[0].size)
+    sizes, is_clear = histogram.group_sizes_, clear_groups(histogram)
     means = [
         [
             Cell(f"{mean:z.3g}", f"± {2 * std:.2g}") if clear else "too few"
@@ -141,14 +177,16 @@ def groups(histogram: Any) -> Table:
     return _table("Groups", header, columns, len(sizes))
 
 
-def coefficients(model: Any, names: list[str]) -> Table:
-    rows = ["Intercept", *names]
-    values = np.column_stack([model.intercept_, np.atleast_2d(model.coef_)])[:MOST_COMPONENTS]
-    columns = [rows, *map(_numbers, values)]
+def coefficients(model: Any, analysed: Columns) -> Table:
+    rows, slopes = (
+        ["Intercept", *analysed.shown_names],
+        np.atleast_2d(model.coef_)[:, analysed.shown],
+    )
+    columns = [rows, *map(_numbers, np.column_stack([model.intercept_, slopes])[:MOST_COMPONENTS])]
     if hasattr(model, "classes_"):
         classes = model.classes_[-len(model.coef_) :][:MOST_COMPONENTS]
         return _table("Coefficients by class", ["Column", *map(str, classes)], columns, len(rows))
-    ends = map(_numbers, model.coef_intervals())
+    ends = (_numbers(end[analysed.shown]) for end in model.coef_intervals())
     intervals = ["", *(f"{low} to {high}" for low, high in zip(*ends, strict=True))]
     header = ["Column", "Coefficient", "95% interval"]
     return _table("Coefficients", header, [*columns, intervals], len(rows))

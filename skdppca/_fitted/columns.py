@@ -1,0 +1,116 @@
+"""Finding a step in a fitted pipeline, and what its columns stand for."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from skdppca._estimators.base import final, fit_of, is_ours
+from skdppca._estimators.encoder import PrivateOneHotEncoder
+from skdppca._estimators.pipelines import steps_of
+from skdppca._estimators.projection import Projection
+from skdppca._fitted.composition import has_cache, nested, opened
+from skdppca._records import Covariance, Linear
+from skdppca._support.typing import Array
+from skdppca._tables import encoded_names
+
+_LEAST_POOLED = 10  # over mu: fewer people in a pooled level are within the noise of its count
+
+
+class Columns(NamedTuple):
+    """Those that a step analysed, of which a category has one for each level."""
+
+    names: list[str]
+    originals: list[str]  # before encoding
+    owners: Array  # each one's place among the originals
+    shares: Array  # of the rows that have each level, and 0 for a number
+    too_rare: Array  # whether each is a level that the fit left out, as noise hid it
+    shown: Array  # the places of all but the pooled levels that are only noise
+
+    @property
+    def shown_names(self) -> list[str]:
+        return [self.names[place] for place in self.shown]
+
+
+def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
+    """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
+    steps = steps_of(fitted)
+    cache = next((each.memory for each in nested(fitted) if has_cache(each)), None)
+    for position, step in reversed(list(enumerate(steps))):
+        if is_ours(step):
+            check_is_fitted(step)
+            for own in reversed(steps_of(final(step))):
+                if hasattr(own, attribute):
+                    return own, make_pipeline(*steps[: position + 1], memory=cache)
+    raise ValueError(f"This needs a fitted skdppca estimator with {attribute}.")
+
+
+def steps_before(step: Any, fitted: Any) -> list[Any]:
+    steps = opened(steps_of(fitted))
+    return steps[: steps.index(step)] if step in steps else []
+
+
+def component_names(k: int) -> list[str]:
+    return [f"PC{place + 1}" for place in range(k)]
+
+
+def input_names(step: Any, fitted: Any) -> list[str]:
+    """The columns that one of our steps was given. `fitted` is the step, or what holds it."""
+    layout, earlier = fit_of(step).layout, steps_before(step, fitted)
+    names = None
+    for each in earlier:  # Each is asked in turn, as those in between may have seen arrays.
+        if isinstance(each, Projection):
+            names = component_names(each.n_components_)
+        elif is_ours(each) and hasattr(each, "get_feature_names_out"):
+            names = _output_names(each, names)
+        elif hasattr(each, "get_feature_names_out"):
+            named = hasattr(each, "feature_names_in_")
+            names = each.get_feature_names_out(None if named else names)
+    if names is None or len(names) != layout.d or (layout.names and not is_ours(earlier[-1])):
+        return own_names(step)
+    return [*map(str, names)]
+
+
+def own_names(step: Any) -> list[str]:
+    layout = fit_of(step).layout
+    return [*map(str, layout.names or layout.keys or (f"x{i}" for i in range(layout.d)))]
+
+
+def _output_names(step: Any, names: Any) -> Any:
+    names = own_names(step) if names is None else names
+    if isinstance(step, PrivateOneHotEncoder):
+        return encoded_names(names, fit_of(step).values)
+    own = step.get_feature_names_out()
+    return names if isinstance(step, OneToOneFeatureMixin) else own
+
+
+def columns_of(step: Any, fitted: Any) -> Columns:
+    fit, earlier = fit_of(step), steps_before(step, fitted)
+    names = originals = input_names(step, fitted)
+    if levels := getattr(fit.values, "levels", None) or {}:
+        names = encoded_names(originals, levels).tolist()
+    elif earlier and isinstance(earlier[-1], PrivateOneHotEncoder) and hasattr(fit.values, "mean"):
+        originals, levels = input_names(earlier[-1], fitted), fit_of(earlier[-1]).values
+    numbers = [place for place in range(len(originals)) if place not in levels]
+    owners = np.array(numbers + [at for at in sorted(levels) for _ in range(len(levels[at]) + 1)])
+    if not levels:
+        return Columns(names, originals, owners, np.zeros(len(owners)), owners < 0, owners)
+    is_level = np.isin(owners, list(levels))
+    shares, too_rare = fit.values.mean.clip(0, 1) * is_level, is_level & ~_takes_part(fit.values)
+    pooled = is_level & (owners != np.append(owners[1:], -1))
+    few = shares <= _LEAST_POOLED / (fit.layout.n * fit.privacy.mu)
+    shown = np.flatnonzero(~(pooled & (few | too_rare)))
+    return Columns(names, originals, owners, shares, too_rare & (shares < 0.5), shown)
+
+
+def _takes_part(values: Any) -> Array:
+    """A fit leaves out a level whose variance does not show through the noise."""
+    if isinstance(values, Covariance):
+        return values.deviations > 0
+    if isinstance(values, Linear):
+        return np.abs(values.slopes).sum(axis=0) > 0
+    if values.scatter is None or values.basis is not None:
+        return np.ones(len(values.mean), dtype=bool)
+    return np.diag(values.scatter.matrix) != 0

@@ -1,0 +1,1 @@
+"""The report page: its sections, words, tables and, if it is interactive, its data."""

@@ -1,0 +1,80 @@
+"""One HTML page of a fitted model, for a reader with no Python."""
+
+import math
+import os
+from dataclasses import replace
+from typing import Any
+
+from skdppca._estimators.base import fit_of
+from skdppca._fitted.columns import columns_of
+from skdppca._fitted.composition import opened, our_steps, privacy_spent
+from skdppca._support.checks import check_flag, refuse
+from skdppca._support.extras import needs_extra
+from skdppca._support.files import check_path, write_whole
+from skdppca._version import __version__
+from skdppca.plot._common import budget_text, guarantee_text
+from skdppca.plot._report import findings, tables, wording
+from skdppca.plot._report.sections import sections
+
+
+def write_report(fitted: Any, path: str | os.PathLike[str], *, interactive: bool = False) -> None:
+    """Write one HTML page that a co-author or an ethics board can read without Python.
+
+    It starts with what was found and any warnings. Then come the scree, the loadings with their
+    intervals, the score plot, coefficients or clusters if there are any, the guarantee in plain
+    words, and a methods paragraph. It holds released values only, and loads nothing from the
+    network. It needs the ``plot`` extra, and costs no budget.
+
+    Parameters
+    ----------
+    fitted : one of this library's estimators, or a Pipeline with some
+        The guarantee is `privacy_spent` of all of it, so leave out any step that is not private.
+    path : str or path-like
+        The file appears whole or not at all.
+    interactive : bool, default=False
+        Whether the reader can choose the axes, the number of components and the rotation, search
+        and sort the loadings, switch groups, and download tables and figures. That page needs the
+        ``interactive`` extra, and takes 5 to 8 MB. The default page has no script.
+
+    Examples
+    --------
+    >>> from skdppca import PrivatePCA
+    >>> from skdppca.datasets import make_spiked
+    >>> write_report(PrivatePCA(2).fit(make_spiked(5000, random_state=0)[0]), "report.html")
+    """
+    check_flag("interactive", interactive)
+    with needs_extra("interactive" if interactive else "plot"):
+        import jinja2
+
+        if interactive:
+            from plotly.offline import get_plotlyjs
+
+    check_path(path)
+    if not (steps := our_steps(fitted)):
+        refuse("fitted", "one of this library's estimators, or a Pipeline with one", fitted)
+    privacy, layouts = privacy_spent(fitted), [fit_of(step).layout for step in steps]
+    layout = next((each for each in layouts if each.n), layouts[0])
+    layout = replace(layout, d=getattr(fitted, "n_features_in_", layout.d))
+    private = privacy.eps < math.inf
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    page = templates.get_template("report.html").render(
+        privacy=privacy,
+        private=private,
+        disjoint=any(each.disjoint for each in layouts),
+        size=wording.table_size(layout),
+        findings=[
+            x for step in opened(steps) for x in findings.of_step(step, columns_of(step, fitted))
+        ],
+        budget=budget_text(privacy) if private else "",
+        caption=guarantee_text(privacy),
+        detection_rate=wording.detection_rate(privacy),
+        cautions=wording.cautions(steps, privacy),
+        sections=list(sections(fitted, steps, interactive=interactive)),
+        methods=wording.methods(steps, layout, privacy, __version__),
+        spending=tables.spending(privacy) if private and privacy.releases else None,
+        charting=get_plotlyjs() if interactive else "",
+    )
+    write_whole(path, page)

@@ -1,0 +1,28 @@
+"""Tables like those that analysts bring."""
+
+import numpy as np
+import pandas as pd
+
+
+def survey(n, rng):
+    """Numbers in unlike units and two categories, from two factors."""
+    wealth, size = rng.normal(size=(2, n))
+    own = iter(rng.normal(0, 0.6, (7, n)))
+    return pd.DataFrame(
+        {
+            "income": 50 + 12 * (wealth + next(own)),
+            "school": np.array(["low", "mid", "high"])[np.digitize(wealth + next(own), [-1, 0.3])],
+            "rooms": 5 + wealth + next(own),
+            "debt": -3 * (wealth + next(own)),
+            "height": 170 + 8 * (size + next(own)),
+            "sex": np.where(size + next(own) > 0, "m", "f"),
+            "weight": 75 + 9 * (size + next(own)),
+        }
+    )
+
+
+def questionnaire(n, rng, factors=3, items=5):
+    """Correlated factors of unlike strength, each with items of its own."""
+    scores = rng.normal(size=(n, factors)) + 0.5 * rng.normal(size=(n, 1))
+    pattern = np.kron(np.diag(np.linspace(1.3, 0.8, factors)), np.linspace(1, 0.5, items))
+    return scores @ pattern + rng.normal(0, 0.7, (n, factors * items))
