@@ -63,6 +63,8 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         Returns
         -------
         X_original : array of shape (n_samples, n_features)
+            With categories, its columns are ``encoded_feature_names_``. A row's level is the one
+            with the largest entry.
         """
         subspace = self._subspace()
         mean, basis = subspace.mean, subspace.components * self._whitening(subspace)[:, None]
