@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,8 @@ Levels = Mapping[int, tuple[Level, ...]]
 _FLOAT_INTERVAL = re.compile(r"([(\[]-?\d+)\.0(, -?\d+)\.0([)\]])")
 # As Python and pandas spell one: "1 day, 0:00:30" and "1 days 00:00:30".
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d)(?:\.(\d{1,9}))?")
+# The lengths are limited, as `int` raises for a very long text.
+_NUMBER = re.compile(r"[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?\d{1,3})?")
 _FLAGS = {"false": 0, "true": 1}
 
 
@@ -117,10 +118,9 @@ def as_number(level: Level) -> int | float | None:
     """The number that a level is or spells, if any. Dask turns a column of objects into text."""
     if not isinstance(level, str):
         return level
-    for kind in int, float:
-        with suppress(ValueError):
-            return kind(level)
-    return _FLAGS.get(level.strip().lower())
+    if not _NUMBER.fullmatch(text := level.strip()):
+        return _FLAGS.get(text.lower())
+    return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 def _tidied(level: Level) -> Level:
