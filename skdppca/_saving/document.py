@@ -14,7 +14,7 @@ from skdppca._saving.agreement import check_agreement
 from skdppca._saving.codec import ESTIMATORS, decode, encode
 from skdppca._support.files import check_path, write_whole
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "skdppca"
 _OPENING = json.dumps({"format": _FORMAT})[:-1].encode()
 _DEEPEST = 64

@@ -24,7 +24,7 @@ from skdppca._tables import encoded_width
 # A letter is one size throughout a fit: d columns, k components, s for a matrix, g groups.
 _SHAPES: dict[type, dict[str, str]] = {
     Subspace: {"mean": "d", "components": "kd", "scales": "d", "places": "k", "basis": "sd"},
-    Variances: {"values": "k", "noise": "k", "ratios": "k"},
+    Variances: {"values": "k", "noise": "k", "ratios": "k", "dropped": "tm"},
     Scatter: {
         "matrix": "ss",
         "gain": "ss",

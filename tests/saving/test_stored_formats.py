@@ -132,14 +132,17 @@ def test_what_the_release_at_66ac50d_stored(name, form, tmp_path):
     assert [message for message in case["warnings"] if message not in page] == []
 
 
-SAVED_V2 = STORED / "saved_v2"
-SAVED_V2_RESULTS = json.loads((SAVED_V2 / "results.json").read_text())
+WITH_RESULTS = {
+    f"{folder}/{name}": case
+    for folder in ("saved_v2", "saved_v3")
+    for name, case in json.loads((STORED / folder / "results.json").read_text()).items()
+}
 
 
 @pytest.mark.parametrize("form", ["json", "pickle"])
-@pytest.mark.parametrize("name", SAVED_V2_RESULTS)
-def test_saved_models_of_version_2_and_their_pickles(name, form, tmp_path):
-    path, case = SAVED_V2 / f"{name}.{form}", SAVED_V2_RESULTS[name]
+@pytest.mark.parametrize("name", WITH_RESULTS)
+def test_saved_models_from_version_2_and_their_pickles(name, form, tmp_path):
+    path, case = STORED / f"{name}.{form}", WITH_RESULTS[name]
     model = load(path) if form == "json" else pickle.loads(path.read_bytes())
     assert (
         privacy_spent(model).to_dict()
