@@ -254,6 +254,10 @@ def _check_not_public(estimator: Any, X: Any) -> None:
     grid = getattr(estimator, "param_grid", {})
     for part in grid if isinstance(grid, list) else [grid]:
         settings += part.items() if isinstance(part, dict) else []
+    for _, values in list(settings):  # A grid may hold whole steps.
+        for step in values if isinstance(values, list | tuple) else ():
+            if isinstance(step, BaseEstimator):
+                settings += [(key, [value]) for key, value in step.get_params().items()]
     for key, values in settings:
         given = (
             values if str(key).endswith("public_rows") and isinstance(values, list | tuple) else ()

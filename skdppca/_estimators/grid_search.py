@@ -31,7 +31,7 @@ from skdppca._estimators.regression import Regression
 from skdppca._estimators.searching import private_search
 from skdppca._records import Fit, Layout, Steps
 from skdppca._statistics.model import no_variances
-from skdppca._support.checks import check_between, check_eps, is_integer, refuse
+from skdppca._support.checks import check_between, check_eps, column_places, is_integer, refuse
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, with_index
 from skdppca.privacy import BudgetAccountant, eps_from_mu
@@ -165,7 +165,9 @@ class PrivateGridSearch(
             search_share=self.search_share,
             score_bound=self.score_bound,
         )
-        own = {id(x.accountant): x.accountant for x in template if x.accountant is not None}
+        offered = (x for params in self._grid() for x in steps_of(self._with(params)))
+        given = [x.accountant for x in (*template, *offered)]
+        own = {id(each): each for each in given if each is not None}
         if len(own) > 1 and self.accountant is None:
             refuse("accountant", "given, as the steps have different ones", None)
         accountant = next(iter(own.values()), None)
@@ -187,6 +189,9 @@ class PrivateGridSearch(
         """Check each step on the widest input that it can get."""
         for step in steps:
             check_eps(step.eps)
+            _check_levels(step, layout)
+            if step.eps == math.inf > self.eps:  # Some settings are for eps=inf alone.
+                plan_for(clone(step).set_params(eps=self.eps, delta=self.delta), layout)
             if not (plan := plan_for(step, layout)).guaranteed:
                 refuse("estimator", _TAKES, self.estimator)
             k: Any = getattr(step, "n_components", None)
@@ -234,8 +239,11 @@ class PrivateGridSearch(
             refuse("param_grid", takes, self.param_grid)
         return grid
 
+    def _with(self, params: dict[str, Any]) -> Any:
+        return clone(self.estimator).set_params(**clone(params, safe=False))
+
     def _candidate(self, params: dict[str, Any]) -> Any:
-        candidate = clone(self.estimator).set_params(**clone(params, safe=False))
+        candidate = self._with(params)
         for step in filter(is_ours, steps := steps_of(candidate)):
             step.set_params(random_state=self.random_state, accountant=None)
             if len(steps) == 1:
@@ -277,6 +285,22 @@ class PrivateGridSearch(
     component_errors = _delegated("component_errors")
     component_intervals = _delegated("component_intervals")
     scaled_loadings = _delegated("scaled_loadings")
+
+
+def _check_levels(step: Any, layout: Layout) -> None:
+    """A column of levels holds places in a private vocabulary, all of which one person can shift.
+
+    So a step must never take it for numbers. Nor can it find levels in a column that has none.
+    """
+    reading, labelled = step._reading(), set(layout.labelled)
+    named = set(column_places("categories", reading.declared, layout.columns))
+    named = set(range(layout.d)) if reading.text == "all" else named
+    if named - labelled or (labelled - named and reading.text != "levels"):
+        raise ValueError(
+            f"{type(step).__name__} would not take the same columns for categories as the search, "
+            "which reads X as the first step of `estimator` does. Every candidate must start with "
+            "a step that reads it alike, and no later step may take categories."
+        )
 
 
 def _kind(step: Any) -> type:

@@ -73,7 +73,8 @@ def after(step: Any, values: Any, stage: Stage) -> Stage:
     fitted = copy.copy(step)
     install(fitted, Fit(stage.layout, values, _NOT_YET))
     names, (levels, function) = fitted.get_feature_names_out(), fitted._row_map()
-    rows = transforms.through(stage.rows, levels, function, len(names), target=stage.has_target)
+    options = {"target": stage.has_target, "gaps": step._reading().missing}
+    rows = transforms.through(stage.rows, levels, function, len(names), **options)
     layout = of_numbers(stage.layout, len(names))
     return Stage(rows, replace(layout, names=tuple(names) if output_container(step) else None))
 

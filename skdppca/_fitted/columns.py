@@ -69,21 +69,16 @@ def input_names(step: Any, fitted: Any) -> list[str]:
             named = hasattr(each, "feature_names_in_")
             names = each.get_feature_names_out(None if named else names)
     if names is None or len(names) != layout.d or (layout.names and not is_ours(earlier[-1])):
-        return own_names(step)
+        return layout.display_names
     return [*map(str, names)]
 
 
-def own_names(step: Any) -> list[str]:
-    layout = fit_of(step).layout
-    return [*map(str, layout.names or layout.keys or (f"x{i}" for i in range(layout.d)))]
-
-
 def _output_names(step: Any, names: Any) -> Any:
-    names = own_names(step) if names is None else names
+    """scikit-learn's own would be x0, x1, ... for labels that are not text."""
+    names = fit_of(step).layout.display_names if names is None else names
     if isinstance(step, PrivateOneHotEncoder):
         return encoded_names(names, fit_of(step).values)
-    own = step.get_feature_names_out()
-    return names if isinstance(step, OneToOneFeatureMixin) else own
+    return names if isinstance(step, OneToOneFeatureMixin) else step.get_feature_names_out()
 
 
 def columns_of(step: Any, fitted: Any) -> Columns:

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class PublicTable:
     whole: Sample
-    by_person: Array  # the rows' places, with each person's together
+    order: Array  # the rows' places, with each person's together
     sizes: Array  # each person's number of rows
     has_target: Array
 
@@ -32,7 +32,7 @@ class PublicTable:
         """A person who is chosen twice becomes two persons."""
         sizes, starts = self.sizes[chosen], (self.sizes.cumsum() - self.sizes)[chosen]
         ids = np.repeat(np.arange(len(chosen)), sizes)
-        rows = self.by_person[np.arange(len(ids)) + (starts - sizes.cumsum() + sizes)[ids]]
+        rows = self.order[np.arange(len(ids)) + (starts - sizes.cumsum() + sizes)[ids]]
         if with_target:
             ids, rows = ids[self.has_target[rows]], rows[self.has_target[rows]]
         X, y, beside = self.whole

@@ -143,17 +143,21 @@ def where_observed(rows: Rows, column: int) -> Rows:
     return rows.then(step, plain=False)
 
 
-def through(rows: Rows, levels: Levels, function: RowMap, width: int, *, target: bool) -> Rows:
+def through(
+    rows: Rows, levels: Levels, function: RowMap, width: int, *, target: bool, gaps: bool
+) -> Rows:
     """The output of a fitted transformer, whose `function` maps each encoded row on its own.
 
-    A `target` in the last column is carried along.
+    A `target` in the last column is carried along. Unless the transformer takes `gaps`, it sees one
+    as 0, as its fit did: no row may make it raise. Overflow goes to the largest float.
     """
     place = [rows.d - 1 - len(levels)] * target  # Encoding puts levels after the numbers.
     vocabulary = rows.vocabularies.get(rows.d - 1) if target else None
 
     def step(chunk: Chunk) -> Chunk:
-        values = np.hstack([function(np.delete(chunk.values, place, 1)), chunk.values[:, place]])
-        return Chunk(values, chunk.weights, chunk.starts)
+        given = np.delete(chunk.values, place, 1)
+        output = np.nan_to_num(function(given if gaps else np.nan_to_num(given)), nan=np.nan)
+        return Chunk(np.hstack([output, chunk.values[:, place]]), chunk.weights, chunk.starts)
 
     table = (rows.encoded(levels) if levels else rows).with_nan()
     vocabularies = {} if vocabulary is None else {width: vocabulary}

@@ -229,8 +229,9 @@ class Rows(ABC):
         """The table of `function` of disjoint pairs, from a shuffled table of one-row persons.
 
         Each run of slots gives one row, from its first two present rows. So replacing a person
-        changes one row here, and the pairs thin out only in proportion to the mean_weight. If the
-        table has missing cells, `function` must work cell by cell, and gives 0 where either is.
+        changes one row here, and the pairs thin out only in proportion to the mean_weight. A
+        `function` that keeps the width must work cell by cell, and gives 0 where either is missing.
+        Any other sees a missing cell as 0.
         """
         mean_weight = self.weighing.mean_weight
         size = max(min(round(_PRESENT_IN_A_RUN / mean_weight), _LONGEST_RUN, self.n), 2)
@@ -238,7 +239,7 @@ class Rows(ABC):
         def pair(chunk: Chunk) -> Chunk:
             first, second = first_two_present(chunk, size)
             values = function(second.values, first.values)
-            if first.observed is not None:
+            if first.observed is not None and d == self.d:
                 values = np.where(first.observed & second.observed, values, 0.0)
             return Chunk(values, first.weights * second.weights)
 

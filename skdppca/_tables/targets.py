@@ -29,7 +29,7 @@ def with_numeric_target(rows: Rows, y: Any) -> Rows:
 
 def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
     """Unless the classes are `listed`, a number that is not whole is refused."""
-    codes, distinct = read_labels("y", _checked(y), rows.n)
+    codes, distinct = read_labels("y", _checked(y), rows.n, spelled=as_level)
     if distinct.dtype.kind == "f" and np.isinf(distinct).any():
         raise ValueError("y contains infinity, which is no class. Use NaN to leave a row out.")
     _check_any(codes < 0)

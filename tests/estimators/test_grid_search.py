@@ -1,12 +1,21 @@
+import math
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
+from sklearn.pipeline import Pipeline
 
 from skdppca import (
     GDPPCA,
     BudgetAccountant,
     PrivateGridSearch,
+    PrivateImputer,
+    PrivateLinearRegression,
+    PrivateOneHotEncoder,
+    PrivatePCA,
     PrivateScree,
+    PrivateStandardScaler,
     load,
     privacy_spent,
     save,
@@ -78,3 +87,44 @@ def test_the_best_estimator_states_what_the_whole_search_cost(X, tmp_path):
     write_report(best, tmp_path / "best.html")
     assert privacy_spent(best) == privacy_spent(load(tmp_path / "best.json")) == search.privacy_
     assert "ε = 1," in (tmp_path / "best.html").read_text("utf-8")
+
+
+def then_regression(*steps):
+    return Pipeline([*zip("pqr", steps, strict=False), ("last", PrivateLinearRegression())])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [GDPPCA(n_components=1), PrivateStandardScaler(), PrivateImputer(), PrivateOneHotEncoder()],
+)
+def test_no_candidate_takes_the_codes_of_levels_for_numbers(other, X):
+    """One person's text can shift everyone's code."""
+    frame = pd.DataFrame({"a": X[:, 0], "text": np.resize(["m", "n"], len(X))})
+    accountant, first = BudgetAccountant(5, 1e-6), PrivatePCA(1, standardize=True)
+    search = PrivateGridSearch(then_regression(first), {"p": [first, other]}, accountant=accountant)
+    with pytest.raises(ValueError, match="same columns for categories"):
+        search.fit(frame, X[:, 1])
+    assert len(accountant) == 0
+
+
+@pytest.mark.parametrize("row", [[np.nan, 0, 0, 0], [1e308, -1e308, 1e308, 0], [0, 0, 0, np.nan]])
+@pytest.mark.parametrize(
+    "robust", [GDPPCA(n_components=2), GDPPCA(n_components=2, center=False, scree=None)]
+)
+def test_no_row_makes_a_step_in_the_middle_raise(row, robust, X):
+    X[5] = row
+    steps = then_regression(PrivateStandardScaler(), robust)
+    search = PrivateGridSearch(steps, [{}, {}]).fit(X[:, :3] / 10, X[:, 3])
+    assert np.isfinite(search.predict(X[:3, :3])).all()
+
+
+def test_the_steps_in_a_grid_are_checked_and_charged_like_any(X):
+    accountant, steps = BudgetAccountant(5, 1e-6), then_regression(PrivatePCA(1))
+    PrivateGridSearch(steps, {"p": [PrivatePCA(2, accountant=accountant)]}).fit(X, X[:, 0])
+    for step, cause in [
+        (PrivatePCA(1, public_rows=X), "X itself"),
+        (GDPPCA(math.inf, g="identity", n_components=1), "identity"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            PrivateGridSearch(steps, {"p": [step]}, accountant=accountant).fit(X, X[:, 0])
+    assert len(accountant) == 1

@@ -225,3 +225,11 @@ def test_a_search_refuses_likelihoods_that_do_not_compare(rng):
         PrivateGridSearch(pipeline, {"privatestandardscaler__with_std": [True, False]}).fit(
             columns(rng, 1000)
         )
+
+
+def test_no_label_decides_how_a_class_is_spelled(X):
+    noon = pd.Timestamp("2020-01-01 12:00", tz="UTC")
+    y = np.array([noon, noon + pd.Timedelta(days=1)] * (len(X) // 2), object)
+    usual = PrivateLogisticRegression(3).fit(X, y).classes_
+    y[0] = noon.tz_convert("Asia/Tokyo")
+    assert list(PrivateLogisticRegression(3).fit(X, y).classes_) == list(usual)

@@ -79,3 +79,17 @@ def test_against_prince(rng):
     theirs = prince.FAMD(**settings).fit(frame).column_contributions_
     theirs = theirs.groupby(lambda name: name.partition("_")[0]).sum()
     np.testing.assert_allclose(ours.contributions, theirs.loc[ours.names], atol=1e-9)
+
+
+def test_labels_that_are_not_text_keep_their_names(X):
+    for labels, names in [
+        (range(2019, 2023), ["2019", "2020", "2021", "2022"]),
+        (
+            pd.MultiIndex.from_product([["pay", "age"], [1, 2]]),
+            ["pay_1", "pay_2", "age_1", "age_2"],
+        ),
+    ]:
+        for fitted in PrivatePCA(2), make_pipeline(PrivateStandardScaler(), PrivatePCA(2)):
+            assert (
+                list(variable_summary(fitted.fit(pd.DataFrame(X, columns=labels))).names) == names
+            )
