@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.classical import HALF
 from benchmarks.common import best_times, command_line, print_table, real_tables
 from benchmarks.scores import score_factor, warns
-from benchmarks.wide import peak_mib
+from benchmarks.shapes import peak_mib
 from skdppca import PrivatePCA, PrivateQuantileTransformer, PrivateStandardScaler
 
 

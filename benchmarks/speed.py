@@ -1,4 +1,4 @@
-"""Time and peak memory. Times are ratios between contenders that run in turn in one process."""
+"""GDPPCA's kernels on awkward tables, and the peers. `shapes` has the usual times."""
 
 import math
 import tempfile
@@ -60,7 +60,6 @@ def contests(shrink, folder):
 
     n = 20_000 // shrink
     X = gaussian(n, 100)
-    yield f"all pairs / BLAS limit, {n:,} × 100", all_pairs(X), blas_limit(n, 100), 1
     yield "all pairs, one thread / two", all_pairs(X), all_pairs(X, n_jobs=2), None
     awkward = {f"two clusters 1e6 apart, d={d}": two_clusters(n, d) for d in (5, 100)}
     awkward |= {name: X for name, X in real_tables(folder).items() if name == "adult"}
@@ -69,9 +68,8 @@ def contests(shrink, folder):
 
     n = 1_000_000 // shrink
     X = gaussian(n, 100)
-    yield f"default fit / PCA, {n:,} × 100", default_fit(X), lambda: PCA(5).fit(X), None
     signs = default_fit(X, statistic="spatial_sign")
-    yield "the same with spatial signs / PCA", signs, lambda: PCA(5).fit(X), None
+    yield f"spatial signs / PCA, {n:,} × 100", signs, lambda: PCA(5).fit(X), None
     yield "default fit, all rows / a tenth", default_fit(X), default_fit(X[: n // 10]), None
     X = load_digits().data
     exponential = ExponentialPCA(n_components=10)

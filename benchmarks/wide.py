@@ -1,17 +1,14 @@
-"""Wide tables, and PrivatePCA's speed, at (1, 1e-6). Times are ratios within this run."""
+"""PrivatePCA's accuracy on wide tables, at (1, 1e-6)."""
 
 import gzip
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from benchmarks.classical import medians
-from benchmarks.common import best_times, command_line, print_table, top_directions, variance_lost
+from benchmarks.common import command_line, print_table, top_directions, variance_lost
 from skdppca import PrivatePCA
 from skdppca.metrics import sin_theta
 
@@ -43,14 +40,6 @@ def topic_counts(n, d, words=40, seed=0):
     return X
 
 
-def peak_mib(fit):
-    tracemalloc.start()
-    fit()
-    peak = tracemalloc.get_traced_memory()[1] / 2**20
-    tracemalloc.stop()
-    return peak
-
-
 def accuracy(path, repeats):
     if path.exists():
         X = fashion(path)
@@ -72,42 +61,11 @@ def accuracy(path, repeats):
     yield "40,000 × 500 with two spikes, sinΘ (and its estimate)", f"{true:.3f} ({estimated:.3f})"
 
 
-def counts(n, repeats):
-    X, exact = topic_counts(n, 30_000), PCA(3, svd_solver="arpack")
-    tenth, pca = X[: n // 10], PrivatePCA(3)
-    ours, theirs, fewer = best_times(
-        [lambda: pca.fit(X), lambda: exact.fit(X), lambda: PrivatePCA(3).fit(tenth)], repeats
-    )
-    name, kept = (
-        f"CSR counts, {n:,} × 30,000",
-        pca.transform(X).var(axis=0).sum() / exact.explained_variance_.sum(),
-    )
-    yield f"{name}: variance kept at k = 3", f"{kept:.1%}"
-    yield "time over ARPACK's", f"{ours / theirs:.2f} ({ours:.2f} s)"
-    yield "time over that of a tenth of the rows", ours / fewer
-    yield "peak MiB", peak_mib(lambda: pca.fit(X))
-
-
-def long_table(n, repeats):
-    X = np.random.default_rng(0).standard_normal((n, 100)) * np.linspace(1, 3, 100)
-    contenders = (
-        PrivatePCA(5),
-        PCA(5),
-        PrivatePCA(5, standardize=True),
-        make_pipeline(StandardScaler(), PCA(5)),
-    )
-    fits = [
-        *(lambda each=each: each.fit(X) for each in contenders),
-        lambda: PrivatePCA(5).fit(X[: n // 10]),
-    ]
-    ours, theirs, scaled, pipeline, fewer = best_times(fits, repeats)
-    yield f"PrivatePCA(5) at {n:,} × 100: time over PCA's", f"{ours / theirs:.2f} ({ours:.2f} s)"
-    yield "standardized, over StandardScaler and PCA", scaled / pipeline
-    yield "time over that of a tenth of the rows", ours / fewer
-    yield (
-        "peak MiB, and with a tenth of the rows",
-        f"{peak_mib(fits[0]):.0f}, {peak_mib(fits[-1]):.0f}",
-    )
+def counts(n):
+    X = topic_counts(n, 30_000)
+    best = PCA(3, svd_solver="arpack").fit(X).explained_variance_.sum()
+    kept = PrivatePCA(3).fit(X).transform(X).var(axis=0).sum() / best
+    return f"CSR counts, {n:,} × 30,000: variance kept at k = 3", f"{kept:.1%}"
 
 
 def draw(X, path):
@@ -136,11 +94,7 @@ def main():
     parser.add_argument("--figure", type=Path, help="where to draw its components")
     options = parser.parse_args()
     shrink, repeats = (5, 1) if options.quick else (1, 5)
-    rows = [
-        *accuracy(options.fashion, repeats),
-        *counts(300_000 // shrink, min(repeats, 3)),
-        *long_table(10**6 // shrink, repeats),
-    ]
+    rows = [*accuracy(options.fashion, repeats), counts(300_000 // shrink)]
     print_table("PrivatePCA", [{"measure": name, "value": value} for name, value in rows])
     if options.figure:
         draw(fashion(options.fashion), options.figure)

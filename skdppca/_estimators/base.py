@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -27,12 +28,13 @@ from skdppca._support.checks import (
 )
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, Rows, open_table, shares_memory
-from skdppca._tables.threads import Threads
+from skdppca._tables.threads import BLAS, Threads
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
 from skdppca.privacy._samplers.randomness import check_seed
 
 LARGEST_USUAL_EPS = 10
+_MOST_FOR_ONE_BLAS_THREAD = 1000  # columns; a wider table's own matrices repay more threads
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     _check_not_public(estimator, X)
     reading = settings._reading()
     beside = {"persons": persons, "weights": weights, "y": y if reading.y else None}
-    table = open_table(X, beside, reading, Threads(n_jobs, bool(verbose)))
+    table = open_table(X, beside, reading, Threads.of(n_jobs, bool(verbose)))
     layout, plan = table.layout, plan_for(estimator, table.layout)
     check_delta(settings.delta, settings.eps, pure_allowed=plan.pure_mu is not None)
     accountant = plan.accountant if settings.accountant is None else settings.accountant
@@ -189,7 +191,10 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
         accountant._charge(name, cost)
 
     budget = Budget(mu, Randomness(settings.random_state, name))
-    with np.errstate(all="ignore"):  # A floating-point warning would tell of a row.
+    # After each small product, idle BLAS threads would spin, and slow the next pass over the rows.
+    narrow = layout.d < _MOST_FOR_ONE_BLAS_THREAD and not layout.labelled
+    # A floating-point warning would tell of a row.
+    with np.errstate(all="ignore"), BLAS.held_at(1) if narrow else nullcontext():
         weighed = weigh(rows, layout, budget)
         outcome = plan.release(weighed.values, budget)
     privacy = replace(cost, releases=budget.releases)

@@ -58,6 +58,7 @@ def summarized(subspace: Subspace, columns: Columns) -> Bunch:
 
     # A level with a share p has r^2 (1 - p) = p (its mean score)^2 / (the scores' variance).
     correlations = loadings.scaled(subspace) * loadings.over_deviations(subspace)
+    correlations *= np.isin(np.arange(len(correlations)), columns.shown)[:, None]
     return Bunch(
         names=np.array(columns.originals, dtype=object),
         contributions=by_original(subspace.components.T**2),

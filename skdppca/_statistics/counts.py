@@ -1,5 +1,6 @@
 """Histograms, and the counting queries answered from them."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ GRID_BINS = 2**62  # as many as an int64 can number
 # Lengths are told apart from 2**-OCTAVES to 2**OCTAVES. Shorter ones count as zero.
 OCTAVES = 480
 _STEPS_PER_OCTAVE = 32
+_KEY_BITS = 16  # of a float: its sign, its exponent, and four more
 _LENGTH_BINS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
 
 
@@ -143,17 +145,36 @@ class _BetweenEdges:
     def total(self, chunk: Chunk) -> Array:
         d, size = chunk.values.shape[1], self.edges.shape[-1] + 1
         if self.edges.ndim == 1:
-            cells = np.searchsorted(self.edges, chunk.values)
+            cells = _bins_of(chunk.values, self.edges)
         else:
             pairs = zip(self.edges, chunk.values.T, strict=True)
             cells = np.column_stack([np.searchsorted(*pair) for pair in pairs])
         cells += np.arange(d) * size
-        weights = chunk.weights[:, None] * (1 if chunk.observed is None else chunk.observed)
-        weights = np.broadcast_to(weights, cells.shape).ravel()
-        return np.bincount(cells.ravel(), weights, d * size).reshape(d, size).astype(np.float64)
+        weights = None  # Whole counts are quicker, and have the same value.
+        if chunk.observed is not None or (chunk.weights != 1).any():
+            weights = chunk.weights[:, None] * (1 if chunk.observed is None else chunk.observed)
+            weights = np.broadcast_to(weights, cells.shape).ravel()
+        return np.bincount(cells.ravel(), weights, d * size).reshape(d, size)
 
     def confined(self, total: Array) -> Array:
         return total / np.maximum(total.sum(axis=1, keepdims=True), 1.0)
+
+
+def _bins_of(values: Array, edges: Array) -> Array:
+    """If the edges are short in binary, a value's leading bits name its bin, with no search."""
+    if not edges.all() or (edges.view(np.uint64) << _KEY_BITS).any():
+        return np.searchsorted(edges, values)
+    # Less one, a value on an edge has the key of those nearer to 0.
+    keys = np.ascontiguousarray(values).view(np.uint64) - 1
+    keys >>= 64 - _KEY_BITS
+    return _bins_by_key(edges.tobytes()).take(keys.view(np.int64), mode="clip")
+
+
+@functools.lru_cache(maxsize=4)
+def _bins_by_key(edges: bytes) -> Array:
+    values = ((np.arange(2**_KEY_BITS, dtype=np.uint64) << 64 - _KEY_BITS) + 1).view(np.float64)
+    values[[2 ** (_KEY_BITS - 1) - 1, -1]] = 0.0  # the keys of the two zeros
+    return np.searchsorted(np.frombuffer(edges), values)
 
 
 def bin_shares(rows: Rows, edges: Array) -> Statistic:

@@ -14,8 +14,13 @@ def incomplete_share(rows: Rows) -> Statistic:
     """The share of the rows that have a missing cell."""
 
     def incomplete(chunk: Chunk) -> Chunk:
-        counts = _missing(chunk) @ np.ones((chunk.values.shape[1], 1))
-        return Chunk(counts, chunk.weights, chunk.starts)
+        missing = _missing(chunk)
+        counts = (
+            missing.sum(axis=1)
+            if sparse.issparse(missing) or missing.any()
+            else np.zeros(missing.shape[0])
+        )
+        return Chunk(counts.astype(np.float64)[:, None], chunk.weights, chunk.starts)
 
     return bounded_mean(rows.then(incomplete, d=1), Box(0.0, 1.0))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skdppca._records import Subspace
+from skdppca._statistics.cells import by_column
 from skdppca._statistics.filling import filled, solved_low_rank
 from skdppca._statistics.signs import squared_norms
 from skdppca._support.typing import Array, RowMap
@@ -34,7 +35,9 @@ def standardizer(subspace: Subspace) -> Callable[[Array], tuple[Array, Any]]:
     mean, scales, components = subspace.mean, subspace.scales, subspace.components
 
     def standardized(values: Array) -> tuple[Array, Any]:
-        offsets = values - mean if scales is None else (values - mean) / scales
+        offsets = by_column(np.subtract, values, mean)
+        if scales is not None:
+            by_column(np.divide, offsets, scales, offsets)
         if not (missing := np.isnan(values)).any():
             return offsets, 0.0
         variances, rest = floored_variances(subspace, "A row with gaps")

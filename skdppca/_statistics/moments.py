@@ -63,8 +63,9 @@ def _shortened(chunk: Chunk, radius: float) -> Array:
     elif not isinstance(chunk, OwnedChunk):
         vectors = vectors.copy()
     long = np.flatnonzero(~(squared_norms(vectors) <= radius**2))
-    directions, factors = Sign().factored(vectors[long], np.zeros(vectors.shape[1]))
-    vectors[long] = directions * (radius * factors)[:, None]
+    if len(long):
+        directions, factors = Sign().factored(vectors[long], np.zeros(vectors.shape[1]))
+        vectors[long] = directions * (radius * factors)[:, None]
     return vectors
 
 

@@ -6,6 +6,7 @@ cancelled. It is then an upper bound, and after the clip those terms are at most
 each. A few of them make up a row's term, and the allowance for rounding counts them all.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from skdppca._statistics.bounds import bounded_mean, clip, within_unit_norm
+from skdppca._statistics.cells import by_column
 from skdppca._statistics.signs import squared_norms
 from skdppca._support.typing import Array, Product
 from skdppca._tables import Chunk, Rows
@@ -23,6 +25,7 @@ _SLACK = 1e-8
 _CANCELLATION = 2 / math.sqrt(_SLACK)  # the parts of a row's term together, in sensitivities
 # Scaled cells and centres are cut here, so that their fourth powers cannot overflow.
 LARGEST = 1e70
+_FLOAT32_SQUARES = (1e-40, 1e60)  # a floor above its underflow, and a length below its overflow
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,9 @@ class Affine:
 
     def of(self, values: Any) -> "Offsets":
         if not sparse.issparse(values):
-            z = (values if self.bounds is None else np.clip(values, *self.bounds)) - self.centre
-            z *= self.factors
+            cells = values if self.bounds is None else np.clip(values, *self.bounds)
+            z = by_column(np.subtract, cells, self.centre)
+            by_column(np.multiply, z, self.factors, z)
             return Offsets(z if _is_moderate(z) else np.nan_to_num(z).clip(-LARGEST, LARGEST), None)
         columns, shift = values.indices, clip(self.centre * self.factors, -LARGEST, LARGEST)
         cells = values.data
@@ -82,7 +86,9 @@ class Offsets:
 
     def transposed_times(self, matrix: Array) -> Array:
         product = self.cells.T @ matrix
-        return product if self.shift is None else product - np.outer(self.shift, matrix.sum(axis=0))
+        if self.shift is not None:
+            product -= np.outer(matrix.sum(axis=0), self.shift).T
+        return product
 
     def squares_times(self, weights: Array) -> Array:
         if self.shift is None:
@@ -151,6 +157,10 @@ class _Squares:
     confined = staticmethod(within_unit_norm)
 
 
+def float32_slack(d: int, p: int) -> float:
+    return 3 * (d + 3) * 2.0**-24 * math.sqrt(p)
+
+
 @dataclass(frozen=True)
 class View:
     """z as scores on a released d x p orthonormal `basis`, and a residual outside it."""
@@ -159,15 +169,37 @@ class View:
     basis: Array
     whitening: Array  # a factor for each score
     ridge: Array | None = None  # for each score, if missing cells are to be filled
+    quick: bool = False  # whether a dense table's scores are computed in float32
 
     def split(self, values: Any, product: Product) -> tuple[Offsets, Array, Array]:
         """z, its scores, and an upper bound on the squared lengths of its residuals."""
         z = self.affine.of(values)
         if self.ridge is not None:
             self._fill(z, values, self.ridge, product)
+        if self.quick and z.shift is None:
+            return z, *self._in_float32(z, product)
         squares, scores = z.power_sums(2), z.times(self.basis, product)
         cancelled = squares + (0.0 if z.shift is None else z.shift @ z.shift)
         return z, scores, np.maximum(squares - squared_norms(scores), 0.0) + _SLACK * cancelled
+
+    def _in_float32(self, z: Offsets, product: Product) -> tuple[Array, Array]:
+        """Scores t, and an upper bound on |z - B t|**2, which is all that the clips rely on.
+
+        Proof: with the exact scores s = t - e, that is |z|**2 - |t|**2 + 2 t.e. Each entry of e is
+        at most g |z|, for g = (d + 3) 2**-24 (Higham 2002, chapter 3). While g sqrt(p) < 0.1, 2 t.e
+        is then under `float32_slack` times |z|**2, with room to spare for float64's rounding. The
+        floor covers underflow. A row that could overflow gets t = 0, for which the bound is exact.
+        """
+        slack = float32_slack(*self.basis.shape)
+        assert slack < 0.3
+        squares, (floor, ceiling) = z.power_sums(2), _FLOAT32_SQUARES
+        scores = product(z.cells.astype(np.float32), self._basis32).astype(np.float64)
+        scores[squares > ceiling] = 0.0
+        return scores, np.maximum(squares - squared_norms(scores), 0.0) + slack * squares + floor
+
+    @functools.cached_property
+    def _basis32(self) -> Array:
+        return self.basis.astype(np.float32)
 
     def _fill(self, z: Offsets, values: Any, ridge: Array, product: Product) -> None:
         """Set the missing cells of this new z from a ridge regression of each row on the basis."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skdppca._statistics.cells import by_column
 from skdppca._support.typing import Array
 
 # Squared lengths in this range have lost nothing to underflow, and leave room for sums.
@@ -33,7 +34,7 @@ def differences(points: Array, origins: Array) -> tuple[Array, Array, Array]:
     A vector is the difference itself unless its square would over- or underflow; then it is
     rescaled. A tie, or NaN left by an overflow, gives a zero vector, with norm 1 and length 0.
     """
-    vectors = points - origins
+    vectors = by_column(np.subtract, points, origins)
     squares = squared_norms(vectors)
     norms = np.sqrt(squares)
     odd = np.flatnonzero(~((squares > TINY_SQUARE) & (squares < HUGE_SQUARE)))

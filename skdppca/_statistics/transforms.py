@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from skdppca._statistics.bounds import clip
+from skdppca._statistics.cells import Operation, operated
 from skdppca._statistics.signs import Sign, differences, squared_norms
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables import Chunk, Levels, OwnedChunk, Rows, row_products, saturate
@@ -19,15 +19,24 @@ Numbers = Array | float  # one for each column, or one for all
 
 
 def clipped(rows: Rows, low: Numbers, high: Numbers) -> Rows:
-    return rows.map_cells(lambda values: clip(values, low, high))
+    """NaN, which overflow leaves behind, goes to `high`."""
+    return operated(rows, [(np.fmin, high), (np.maximum, low)])
 
 
 def rescaled(rows: Rows, centre: Numbers = 0.0, scale: Numbers = 1.0) -> Rows:
     """(x - centre) / scale."""
-    return rows.map_cells(lambda values: (values - centre) / scale)
+    return operated(rows, _to_scale(centre, np.divide, scale))
+
+
+def _to_scale(centre: Numbers, ufunc: np.ufunc, numbers: Numbers) -> list[Operation]:
+    """Without the operations that would change nothing."""
+    shift = [(np.subtract, centre)] * bool(np.any(centre))
+    return shift + [(ufunc, numbers)] * bool(np.any(np.not_equal(numbers, 1)))
 
 
 def powers(rows: Rows, exponent: Numbers) -> Rows:
+    if np.ndim(exponent) == 0 and exponent == 2:  # np.power would take ten times as long.
+        return operated(rows, [(lambda values, _, out: np.square(values, out=out), 2)])
     return rows.map_cells(lambda values: values**exponent)
 
 
@@ -42,28 +51,26 @@ def finite(rows: Rows) -> Rows:
 
 
 def times(rows: Rows, matrix: Array) -> Rows:
-    """Each row times a matrix, or times a diagonal one that is given as a vector."""
-    product = np.multiply if matrix.ndim == 1 else rows.product
-    return rows.map(lambda values: product(values, matrix), matrix.shape[-1])
+    """Each row times a matrix, or times a diagonal one that is given as a vector.
+
+    A float32 matrix gives a float32 product, at twice the speed. Its rounding is part of the row's
+    own map, which comes before the clip, so it needs no allowance.
+    """
+    product = rows.product
+
+    def step(chunk: Chunk) -> Chunk:
+        given = chunk.values.astype(matrix.dtype, copy=False)
+        values = given * matrix if matrix.ndim == 1 else product(given, matrix)
+        return OwnedChunk(values.astype(np.float64, copy=False), chunk.weights, chunk.starts)
+
+    return rows.then(step, d=matrix.shape[-1])
 
 
 def with_constant(
     rows: Rows, constant: float, centre: Numbers = 0.0, factors: Numbers = 1.0
 ) -> Rows:
-    """(x - centre) * factors, and then a column that is `constant`, in one step for speed."""
-    d = rows.d
-    all_factors = np.append(np.broadcast_to(factors, d), 1.0)
-
-    def step(chunk: Chunk) -> Chunk:
-        values = np.empty((len(chunk.values), d + 1))
-        np.subtract(chunk.values, centre, out=values[:, :d])
-        values[:, d] = constant
-        values *= all_factors
-        if chunk.observed is not None:
-            values[:, :d][~chunk.observed] = 0.0
-        return OwnedChunk(values, chunk.weights, chunk.starts)
-
-    return rows.then(step, d=d + 1)
+    """(x - centre) * factors, and then a column that is `constant`."""
+    return operated(rows, _to_scale(centre, np.multiply, factors), constant)
 
 
 def lengths(rows: Rows, centre: Numbers = 0.0) -> Rows:
@@ -85,9 +92,9 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     k, d = components.shape
     components, places_vary = np.ascontiguousarray(components), rows.places_vary
 
-    def squares(values: Array) -> Array:
+    def squares(offsets: Array) -> Array:
         # With few columns, later steps run several times faster if each column is contiguous.
-        offsets, columns = values - centre, np.empty((min(k + 1, d), len(values)))
+        columns = np.empty((min(k + 1, d), len(offsets)))
         scores = columns[:k]
         if places_vary:
             scores[:] = row_products(offsets, components.T).T
@@ -101,7 +108,7 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
             np.maximum(squared_norms(offsets) - sum(scores), 0.0, out=columns[k])
         return columns.T
 
-    return rows.map(squares, min(k + 1, d))
+    return rescaled(rows, centre).map(squares, min(k + 1, d))
 
 
 def tail_signs(squares: Rows, near: slice, weights: Array, ramp: tuple[float, float]) -> Rows:

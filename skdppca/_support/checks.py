@@ -113,6 +113,8 @@ def finite_array(name: str, takes: str, value: Any) -> Array:
 
 def column_places(name: str, keys: Iterable[Any], columns: Sequence[Any]) -> list[int]:
     """The places of columns that are given by name or, failing that, by position."""
+    if not (keys := list(keys)):
+        return []
     places = {
         key: place for each in (range(len(columns)), columns) for place, key in enumerate(each)
     }

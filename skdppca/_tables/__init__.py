@@ -3,6 +3,7 @@
 from skdppca._tables.chunks import (
     LONGEST_PAIR_SPAN,
     Chunk,
+    Converting,
     OwnedChunk,
     pair_spans,
     pairings,
@@ -30,6 +31,7 @@ from skdppca._tables.targets import with_labels, with_numeric_target
 __all__ = [
     "LONGEST_PAIR_SPAN",
     "Chunk",
+    "Converting",
     "Level",
     "Levels",
     "OwnedChunk",

@@ -11,6 +11,7 @@ from skdppca._support.typing import Array
 from skdppca._tables.chunks import (
     SPARSE_CHUNK_ROWS,
     Chunk,
+    Converting,
     Step,
     pair_spans,
     pairings,
@@ -22,7 +23,9 @@ from skdppca._tables.persons import Persons
 from skdppca._tables.rows import PairTerm, Rows, Term
 from skdppca._tables.threads import Threads, tree_sum
 
-_CHUNKS_PER_TASK = 8
+_MOST_CHUNKS_PER_TASK = 8
+_FEWEST_TASKS = 8  # if there are as many chunks, so that threads end together
+_FEWEST_VALUES_FOR_THREADS = 2**22  # a briefer pass does not repay starting them
 _LARGEST_QUICK_BLOCK = 256
 _MOST_CACHED_VALUES = 2**22
 
@@ -65,7 +68,8 @@ class ArrayRows(Rows):
         return self.persons.n
 
     def chunk(self, first: int, last: int) -> Chunk:
-        chunk = self.persons.chunk(first, last, self.dense)
+        converts = not self.dense or (bool(self.steps) and isinstance(self.steps[0], Converting))
+        chunk = self.persons.chunk(first, last, self.dense, keep_float32=converts)
         for step in self.steps:
             chunk = step(chunk)
         return chunk
@@ -92,15 +96,19 @@ class ArrayRows(Rows):
         return self._chunks(self.spans())
 
     def sum(self, term: Term, label: str | None = None) -> Any:
+        return self._added(term, label)
+
+    def _added(self, term: Term, label: str | None = None) -> Any:
         def task(group: list[tuple[int, int]]) -> Any:
             return tree_sum(tree_sum(map(term, self._chunks([span]))) for span in group)
 
         spans = self.spans()
         # Large blocks make slow chunks, and Ctrl-C has to wait for the tasks that are running.
         quick = self.block_size <= _LARGEST_QUICK_BLOCK and not self._stays_sparse
-        step = _CHUNKS_PER_TASK if quick else 1
+        step = min(max(len(spans) // _FEWEST_TASKS, 1), _MOST_CHUNKS_PER_TASK) if quick else 1
         groups = [spans[start : start + step] for start in range(0, len(spans), step)]
-        return self.threads.sum(task, groups, label)
+        brief = self.block_size <= 2 and self.n * self.widest < _FEWEST_VALUES_FOR_THREADS
+        return (replace(self.threads, n_jobs=1) if brief else self.threads).sum(task, groups, label)
 
     def sum_over_pairs(self, term: PairTerm, label: str | None = None) -> Any:
         def task(pair: Any) -> Any:
@@ -125,14 +133,18 @@ class ArrayRows(Rows):
         return drawn.cached()
 
     def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
-        return self if self.n <= size else self.sample(size, rng, whole=True)
+        return (
+            self
+            if self.n <= size
+            else self._take(np.sort(rng.choice(self.n, size, False, shuffle=False)))
+        )
 
     def cached(self) -> Self:
         if self.persons.starts is not None or self.n * self.d > _MOST_CACHED_VALUES:
             return self
         if not self.steps and isinstance(self.persons.table, np.ndarray):
             return replace(self, persons=self.persons.with_own_rows())
-        chunks, d = list(self), self.d
+        chunks, d = self._added(lambda chunk: [chunk]), self.d
         table, weights = (np.concatenate([chunk[part] for chunk in chunks]) for part in (0, 1))
         steps: tuple[Step, ...] = ()
         if chunks[0].observed is not None:

@@ -1,6 +1,7 @@
 """The pieces in which a table is read, and the steps that turn one piece into another."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
@@ -32,6 +33,16 @@ class OwnedChunk(Chunk):
 
 
 Step = Callable[[Chunk], Chunk]
+
+
+@dataclass(frozen=True)
+class Converting:
+    """A step that makes a float64 copy of its own, so that float32 rows need none before it."""
+
+    step: Step
+
+    def __call__(self, chunk: Chunk) -> Chunk:
+        return self.step(chunk)
 
 
 def mark_missing(chunk: Chunk) -> Chunk:

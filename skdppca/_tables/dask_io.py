@@ -68,7 +68,7 @@ def read_dask(
         vocabularies={place: list(vocabulary) for place, vocabulary in vocabularies.items()},
     )
     labels = [each.labels for each in summaries if each.labels is not None]
-    return rows, _in_memory(columns, computed), concat(labels) if labels else None
+    return rows.kept_if_small(), _in_memory(columns, computed), concat(labels) if labels else None
 
 
 def read_dask_columns(X: Any, columns: Mapping[str, Any]) -> dict[str, Any]:

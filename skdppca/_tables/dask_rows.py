@@ -33,6 +33,7 @@ _FEWEST_PERSONS = 4096
 _FEWEST_PARTS = 8  # so that several workers have something to do
 _MOST_VALUES_IN_A_PART = 2**22  # 32 MiB
 _MOST_VALUES_IN_A_PILE = 2**24  # of a shuffle; larger piles make a smaller graph
+_MOST_VALUES_KEPT = 2**26  # 512 MiB: a larger sample for the checks is read again instead
 _TERMS_ADDED_AT_ONCE = 8
 
 
@@ -96,12 +97,23 @@ class DaskRows(Rows):
         persons = dask.persist(*(part.persons for part in self.parts))
         return self._on(list(map(Part, persons, (part.n for part in self.parts))))
 
+    def kept_if_small(self) -> Self:
+        """A table that is no larger than one part may be is read once, and kept."""
+        return self._persisted() if self.n * self.d <= _MOST_VALUES_IN_A_PART else self
+
     def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
         chosen = self
         if size < self.n:
             chosen = self._on(taken(self.parts, np.sort(rng.choice(self.n, size, False))))
         drawn = chosen if whole else chosen.one_row_each(rng, thinned=True)
         return drawn.shuffled(rng)._persisted()
+
+    def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
+        if min(size, self.n) * self.widest > _MOST_VALUES_KEPT:
+            return self
+        if size >= self.n:
+            return self._persisted()
+        return self._on(taken(self.parts, np.sort(rng.choice(self.n, size, False))))._persisted()
 
     def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
         parts = self.shuffled(rng)._persisted().parts

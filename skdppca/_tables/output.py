@@ -18,6 +18,7 @@ from skdppca._tables.levels import Levels, refuse_unknown
 from skdppca._tables.numbers import count_non_finite, refuse_non_finite, saturate
 from skdppca._tables.reading import as_declared, shell_of
 from skdppca._tables.source import Cells, Reading, Source, index_columns, open_source
+from skdppca._tables.threads import Threads
 
 _WIDE = 256  # columns
 
@@ -54,7 +55,8 @@ def map_rows(
     elif width not in (None, d):
         raise ValueError(f"X has {d} columns, but {width} are expected.")
     cells, names, dtype = source.cells(), source.names, source.dtype
-    like = None
+    # Dask has its own threads.
+    like, threads = None, Threads(getattr(estimator, "n_jobs", None) if shell is X else 1)
     if keep_sparse and sparse.issparse(cells.table):
         like = sparse.csr_array if isinstance(cells.table, sparse.sparray) else sparse.csr_matrix
 
@@ -80,14 +82,18 @@ def map_rows(
         return chunk_by_chunk(cells)
 
     def chunk_by_chunk(cells: Cells) -> Any:
-        rows = ArrayRows.of(cells.table, None, cells.vocabularies)
+        rows = ArrayRows.of(cells.table, threads, cells.vocabularies)
         rows = rows.map(lambda values: _checked(values, names, reading), d)
         rows = rows.encoded(levels) if levels else rows
         if like:
             return sparse.vstack([like(apply(chunk.values)) for chunk in rows], "csr")
         output = np.empty((rows.n, *function(np.zeros((0, rows.d))).shape[1:]), dtype)
-        for start, stop in rows.spans():
-            output[start:stop] = apply(rows.chunk(start, stop).values)
+
+        def fill(span: tuple[int, int]) -> int:
+            output[slice(*span)] = apply(rows.chunk(*span).values)
+            return 0
+
+        threads.sum(fill, rows.spans(), None)
         return output
 
     if shell is X:

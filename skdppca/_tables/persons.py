@@ -69,7 +69,7 @@ class Persons(NamedTuple):
         """The same persons, on a copy of their rows alone."""
         if self.order is None:
             return self
-        return self._replace(table=self.table[self.order], order=None)
+        return self._replace(table=_rows_at(self.table, self.order), order=None)
 
     def take(self, positions: Array) -> "Persons":
         rows, starts = positions, None
@@ -123,21 +123,23 @@ class Persons(NamedTuple):
         cuts = np.searchsorted(starts, np.arange(starts[0], starts[-1], rows))
         return list(pairwise(first + np.unique(np.r_[cuts, long, long + 1, last - first])))
 
-    def chunk(self, first: int, last: int, dense: bool = True) -> Chunk:
+    def chunk(
+        self, first: int, last: int, dense: bool = True, *, keep_float32: bool = False
+    ) -> Chunk:
         weights = np.ones(last - first)
         if self.log_weights is not None:
             weights = _weights(self.log_weights[first:last])
         if self.starts is None:
-            return Chunk(self._values(first, last, dense), weights)
+            return Chunk(self._values(first, last, dense, keep_float32), weights)
         starts = self.starts[first : last + 1]
         sizes, top, bottom = np.diff(starts), starts[0], starts[-1]
         if self.shares is None:
             weights = (weights / sizes).repeat(sizes)
         else:
             weights = weights.repeat(sizes) * self.shares[top:bottom]
-        return Chunk(self._values(top, bottom, dense), weights, starts[:-1] - top)
+        return Chunk(self._values(top, bottom, dense, keep_float32), weights, starts[:-1] - top)
 
-    def _values(self, top: int, bottom: int, dense: bool) -> Any:
+    def _values(self, top: int, bottom: int, dense: bool, keep_float32: bool) -> Any:
         if self.order is None and sparse.issparse(self.table):  # Slicing would copy the cells.
             pointers = self.table.indptr[top : bottom + 1]
             cells = slice(pointers[0], pointers[-1])
@@ -145,17 +147,22 @@ class Persons(NamedTuple):
             rows = sparse.csr_array(parts, (bottom - top, self.table.shape[1]))
         elif self.order is None:
             rows = self.table[top:bottom]
-        elif isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
-            rows = self.table.take(self.order[top:bottom], 0)  # faster, but copies other layouts
         else:
-            rows = self.table[self.order[top:bottom]]
+            rows = _rows_at(self.table, self.order[top:bottom])
         if sparse.issparse(rows) and not dense:
             if not rows.has_canonical_format:  # Two entries for a cell would hide part of a norm.
                 rows = rows.astype(np.float64, copy=True)
                 rows.sum_duplicates()
             rows = sparse.csr_array(rows, dtype=np.float64)
             return rows
-        return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
+        dtype = np.float32 if keep_float32 and rows.dtype == np.float32 else np.float64
+        return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, dtype)
+
+
+def _rows_at(table: Any, places: Array) -> Any:
+    if isinstance(table, np.ndarray) and table.flags.c_contiguous:
+        return table.take(places, 0)  # faster, but it would copy any other layout whole
+    return table[places]
 
 
 def _weights(log_weights: Array) -> Array:

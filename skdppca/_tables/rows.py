@@ -60,7 +60,7 @@ class Rows(ABC):
     weighing: Weighing = field(default_factory=Weighing)
     steps: tuple[Step, ...] = ()
     block_size: int = 2  # chunks hold whole blocks of this many persons
-    dense: bool = True  # whether a sparse table's chunks are made dense before any step
+    dense: bool = True  # whether chunks are made dense float64 arrays before any step
     widest: int = 0  # the most columns after any step
     vocabularies: Vocabularies = field(default_factory=dict, repr=False)
 
@@ -153,7 +153,7 @@ class Rows(ABC):
         return self.then(unmarked)
 
     def as_stored(self) -> Self:
-        """With NaN in the missing cells; and sparse, if it is and has had no other step."""
+        """With NaN in the missing cells. With no other step, it stays sparse or float32."""
         if set(self.steps) <= {mark_missing, row_major}:
             return replace(self, steps=(), dense=False)
         return self.with_nan()
@@ -171,6 +171,7 @@ class Rows(ABC):
         branches = [table.steps[len(self.steps) :] for table in tables]
 
         def stack(chunk: Chunk) -> Chunk:
+            chunk = Chunk(*chunk)  # No branch owns it.
             ends = [functools.reduce(lambda c, step: step(c), steps, chunk) for steps in branches]
             return Chunk(np.hstack([end.values for end in ends]), chunk.weights, chunk.starts)
 
@@ -178,7 +179,7 @@ class Rows(ABC):
         return replace(self, widest=widest).then(stack, d=sum(table.d for table in tables))
 
     def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
-        """For one pass: up to `size` whole persons, or all if drawing them would read all."""
+        """For a pass or two: up to `size` whole persons, in the table's order, or all of them."""
         return self
 
     def cached(self) -> Self:

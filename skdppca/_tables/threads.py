@@ -2,17 +2,20 @@
 
 import functools
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 _TERMS_IN_A_ROW = 64  # bears on the guarantee; see `_statistics.rounding`
+_TASKS_AHEAD = 2  # for each worker; more would only hold their results in memory
 
 
 class _BlasLimit:
@@ -66,21 +69,36 @@ class Threads:
     n_jobs: int | None = None
     verbose: bool = False
 
+    @classmethod
+    def of(cls, n_jobs: int | None, verbose: bool = False) -> "Threads":
+        """None becomes as many as BLAS may use now, whatever it is held at later."""
+        return cls(BLAS.allowed() if n_jobs is None else n_jobs, verbose)
+
     def sum(self, task: Callable[[Any], Any], inputs: Sequence[Any], label: str | None) -> Any:
         """Add up the tasks' results in order, so that the sum does not depend on `n_jobs`."""
         threads = BLAS.allowed() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
-        # joblib polls every 10 ms, which is longer than a couple of tasks take.
-        workers = min(threads, len(inputs)) if len(inputs) > 2 else 1
-        quiet = np.errstate(all="ignore")(task)
-        with BLAS.held_at(threads // workers):
+        workers, quiet = min(threads, len(inputs)), np.errstate(all="ignore")(task)
+        with BLAS.held_at(threads // workers), ThreadPoolExecutor(workers) as pool:
             results: Any = map(quiet, inputs)
             if workers > 1:
-                limited = delayed(BLAS.in_worker(quiet, threads // workers))
-                pool = Parallel(workers, backend="threading", return_as="generator")
-                results = pool(map(limited, inputs))
+                limited = BLAS.in_worker(quiet, threads // workers)
+                results = _in_order(pool, limited, inputs, _TASKS_AHEAD * workers)
             if self.verbose and label:
                 results = tqdm(results, desc=label, total=len(inputs), unit="task")
             return tree_sum(results)
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, task: Any, inputs: Iterable[Any], ahead: int
+) -> Iterator[Any]:
+    """Like `pool.map`, which would start every task at once."""
+    started: deque[Any] = deque()
+    for item in inputs:
+        started.append(pool.submit(task, item))
+        if len(started) > ahead:
+            yield started.popleft().result()
+    while started:
+        yield started.popleft().result()
 
 
 def tree_sum(terms: Iterable[Any]) -> Any:

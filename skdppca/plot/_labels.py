@@ -10,8 +10,8 @@ from skdppca._support.typing import Array
 from skdppca.plot._common import AS_TYPED, COLOURS
 
 # Where a label may go, from its tip: distances in line heights, and turns from the arrow's way.
-_DISTANCES = np.array([0.3, *np.arange(1, 30)])
-_TURNS = np.linspace(-np.pi, np.pi, 36, endpoint=False)
+_DISTANCES = np.array([0.3, *range(1, 9), *range(10, 30, 3)])
+_TURNS = np.linspace(-np.pi, np.pi, 24, endpoint=False)
 _TURN_COST = 0.8  # a turn of one radian is as bad as this many more line heights
 _ON_A_TIP_COST = 6.0  # and hiding another arrow's tip as this many
 _ON_A_SHAFT_COST = 1.0  # and hiding one of these points along an arrow as this many
@@ -70,7 +70,7 @@ def _placed(tips: Array, origin: Array, sizes: Array, frame: Array) -> Array:
         overlaps = (
             (half + halves[:at] - np.abs(places[:, None] - centres[:at])).clip(0).prod(axis=2)
         )
-        hidden = (np.abs(places[:, None] - marks) < half).all(axis=2)
-        costs = gaps + _TURN_COST * np.abs(turns) + hidden @ mark_costs
+        across, up = (np.abs(places[:, [x]] - marks[:, x]) < half[x] for x in (0, 1))
+        costs = gaps + _TURN_COST * np.abs(turns) + (across & up) @ mark_costs
         centres[at] = places[np.lexsort([costs, overlaps.sum(axis=1)])[0]]
     return centres

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA, TruncatedSVD
 
 from benchmarks.wide import spiked, topic_counts
 from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
-from skdppca._mechanisms.classical import low_rank, wide_scales
+from skdppca._mechanisms.classical import low_rank, rounds, wide_scales
 from skdppca._mechanisms.common import samples
 from skdppca.metrics import sin_theta
 from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
@@ -209,3 +209,22 @@ def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
     assert (errors <= 0.004 * X.std(axis=0) + 1e-9).all()
     X[0] = [1e308, np.nan, -1e9, 0]
     assert_neighbours(run, fit_and_listen(PrivatePCA(3), X, run.calls))
+
+
+@pytest.mark.parametrize(
+    ("route", "shape", "k"), [(low_rank, (3000, 700), 12), (rounds, (30_000, 64), 2)]
+)
+def test_products_in_float32_change_no_result(route, shape, k, rng, monkeypatch):
+    X = (
+        rng.normal(size=shape)
+        + 5 * rng.normal(size=(shape[0], 2)) @ rng.normal(size=(2, shape[1])) / 8
+    )
+    quick = PrivatePCA(k, eps=3, random_state=0).fit(X)
+    monkeypatch.setattr(route, "_FLOAT32_FROM", math.inf)
+    slow = PrivatePCA(k, eps=3, random_state=0).fit(X)
+    assert (
+        0 < sin_theta(quick.components_[:2], slow.components_[:2]) < slow.component_errors()[0] / 3
+    )
+    np.testing.assert_allclose(
+        quick.explained_variance_[:2], slow.explained_variance_[:2], rtol=0.02
+    )

@@ -22,6 +22,8 @@ from skdppca import (
 from skdppca._analysis import loadings
 from tests.support.tables import questionnaire, survey
 
+pytestmark = pytest.mark.browser
+
 HOSTILE = [
     "</script><script>alert(1)</script>",
     '"><img src=//a onerror=b>',

@@ -1,5 +1,7 @@
 """Each sensitivity is reached by a worst-case neighbour, and no hostile one passes it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -260,6 +262,9 @@ def wide_statistics(centre):
         "mean": lambda rows: offsets.mean_of_offsets(rows, affine, 2.0),
         "squares": lambda rows: offsets.mean_of_squares(rows, affine, 2.0),
         "cross": lambda rows: offsets.cross_moment(rows, view, 2.0, 0.5, 1e-3),
+        "float32": lambda rows: offsets.cross_moment(
+            rows, replace(view, quick=True), 2.0, 0.5, 1e-3
+        ),
     }
 
 
@@ -274,7 +279,7 @@ def test_a_wide_statistic_reaches_its_sensitivity(name, first, second, form):
     assert 1 - 1e-4 < distance(*results) <= 1
 
 
-@pytest.mark.parametrize("name", ["mean", "squares", "cross"])
+@pytest.mark.parametrize("name", ["mean", "squares", "cross", "float32"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("centre", CENTRES)
 @given(X=hostile_tables(), first=points, second=points, at_centre=st.booleans())
@@ -286,6 +291,23 @@ def test_no_neighbour_passes_a_wide_sensitivity(name, form, centre, X, first, se
             rows = ArrayRows.of(form(np.vstack([row, X]) + shift)).as_stored()
             results.append(wide_statistics(CENTRES[centre])[name](rows))
     assert distance(*results) <= 1
+
+
+@pytest.mark.parametrize("size", [1e-45, 1e-30, 1.0, 1e25, 1e45])
+def test_float32_scores_never_hide_part_of_a_residual(size, rng, monkeypatch):
+    """Rows in the span of the basis have no residual but what the scores' rounding leaves."""
+    basis = np.linalg.qr(rng.normal(size=(400, 16)))[0]
+    view = offsets.View(offsets.Affine(np.zeros(400), np.ones(400)), basis, np.ones(16), quick=True)
+    X = size * (rng.normal(size=(300, 16)) @ basis.T + 1e-5 * rng.normal(size=(300, 400)))
+
+    def bounded():
+        with np.errstate(all="ignore"):
+            _, scores, bounds = view.split(X, np.matmul)
+        return (np.sum((X - scores @ basis.T) ** 2, axis=1) <= bounds).all()
+
+    assert bounded()
+    monkeypatch.setattr(offsets, "float32_slack", lambda d, p: 1e-8)  # that of float64
+    assert bounded() == (not 1e-20 < size < 1e30)
 
 
 def test_entries_that_share_a_cell_are_added_before_the_clip():

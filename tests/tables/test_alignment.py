@@ -21,6 +21,7 @@ from skdppca import (
     UtilityWarning,
 )
 from skdppca._tables import Reading, open_table
+from skdppca._tables.dask_rows import DaskRows
 from tests.support.estimators import assert_same_fit
 
 N, PERSONS, COLUMNS = 3000, 1000, ["own_id", "own_weight", "x"]
@@ -39,12 +40,14 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _locally():
+def _locally(monkeypatch):
+    # As for a large table, which is read again for each pass.
+    monkeypatch.setattr(DaskRows, "kept_if_small", lambda rows: rows)
     with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
         yield
 
 
-@pytest.fixture(params=["threads", "distributed"])
+@pytest.fixture(params=["threads", pytest.param("distributed", marks=pytest.mark.cluster)])
 def _scheduler(request, _locally):
     chosen = request.param if request.param == "threads" else request.getfixturevalue("client")
     method = "disk" if request.param == "threads" else "p2p"

@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 from sklearn.pipeline import make_pipeline
 
-from skdppca import GDPPCA, BudgetAccountant, PrivateScree, PrivateStandardScaler
+from skdppca import GDPPCA, BudgetAccountant, PrivatePCA, PrivateScree, PrivateStandardScaler
 from skdppca._mechanisms.robust import directions
 from skdppca._tables import Reading, dask_parts, dask_rows, open_table
 from skdppca.datasets import make_spiked
@@ -27,10 +27,18 @@ def _locally():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _as_if_large(request, monkeypatch):
+    """A small table would be read once and kept."""
+    if "reads" not in request.fixturenames:
+        monkeypatch.setattr(dask_rows.DaskRows, "kept_if_small", lambda rows: rows)
+
+
 def rows_of(table):
     return open_table(table, {}, Reading()).rows
 
 
+@pytest.mark.cluster
 def test_a_table_sorted_by_cluster(client, monkeypatch):
     X, truth = make_spiked(400_000, 10, random_state=0)
     X = X[np.argsort(X @ truth[0] > 0, kind="stable")]
@@ -45,6 +53,7 @@ def test_a_table_sorted_by_cluster(client, monkeypatch):
     assert 0 < max(result.size for result in returned) < 1000
 
 
+@pytest.mark.cluster
 def test_a_pipeline_on_a_dataframe(client, X):
     frame = pd.DataFrame(X + 50, columns=list("abcd")).round().astype({"a": "Int64"})
     table = dd.from_pandas(frame, npartitions=3)
@@ -57,6 +66,7 @@ def test_a_pipeline_on_a_dataframe(client, X):
     assert pipeline.score(table) == pytest.approx(pipeline.score(frame))
 
 
+@pytest.mark.cluster
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path, monkeypatch):
     X, _ = make_spiked(30_000, 5, random_state=0)
     trigger = tmp_path / "trigger"
@@ -150,3 +160,18 @@ def test_transform_is_lazy_and_bad_input_spends_nothing(X):
         with pytest.raises(ValueError, match=cause):
             use()
     assert len(pca.accountant) == 1
+
+
+@pytest.mark.parametrize(("n", "reads"), [(30_000, 2), (250_000, 4)])
+def test_how_often_a_frame_is_read(n, reads, rng):
+    calls, X = [], rng.normal(size=(n, 20))
+
+    def read(part):
+        calls.append(1)
+        return pd.DataFrame(part)
+
+    frame = dd.from_delayed([dask.delayed(read)(x) for x in np.split(X, 5)], pd.DataFrame(X[:0]))
+    with dask.config.set(scheduler="synchronous"):
+        pca = PrivatePCA(20).fit(frame)
+    assert len(calls) == 5 * reads
+    np.testing.assert_allclose(pca.explained_variance_, 1, atol=0.25)

@@ -34,6 +34,7 @@ _VARIANCES_SHARE = 0.07  # each column's variance
 
 _VARIANCES_NEED = 0.25  # skip the means and variances if a variance would be this far off
 _VARIANCES_ENOUGH = 0.1  # and take less than their shares once it would be this close
+_ORDINARY_REACH = 10  # standard deviations; noise alone can show a tail of 8
 _TAIL_SAMPLING = 2  # a sample's variances may be this much worse than for Gaussian rows
 
 
@@ -52,13 +53,14 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     )
 
     # 2. Count the missing cells, and draw a sample for the side steps.
-    tables, observed = _tables_and_observed(rows, known, budget)
+    checked = closing.checked_sample(rows, budget)
+    tables, observed = _tables_and_observed(rows, checked, known, budget)
     together = observed_together(tables.early, tables.sample, observed, budget)
 
     # 3. Find each column's centre and scale. If the sample has missed far rows, use all rows.
     scales = _scales(tables, known, observed, of_levels, budget)
     if tables.sample.n < rows.n and closing.misses_rows(
-        rows, scales, budget.part(closing.SAMPLE_SHARE)
+        checked, scales, budget.part(closing.SAMPLE_SHARE)
     ):
         tables = Tables(rows, rows, rows)
         scales = _scales(tables, known, observed, of_levels, budget, again=True)
@@ -68,7 +70,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     covariance, scales = _as_covariance(measured, rows, aim, together)
 
     # 5. Check the result against the rows, for variance that the clips left out.
-    understated = closing.understates_covariance(rows, covariance, aim.standardized, for_closing)
+    understated = closing.understates_covariance(checked, covariance, aim.standardized, for_closing)
     shortfalls += scales.shortfalls(names) + never_together(covariance.together, names)
     shortfalls += Code.LONG_TAILS.of_columns(
         scales.endless & (aim.every_column and not understated), names
@@ -77,9 +79,15 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     return Outcome(replace(covariance, levels=levels or None), shortfalls)
 
 
-def _tables_and_observed(rows: Rows, known: Known, budget: Budget) -> tuple[Tables, Array]:
+def _tables_and_observed(
+    rows: Rows, checked: Rows, known: Known, budget: Budget
+) -> tuple[Tables, Array]:
     """`known` is of the numeric columns, which come first."""
-    sample, numbers = column_sample(rows, budget, whole=True), slice(len(known.names))
+    # On Dask the checked persons are kept at hand, so drawing from them saves reading the table.
+    rows = checked if checked.n == rows.n else rows
+    sample, numbers = column_sample(checked, budget, whole=True), slice(len(known.names))
+    if sample.n == checked.n < rows.n:  # They are too few.
+        sample = column_sample(rows, budget, whole=True)
     observed = np.ones(rows.d)
     if known.names:
         observed[numbers] = observed_shares(
@@ -107,10 +115,15 @@ def _scales(
     error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))
     if error < _VARIANCES_NEED:  # Otherwise the search knows as much, and the rounds need it all.
         needed = min(error / _VARIANCES_ENOUGH, 1.0)
-        part = budget.part(_MEANS_SHARE * needed)
-        scales = moments.with_means_released(rows, sample, scales, part)
-        part = budget.part(_VARIANCES_SHARE * needed)
-        scales = moments.with_variances_released(rows, sample, scales, part)
+        # With many rows the rounds tell as much of ordinary columns, and each step takes a pass.
+        short_tails = scales.reach < _ORDINARY_REACH * scales.scale
+        ordinary = tables.is_sampled and (scales.found & short_tails).all()
+        if not (ordinary and tables.early is tables.rows):
+            part = budget.part(_MEANS_SHARE * needed)
+            scales = moments.with_means_released(rows, sample, scales, part)
+        if not ordinary:
+            part = budget.part(_VARIANCES_SHARE * needed)
+            scales = moments.with_variances_released(rows, sample, scales, part)
     return reduce(ColumnScales.joined, of_levels, scales)
 
 

@@ -27,7 +27,7 @@ from skdppca._records import Outcome, Scatter, Subspace
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box, mean_offset
 from skdppca._statistics.moments import second_moment
-from skdppca._statistics.offsets import View, cross_moment
+from skdppca._statistics.offsets import View, cross_moment, float32_slack
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
@@ -48,6 +48,8 @@ _LAST_CLIP_SHARE = 0.04
 _LAST_MEAN_SHARE = 0.02  # the scores' mean; their second moments get the rest
 
 _SAMPLE_SIZE = 20_000  # for the clip radii
+_FLOAT32_FROM = 12  # directions: float32 then halves the time of a round's scores
+_FLOAT32_HARM = 0.02  # its allowance may lengthen a typical squared residual by this share
 _EXACT_ROUNDS = 30  # at eps=inf
 _FEWEST_SPARE = 2  # directions beyond the wanted ones, which speed up the iteration
 _SPARE = 0.12  # or this share of the wanted ones
@@ -162,9 +164,11 @@ def _scales(
     return scales, total, settled, shortfalls + scales.shortfalls(known.names)
 
 
-def _view(known: Known, scales: ColumnScales, iterate: Iterate) -> View:
+def _view(known: Known, scales: ColumnScales, iterate: Iterate, quick: bool = False) -> View:
     ridge = iterate.ridge if (scales.observed < 1).any() else None
-    return View(wide_scales.affine_of(scales, known), iterate.basis, iterate.variances**-0.5, ridge)
+    return View(
+        wide_scales.affine_of(scales, known), iterate.basis, iterate.variances**-0.5, ridge, quick
+    )
 
 
 def _round(
@@ -176,7 +180,9 @@ def _round(
     for_sides: Budget,
 ) -> tuple[Iterate, ColumnScales]:
     (rows, sample, known), (d, p) = table, iterate.basis.shape
-    parts = _view(known, scales, iterate).parts(sample).cached()
+    slack = float32_slack(d, p) * (1 + iterate.variances.sum() / (iterate.outside or 1e-300))
+    quick = p >= _FLOAT32_FROM and slack < _FLOAT32_HARM and not budget.exact
+    parts = _view(known, scales, iterate, quick).parts(sample).cached()
     scores, residuals = parts.columns(slice(p)), parts.columns([p])
     score, residual = (
         private_clip(
@@ -197,7 +203,7 @@ def _round(
     if recentre:
         shift = _scores_mean(scores, score.radius, for_sides.part(_ROUND_SIDE_SHARE), min_z=1)
         scales = _shifted(scales, iterate, shift)
-    view = _view(known, scales, iterate)
+    view = _view(known, scales, iterate, quick)
     exact = cross_moment(rows, view, residual.radius, score.radius, _OWN_WEIGHT)
     noisy, std = budget.release("directions", exact)
     # Undo the clips, by what they are thought to have kept.
@@ -270,7 +276,8 @@ def _understates(
 ) -> bool:
     values, _, axes = analysis.spectrum(scatter)
     to_axes = block_diag(np.sqrt(iterate.variances)[:, None] * axes.T, 1.0)
-    scores = transforms.times(transforms.rescaled(parts, np.append(shift, 0.0)), to_axes)
+    checked = closing.checked_sample(parts, budget)
+    scores = transforms.times(transforms.rescaled(checked, np.append(shift, 0.0)), to_axes)
     squares = transforms.powers(scores, np.append(np.full(len(shift), 2.0), 1.0))
     return closing.understates(squares, closing.Model(values, outside), budget)
 

@@ -7,13 +7,15 @@ from skdppca._mechanisms.classical.covariance import private_covariance
 from skdppca._mechanisms.classical.rounds import Aim
 from skdppca._records import Outcome
 from skdppca._tables import Rows
+from skdppca._tables.threads import BLAS
 from skdppca.privacy import Budget
 
 
 def private_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis) -> Outcome:
     k, few = settings.rank, settings.keep is None and not known.labelled
     if few and low_rank.is_better(rows.weight, rows.d, settings, budget.mu):
-        return low_rank.low_rank_pca(rows, budget, known=known, settings=settings)
+        with BLAS.held_at(1):  # Its own matrices are small, and idle threads would spin.
+            return low_rank.low_rank_pca(rows, budget, known=known, settings=settings)
     released = private_covariance(rows, budget, known=known, aim=Aim(k, settings.standardized))
     subspace, shortfalls = principal_components(released.values, rows.n, settings)
     return Outcome(subspace, released.shortfalls + shortfalls)

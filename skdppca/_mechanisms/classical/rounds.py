@@ -7,6 +7,7 @@ et al. 2020). A small table cannot spare the budget, and gets the last round alo
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,12 @@ _EXTRA_ROUND_SHARE = 0.15  # each further one, if a wanted direction is still lo
 _EARLY_CLIP_SHARE = 0.08  # of an early round, for its clip radius
 _LAST_CLIP_SHARE = 0.03  # the same for the last round
 
+_SAMPLED = 2  # times the size of its sample: so long a table needs fewer precautions
 _LONG = 4  # times the size of its sample: the early steps of so long a table see only that
 _FIRST_ROUND_NEEDS = 0.04  # skip it if d / (mu n), about the noise in a correlation, is above this
-_NO_NEED_TO_WHITEN = 0.002  # whitening triples a long table's work; skip it below this noise
+_NO_NEED_TO_WHITEN = 0.002  # whitening doubles a long table's work; skip it below this noise
+_FLOAT32_FROM = 64  # columns: whitening is then the slowest step, and float32 halves its time
+_FLOAT32_STEEPEST = 1e3  # the largest ratio of its stretches that leaves float32 four digits
 _MOST_EXTRA_ROUNDS = 2
 _STEEP = 15  # they run only if the first variance is this many times the last one wanted
 _HIDDEN = 2  # and a wanted variance is under this many times its noise
@@ -67,6 +71,10 @@ class Tables(NamedTuple):
     def of(cls, rows: Rows, sample: Rows) -> "Tables":
         return cls(rows, sample if sample.n * _LONG <= rows.n else rows, sample)
 
+    @property
+    def is_sampled(self) -> bool:
+        return self.sample.n * _SAMPLED <= self.rows.n
+
 
 class Measured(NamedTuple):
     matrix: Scatter  # the second moments of (x - scales.centre) / divisors
@@ -83,6 +91,11 @@ class _Whitening(NamedTuple):
     variances: Array
     unfinished: bool = False  # whether a wanted direction was too small to be seen
     gain: float = math.inf  # how many times the last wanted variance went into the trace before
+    precision: type = np.float64  # that its product with the rows needs
+
+    @property
+    def factor(self) -> Array:
+        return self.transform.astype(self.precision)
 
     @property
     def matrix(self) -> Array:
@@ -105,9 +118,12 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
     def run(
         table: Rows, scales: ColumnScales, whitening: _Whitening, part: Budget, clip_share: float
     ) -> tuple[Round, ColumnScales, float]:
-        seen = transforms.times(standardized(sample, scales, divisors), whitening.transform)
-        clip = _clip(seen, whitening, table.weight, aim, part, clip_share)
-        return *_round(table, scales, divisors, whitening, clip, part, is_long), clip.kept
+        # The limits on cells grow with the sample, and soon lie too far out to matter.
+        limited = not (tables.is_sampled and scales.found.all())
+        whitened = partial(_whitened, scales, divisors, whitening.factor, limited)
+        clip = _clip(whitened(sample, 0.0), whitening, table.weight, aim, part, clip_share)
+        table = whitened(table, constant := math.sqrt(_CONSTANT * clip.radius))
+        return *_round(table, constant, scales, divisors, whitening, clip, part), clip.kept
 
     rounds: list[Round] = []
     sampling_error = _SAMPLING_ERROR / math.sqrt(early.weight) * is_long
@@ -144,25 +160,38 @@ def _clip(
     )
 
 
-def _round(
+def _whitened(
+    scales: ColumnScales,
+    divisors: Array,
+    transform: Array,
+    limited: bool,
     rows: Rows,
+    constant: float,
+) -> Rows:
+    centre, factors = scales.centre, 1 / divisors
+    if limited:
+        rows, centre, factors = (
+            standardized(rows, scales, divisors),
+            np.zeros(rows.d),
+            np.ones(rows.d),
+        )
+    if transform.ndim == 1:
+        return transforms.with_constant(rows, constant, centre, factors * transform)
+    table = transforms.with_constant(rows, constant, centre, factors)
+    return transforms.times(table, block_diag(transform, transform.dtype.type(1)))
+
+
+def _round(
+    table: Rows,
+    constant: float,
     scales: ColumnScales,
     divisors: Array,
     whitening: _Whitening,
     clip: Clip,
     budget: Budget,
-    is_long: bool,
 ) -> tuple[Round, ColumnScales]:
     """With a constant column beside the rows, one release holds their mean and their moments."""
-    d, constant, transform = rows.d, math.sqrt(_CONSTANT * clip.radius), whitening.transform
-    centre, factors = scales.centre, 1 / divisors
-    if not (is_long and scales.found.all()):  # Otherwise the limits are too far out to matter.
-        rows, centre, factors = standardized(rows, scales, divisors), np.zeros(d), np.ones(d)
-    if transform.ndim == 1:
-        table = transforms.with_constant(rows, constant, centre, factors * transform)
-    else:
-        table = transforms.with_constant(rows, constant, centre, factors)
-        table = transforms.times(table, block_diag(transform, 1.0))
+    d = table.d - 1
     moment = second_moment(table, clip.radius + constant**2, "covariance")
     matrix, std = budget.release_symmetric("covariance", moment)
 
@@ -196,4 +225,9 @@ def _whitening(moments: Scatter, variances: Array, to_aim: Array, aim: Aim) -> _
     transform = to_aim[:, None] * vectors.T * np.sqrt(targets / values)
     unfinished = values.max() > _STEEP * last and ((values < _HIDDEN * floors) & ~minor).any()
     stretch = np.linalg.norm(transform[:, ~minor], axis=0).max()
-    return _Whitening(transform, targets, bool(unfinished), np.trace(padded.matrix) * stretch**2)
+    steepness = np.ptp(np.log(targets / values)) / 2
+    quick = len(values) >= _FLOAT32_FROM and steepness < math.log(_FLOAT32_STEEPEST)
+    gain = np.trace(padded.matrix) * stretch**2
+    return _Whitening(
+        transform, targets, bool(unfinished), gain, np.float32 if quick else np.float64
+    )

@@ -5,6 +5,8 @@ by the model, under which their squares should have a mean of 1, and two numbers
 
 - that mean under a far higher clip, which is the better sign in a long table;
 - the share of the squares that are large, which shows in a short table too.
+
+Each check is given the rows of `checked_sample`.
 """
 
 import math
@@ -69,9 +71,8 @@ def understates_covariance(
     k = min(_COMPONENTS, int((values > values[0] * 1e-12).sum()))
     errors = 0.0 if correlation.scale_errors is None or standardized else correlation.scale_errors
     outside = Noisy(max(sizes @ sizes - values[:k].sum(), 0.0), math.hypot(*2 * errors * sizes**2))
-    table = transforms.with_constant(rows, 0.0, released.mean, factors)
-    axes = np.column_stack([vectors[:k], np.zeros(k)])
-    squares = transforms.squared_scores(table, np.zeros(table.d), axes, precise=False)
+    table = transforms.rescaled(rows, released.mean, 1 / factors)
+    squares = transforms.squared_scores(table, np.zeros(table.d), vectors[:k], precise=False)
     return understates(squares, Model(values[:k], outside), budget)
 
 
@@ -79,7 +80,7 @@ def understates(squares: Rows, model: Model, budget: Budget) -> bool:
     """Whether the rows vary far more than claimed. They have their squared scores and residual."""
     if budget.exact or not model.scores[:_COMPONENTS].min() > 0:
         return False
-    squares, k = _sample(squares, budget), min(len(model.scores), _COMPONENTS)
+    k = min(len(model.scores), _COMPONENTS)
     # The other scores count with the residual, in which a lost component would lie.
     outside = model.outside.estimate + model.scores[k:].sum()
     divisor = max(model.scores[0], outside / _MOST_OUTSIDE)
@@ -98,7 +99,7 @@ def understates(squares: Rows, model: Model, budget: Budget) -> bool:
 
 def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:
     """The same for each column's own variance. A square is large only beyond its reach."""
-    standardized = transforms.rescaled(_sample(rows, budget), scales.centre, scales.scale)
+    standardized = transforms.rescaled(rows, scales.centre, scales.scale)
     clip = _MEAN_STD * standardized.weight * budget.mu / 2
     farther = np.maximum((scales.reach / scales.scale) ** 2 / _RAMP[0], 1.0)
     starts = np.array([_RAMP[0] * farther, np.zeros(rows.d)])
@@ -116,8 +117,8 @@ def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Arr
 def misses_rows(rows: Rows, scales: ColumnScales, budget: Budget) -> bool:
     """Whether a long table has far rows, which may have been too few to show in its sample."""
     scale = np.where(scales.constant, _CONSTANT_SCALE, 1.0) * scales.scale
-    factors = ~scales.empty / (scale * math.sqrt(scales.observed.sum()))
-    table = transforms.with_constant(_sample(rows, budget), 0.0, scales.centre, factors)
+    scale = np.where(scales.empty, np.inf, scale * math.sqrt(scales.observed.sum()))
+    table = transforms.rescaled(rows, scales.centre, scale)
     beyond = transforms.rescaled(transforms.squared_lengths(table), _FAR)
     mean = mean_in_box(beyond, 0, _HIDDEN_STD * table.weight * budget.mu)
     return bool(budget.gaussian("sample check", mean)[0] > _HIDDEN_Z * _HIDDEN_STD)
@@ -128,7 +129,8 @@ def larger_sample(rows: Rows, budget: Budget) -> Rows:
     return rows.sample(_sample_size(rows), budget.randomness.shuffler())
 
 
-def _sample(rows: Rows, budget: Budget) -> Rows:
+def checked_sample(rows: Rows, budget: Budget) -> Rows:
+    """The persons at whom the checks look."""
     return rows.sample_if_cheaper(_sample_size(rows), budget.randomness.shuffler())
 
 

@@ -53,11 +53,13 @@ def private_moments(
     for_closing, budget = (
         closing.set_aside(rows, budget, _CLOSING_SHARES) if with_variances else (None, budget)
     )
-    sample = column_sample(rows, budget)
+    checked, sample = closing.checked_sample(rows, budget), column_sample(rows, budget)
     observed = observed_shares(rows, sample, known, budget)
     sample = enlarged(sample, rows, observed, budget)
     scales = rough_scales(sample, known, observed, budget)
-    if sample.n < rows.n and closing.misses_rows(rows, scales, budget.part(closing.SAMPLE_SHARE)):
+    if sample.n < rows.n and closing.misses_rows(
+        checked, scales, budget.part(closing.SAMPLE_SHARE)
+    ):
         scales = rough_scales(closing.larger_sample(rows, budget), known, observed, budget, rows)
         sample = rows
     searched, part = scales, budget.part(_MEANS_SHARE if for_closing else 1)
@@ -67,7 +69,7 @@ def private_moments(
         # A column that is constant after all has the exact value that the search found.
         scales = replace(scales, centre=np.where(scales.constant, searched.centre, scales.centre))
         variances = np.where(scales.constant, 1.0, scales.scale**2)
-        understated = closing.understated_columns(rows, scales, for_closing)
+        understated = closing.understated_columns(checked, scales, for_closing)
         shortfalls = scales.shortfalls(known.names) + Code.LONG_TAILS.of_columns(
             understated, known.names
         )
