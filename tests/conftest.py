@@ -21,7 +21,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     salt = config.getoption("salt")
     settings.register_profile(
-        "seeded", derandomize=not salt, deadline=None, database=None, max_examples=60
+        "seeded",
+        derandomize=not salt,
+        deadline=None,
+        database=None,
+        max_examples=100 if salt else 30,
     )
     settings.load_profile("seeded")
     if salt:

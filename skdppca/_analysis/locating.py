@@ -32,6 +32,8 @@ _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than t
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
 _LEAST_EVIDENCE = 2  # log odds for values other than 0, in a column that is mostly 0
+_SURE_EVIDENCE = 7  # or these, with noise under _LITTLE_NOISE: the tails then show what is missed
+_LITTLE_NOISE = 0.01
 _NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
@@ -114,7 +116,8 @@ def from_magnitudes(shares: Noisy, spans: Array) -> tuple[Belief, Array]:
         candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
     )
     only_zeros = zeros[:, 0] > np.maximum(1 - _NONZERO_Z * shares.std - _MISFIT, 0.5)
-    return belief, only_zeros & (evidence.max(axis=1) < _LEAST_EVIDENCE)
+    least = np.where(shares.std < _LITTLE_NOISE, _SURE_EVIDENCE, _LEAST_EVIDENCE)
+    return belief, only_zeros & (evidence.max(axis=1) < least)
 
 
 def zero_shares(magnitudes: Noisy) -> Array:

@@ -143,3 +143,10 @@ def test_a_matrix_that_will_not_fit_in_memory_costs_nothing(rng, monkeypatch):
     with pytest.raises(MemoryError):
         PrivateCovariance(accountant=accountant).fit(X)
     PrivateStandardScaler(accountant=accountant).fit(X)
+
+
+def test_a_rare_flag_has_a_mean_and_a_constant_keeps_its_value(rng):
+    X = np.column_stack([np.arange(20_000) < 110, np.full(20_000, 7), rng.normal(size=(20_000, 3))])
+    means = np.array([PrivateCovariance().fit(X).location_[:2] for _ in range(31)])
+    assert np.median(means[:, 0]) == pytest.approx(0.0055, rel=0.6)
+    assert np.median(means[:, 1]) == 7

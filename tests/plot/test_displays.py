@@ -134,6 +134,7 @@ for use in (
 """
 
 
+@pytest.mark.processes
 def test_extras_load_only_when_used_and_are_named_when_missing():
     output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", EXTRAS], text=True)
     assert "skdppca[plot]" in output

@@ -45,7 +45,12 @@ def grid_search(accountant, backend):
 
 @pytest.mark.parametrize(
     ("backend", "on_disk"),
-    [("sequential", False), ("threading", False), ("threading", True), ("loky", True)],
+    [
+        ("sequential", False),
+        ("threading", False),
+        ("threading", True),
+        pytest.param("loky", True, marks=pytest.mark.processes),
+    ],
 )
 def test_a_grid_search_is_charged_for_every_fit(backend, on_disk, path):
     accountant = BudgetAccountant(5, 1e-6, path if on_disk else None)
@@ -265,6 +270,7 @@ pca.fit(np.eye(3))
 
 
 @pytest.mark.parametrize(("moment", "charged"), [("fit", 2), ("transaction", 1)])
+@pytest.mark.processes
 def test_a_ledger_is_whole_after_its_writer_is_killed(moment, charged, path):
     command = [sys.executable, "-W", "ignore", "-c", WRITER, path, moment]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:

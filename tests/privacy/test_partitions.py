@@ -17,6 +17,7 @@ def spend_at(path, site):
     return spend(BudgetAccountant(1, 1e-6, path).partition(site))
 
 
+@pytest.mark.processes
 def test_two_partitions_each_spend_the_whole_cap_across_processes(tmp_path):
     path = tmp_path / "ledger"
     admitted = joblib.Parallel(2)(joblib.delayed(spend_at)(path, site) for site in "abab")

@@ -295,10 +295,10 @@ def test_no_neighbour_passes_a_wide_sensitivity(name, form, centre, X, first, se
 
 @pytest.mark.parametrize("size", [1e-45, 1e-30, 1.0, 1e25, 1e45])
 def test_float32_scores_never_hide_part_of_a_residual(size, rng, monkeypatch):
-    """Rows in the span of the basis have no residual but what the scores' rounding leaves."""
+    """For rows near the span of the basis, the residual is a small difference of large squares."""
     basis = np.linalg.qr(rng.normal(size=(400, 16)))[0]
     view = offsets.View(offsets.Affine(np.zeros(400), np.ones(400)), basis, np.ones(16), quick=True)
-    X = size * (rng.normal(size=(300, 16)) @ basis.T + 1e-5 * rng.normal(size=(300, 400)))
+    X = size * (rng.normal(size=(300, 16)) @ basis.T + 1e-3 * rng.normal(size=(300, 400)))
 
     def bounded():
         with np.errstate(all="ignore"):

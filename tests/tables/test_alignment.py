@@ -47,7 +47,7 @@ def _locally(monkeypatch):
         yield
 
 
-@pytest.fixture(params=["threads", pytest.param("distributed", marks=pytest.mark.cluster)])
+@pytest.fixture(params=["threads", pytest.param("distributed", marks=pytest.mark.processes)])
 def _scheduler(request, _locally):
     chosen = request.param if request.param == "threads" else request.getfixturevalue("client")
     method = "disk" if request.param == "threads" else "p2p"

@@ -38,7 +38,7 @@ def rows_of(table):
     return open_table(table, {}, Reading()).rows
 
 
-@pytest.mark.cluster
+@pytest.mark.processes
 def test_a_table_sorted_by_cluster(client, monkeypatch):
     X, truth = make_spiked(400_000, 10, random_state=0)
     X = X[np.argsort(X @ truth[0] > 0, kind="stable")]
@@ -53,7 +53,7 @@ def test_a_table_sorted_by_cluster(client, monkeypatch):
     assert 0 < max(result.size for result in returned) < 1000
 
 
-@pytest.mark.cluster
+@pytest.mark.processes
 def test_a_pipeline_on_a_dataframe(client, X):
     frame = pd.DataFrame(X + 50, columns=list("abcd")).round().astype({"a": "Int64"})
     table = dd.from_pandas(frame, npartitions=3)
@@ -66,7 +66,7 @@ def test_a_pipeline_on_a_dataframe(client, X):
     assert pipeline.score(table) == pytest.approx(pipeline.score(frame))
 
 
-@pytest.mark.cluster
+@pytest.mark.processes
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path, monkeypatch):
     X, _ = make_spiked(30_000, 5, random_state=0)
     trigger = tmp_path / "trigger"

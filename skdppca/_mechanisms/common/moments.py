@@ -62,12 +62,10 @@ def private_moments(
     ):
         scales = rough_scales(closing.larger_sample(rows, budget), known, observed, budget, rows)
         sample = rows
-    searched, part = scales, budget.part(_MEANS_SHARE if for_closing else 1)
-    scales = with_means_released(rows, sample, scales, part, move_constants=with_variances)
+    part = budget.part(_MEANS_SHARE if for_closing else 1)
+    scales = with_means_released(rows, sample, scales, part)
     if for_closing:
         scales = with_variances_released(rows, sample, scales, budget)
-        # A column that is constant after all has the exact value that the search found.
-        scales = replace(scales, centre=np.where(scales.constant, searched.centre, scales.centre))
         variances = np.where(scales.constant, 1.0, scales.scale**2)
         understated = closing.understated_columns(checked, scales, for_closing)
         shortfalls = scales.shortfalls(known.names) + Code.LONG_TAILS.of_columns(
@@ -81,7 +79,7 @@ def private_moments(
 
 
 def with_means_released(
-    rows: Rows, sample: Rows, scales: ColumnScales, budget: Budget, move_constants: bool = False
+    rows: Rows, sample: Rows, scales: ColumnScales, budget: Budget
 ) -> ColumnScales:
     wider = np.maximum(scales.limit, _LEAST_LIMIT * scales.reach)
     scales = replace(scales, limit=np.where(scales.found, wider, scales.limit))
@@ -102,7 +100,7 @@ def with_means_released(
     varies = scales.constant & ~scales.empty & (np.abs(offsets) > _VARIES_Z * std)
     offsets, std = offsets * divisors / scales.observed, std * divisors / scales.observed
     doubt = np.maximum(scales.centre_std, np.abs(offsets) - std)
-    trust = np.where(scales.constant, varies | move_constants, 1 / (1 + (std / doubt) ** 2))
+    trust = np.where(scales.constant, varies, 1 / (1 + (std / doubt) ** 2))
     return replace(
         scales,
         centre=scales.centre + trust * offsets,
@@ -110,6 +108,7 @@ def with_means_released(
         found=scales.found | varies,
         constant=scales.constant & ~varies,
         scale_error=np.where(varies, 1.0, scales.scale_error),
+        held_shift=offsets * (scales.constant & ~varies),
     )
 
 
@@ -145,7 +144,14 @@ def with_variances_released(
 def with_clear_variances(scales: ColumnScales, variances: Array, std: Array) -> ColumnScales:
     """With the columns whose released variances stand clear of their noise known to vary."""
     clear = (variances > _VARIES_Z * std) & ~scales.empty
-    return replace(scales, found=scales.found | clear, constant=scales.constant & ~clear)
+    shift = scales.held_shift * (clear & scales.constant)  # that of a rare flag
+    return replace(
+        scales,
+        centre=scales.centre + shift,
+        centre_std=np.hypot(scales.centre_std, shift),
+        found=scales.found | clear,
+        constant=scales.constant & ~clear,
+    )
 
 
 def variance_error(rows: Rows, budget: Budget) -> float:
