@@ -132,7 +132,7 @@ def _count(bins: Array, weights: Array) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class _BetweenEdges:
-    """For each column, a 1 in the bin between two of these edges, or beyond them. NaN is last.
+    """For each column, a 1 in the bin between two of these edges, or beyond them. So too for NaN.
 
     Proof: that of `Bins`. The edges must ascend, or a row's bin could depend on the row before.
     """

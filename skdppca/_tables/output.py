@@ -18,7 +18,7 @@ from skdppca._tables.levels import Levels, refuse_unknown
 from skdppca._tables.numbers import count_non_finite, refuse_non_finite, saturate
 from skdppca._tables.reading import as_declared, shell_of
 from skdppca._tables.source import Cells, Reading, Source, index_columns, open_source
-from skdppca._tables.threads import Threads
+from skdppca._tables.threads import BLAS, Threads
 
 _WIDE = 256  # columns
 
@@ -56,7 +56,7 @@ def map_rows(
         raise ValueError(f"X has {d} columns, but {width} are expected.")
     cells, names, dtype = source.cells(), source.names, source.dtype
     # Dask has its own threads.
-    like, threads = None, Threads(getattr(estimator, "n_jobs", None) if shell is X else 1)
+    like, threads = None, Threads.of(getattr(estimator, "n_jobs", None) if shell is X else 1)
     if keep_sparse and sparse.issparse(cells.table):
         like = sparse.csr_array if isinstance(cells.table, sparse.sparray) else sparse.csr_matrix
 
@@ -70,7 +70,8 @@ def map_rows(
     def apply_to_all(cells: Cells) -> Any:
         if levels and reading.known_only:
             refuse_unknown(cells.vocabularies, levels, names)
-        with np.errstate(all="ignore"):
+        # BLAS rounds by its number of threads, so that must not follow the private number of rows.
+        with np.errstate(all="ignore"), BLAS.held_at(1):
             return stacked(cells)
 
     def stacked(cells: Cells) -> Any:

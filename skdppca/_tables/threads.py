@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,12 +21,17 @@ _TASKS_AHEAD = 2  # for each worker; more would only hold their results in memor
 class _BlasLimit:
     """MKL and OpenMP builds have a count of threads for each calling thread; others, only one.
 
-    Of concurrent passes, only the first changes that shared count. Nested changes from several
-    threads would restore it out of order.
+    That shared count is the least of the limits now held, whichever threads hold them, and in
+    whatever order they leave.
     """
 
     def __init__(self) -> None:
-        self._owner = threading.Lock()
+        self._lock = threading.Lock()
+        self._limits: list[int] = []
+        self._usual: list[tuple[Any, int]] = []  # each shared library, and its count with no limit
+
+    def __reduce__(self) -> str:
+        return "BLAS"  # A task that is sent to another process uses that process's limit.
 
     @functools.cached_property
     def _blas(self) -> ThreadpoolController:
@@ -42,13 +47,23 @@ class _BlasLimit:
 
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
-        with ExitStack() as undo:
-            libraries = self._per_thread
-            if self._owner.acquire(blocking=False):
-                undo.callback(self._owner.release)
-                libraries = self._blas
-            undo.enter_context(libraries.limit(limits=min(threads, self.allowed())))
-            yield
+        threads = min(threads, self.allowed())
+        self._change_limits(list.append, threads)
+        try:
+            with self._per_thread.limit(limits=threads):
+                yield
+        finally:
+            self._change_limits(list.remove, threads)
+
+    def _change_limits(self, change: Callable[[list[int], int], None], threads: int) -> None:
+        with self._lock:
+            if not self._limits:
+                own = self._per_thread.lib_controllers
+                shared = (each for each in self._blas.lib_controllers if each not in own)
+                self._usual = [(library, library.num_threads) for library in shared]
+            change(self._limits, threads)
+            for library, usual in self._usual:
+                library.set_num_threads(min([usual, *self._limits]))
 
     def in_worker(self, task: Callable[[Any], Any], threads: int) -> Callable[[Any], Any]:
         """The task under this thread's limit, wherever it runs."""

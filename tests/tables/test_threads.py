@@ -7,10 +7,11 @@ import dask.array as da
 import joblib
 import numpy as np
 import pytest
-from threadpoolctl import ThreadpoolController, threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from skdppca import GDPPCA
 from skdppca._tables import Reading, open_table, threads
+from skdppca._tables.output import map_rows
 from skdppca._tables.threads import Threads
 from tests.support.estimators import assert_same_fit
 
@@ -97,3 +98,28 @@ def test_ctrl_c_leaves_the_remaining_tasks_undone(n_jobs, request):
         Threads(n_jobs).sum(task, range(5000), None)
     assert len(started) < 2500
     assert blas_threads() == before
+
+
+def test_a_limit_holds_until_its_last_holder_leaves():
+    """Dask's tasks overlap so, when each transforms a partition."""
+    before, first, second = blas_threads(), threads.BLAS.held_at(1), threads.BLAS.held_at(1)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    during = threads.BLAS.allowed()
+    second.__exit__(None, None, None)
+    assert (during, blas_threads()) == (1, before)
+
+
+@pytest.mark.parametrize("n_rows", [1, 300, 3000])
+def test_the_number_of_rows_does_not_change_how_transform_rounds(n_rows):
+    """With persons it is private, and the next step of a pipeline can magnify every row's bits."""
+    seen, X = set(), np.zeros((n_rows, 4000))
+
+    def record_threads(values):
+        seen.add(threads.BLAS.allowed())
+        return values[:, :1]
+
+    with threadpool_limits(2, "blas"):
+        map_rows(GDPPCA(), X, record_threads, Reading(), width=4000)
+    assert seen == {1}
