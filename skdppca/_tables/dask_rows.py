@@ -41,6 +41,7 @@ _TERMS_ADDED_AT_ONCE = 8
 class DaskRows(Rows):
     parts: list[Part]
     verbose: bool = False
+    several_rows_each: bool = False  # whether a person may have more than one
 
     @property
     def n(self) -> int:
@@ -94,7 +95,8 @@ class DaskRows(Rows):
         return self._on(shuffle(self.parts, size, rng), block_size=block_size)
 
     def _persisted(self) -> Self:
-        persons = dask.persist(*(part.persons for part in self.parts))
+        with BLAS.held_at(1):  # as in `_total`
+            persons = dask.persist(*(part.persons for part in self.parts))
         return self._on(list(map(Part, persons, (part.n for part in self.parts))))
 
     def kept_if_small(self) -> Self:
@@ -109,7 +111,8 @@ class DaskRows(Rows):
         return drawn.shuffled(rng)._persisted()
 
     def sample_if_cheaper(self, size: int, rng: np.random.Generator) -> Self:
-        if min(size, self.n) * self.widest > _MOST_VALUES_KEPT:
+        # A person may have any number of rows, so a count of persons does not bound the memory.
+        if self.several_rows_each or min(size, self.n) * self.widest > _MOST_VALUES_KEPT:
             return self
         if size >= self.n:
             return self._persisted()
@@ -136,9 +139,8 @@ class DaskRows(Rows):
         places_vary = self.places_vary or by_person
         parts = gathered(self.parts, persons, part_size(persons.n, self.d))
         # A progress bar counts tasks, whose number would tell of the number of rows.
-        return self._on(
-            parts, plain=False, places_vary=places_vary, verbose=self.verbose and not by_person
-        )
+        changes = {"verbose": self.verbose and not by_person, "several_rows_each": by_person}
+        return self._on(parts, plain=False, places_vary=places_vary, **changes)
 
     def _rebuilt(self, function: Callable[..., Persons], rng: Any = None) -> Self:
         def rebuilt(part: Part) -> Part:

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from skdppca import GDPPCA, BudgetAccountant, PrivatePCA, PrivateScree, PrivateStandardScaler
 from skdppca._mechanisms.robust import directions
 from skdppca._tables import Reading, dask_parts, dask_rows, open_table
+from skdppca._tables.persons import Persons
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import SEARCH, VARIANCES, assert_same_fit, configured, each
@@ -175,3 +176,12 @@ def test_how_often_a_frame_is_read(n, reads, rng):
         pca = PrivatePCA(20).fit(frame)
     assert len(calls) == 5 * reads
     np.testing.assert_allclose(pca.explained_variance_, 1, atol=0.25)
+
+
+def test_persons_with_many_rows_are_not_kept_in_memory():
+    """Few persons can hold a table of any size."""
+    table = da.zeros((1000, 2), chunks=250)
+    plain = open_table(table, {}, Reading()).rows
+    by_person = plain.arranged(Persons.of(None, 1000, np.arange(1000) // 100, None))
+    assert plain.sample_if_cheaper(5, np.random.default_rng()).n == 5
+    assert by_person.sample_if_cheaper(5, np.random.default_rng()) is by_person
