@@ -68,6 +68,7 @@ class ColumnScales:
     long_tail: Array  # whether it showed values many standard deviations out
     endless: Array  # whether their variance had not fallen off where they became too few to show
     held_shift: Array  # from a constant column's value to its noisy mean, in case it varies
+    held_std: Array  # of that shift
 
     @classmethod
     def of(
@@ -76,7 +77,7 @@ class ColumnScales:
         """With the usual values for the other fields, and one number standing for all columns."""
         usual: dict[str, Any] = {"observed": 1.0, "reach": _LEAST_REACH * scale, "limit": np.inf}
         usual |= {"found": True, "constant": False, "long_tail": False, "endless": False}
-        usual["held_shift"] = 0.0
+        usual |= {"held_shift": 0.0, "held_std": 0.0}
         values = centre, centre_std, scale, scale_error, *(usual | others).values()
         return cls(*(np.array(np.broadcast_to(each, len(centre))) for each in values))
 

@@ -150,3 +150,9 @@ def test_a_rare_flag_has_a_mean_and_a_constant_keeps_its_value(rng):
     means = np.array([PrivateCovariance().fit(X).location_[:2] for _ in range(31)])
     assert np.median(means[:, 0]) == pytest.approx(0.0055, rel=0.6)
     assert np.median(means[:, 1]) == 7
+
+
+def test_the_mean_of_a_very_rare_flag_is_not_noise(rng):
+    X = np.column_stack([np.arange(50_000) < 50, rng.normal(size=(50_000, 10))])
+    means = np.array([PrivateCovariance().fit(X).location_[0] for _ in range(15)])
+    assert np.sqrt(np.mean((means / 0.001 - 1) ** 2)) < 1.2  # Reporting 0 would give 1.

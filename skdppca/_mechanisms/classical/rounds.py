@@ -198,11 +198,19 @@ def _round(
     # A clip that cuts much may bias the mean as it does the variance.
     mean_std = math.hypot(std / math.sqrt(2) / constant, (1 - clip.kept) / 4)
     to_cells = divisors / scales.observed
+    # A constant column keeps its exact value; its mean is held until it is known to vary.
+    held = scales.constant & ~scales.empty
     shift, shift_std = analysis.posterior_mean(
-        Noisy(matrix[d, :d] / constant, mean_std), whitening.matrix, scales.centre_std / to_cells
+        Noisy(matrix[d, :d] / constant, mean_std),
+        whitening.matrix,
+        np.where(held, 1.0, scales.centre_std / to_cells),
     )
     scales = replace(
-        scales, centre=scales.centre + shift * to_cells, centre_std=shift_std * to_cells
+        scales,
+        centre=scales.centre + shift * to_cells * ~held,
+        centre_std=shift_std * to_cells * ~held,
+        held_shift=shift * to_cells * held,
+        held_std=shift_std * to_cells * held,
     )
     moved = shift @ whitening.matrix
     about_mean = matrix[:d, :d] / clip.kept - np.outer(moved, moved)

@@ -101,14 +101,16 @@ def with_means_released(
     offsets, std = offsets * divisors / scales.observed, std * divisors / scales.observed
     doubt = np.maximum(scales.centre_std, np.abs(offsets) - std)
     trust = np.where(scales.constant, varies, 1 / (1 + (std / doubt) ** 2))
+    held = scales.constant & ~varies
     return replace(
         scales,
         centre=scales.centre + trust * offsets,
         centre_std=std * np.sqrt(trust),
         found=scales.found | varies,
-        constant=scales.constant & ~varies,
+        constant=held,
         scale_error=np.where(varies, 1.0, scales.scale_error),
-        held_shift=offsets * (scales.constant & ~varies),
+        held_shift=offsets * held,
+        held_std=std * held,
     )
 
 
@@ -144,11 +146,12 @@ def with_variances_released(
 def with_clear_variances(scales: ColumnScales, variances: Array, std: Array) -> ColumnScales:
     """With the columns whose released variances stand clear of their noise known to vary."""
     clear = (variances > _VARIES_Z * std) & ~scales.empty
-    shift = scales.held_shift * (clear & scales.constant)  # that of a rare flag
+    rare = clear & scales.constant  # as a flag that few have
+    trust = np.where(rare, np.fmax(1 - (scales.held_std / scales.held_shift) ** 2, 0), 0)
     return replace(
         scales,
-        centre=scales.centre + shift,
-        centre_std=np.hypot(scales.centre_std, shift),
+        centre=scales.centre + trust * scales.held_shift,
+        centre_std=np.hypot(scales.centre_std, scales.held_std * rare),
         found=scales.found | clear,
         constant=scales.constant & ~clear,
     )
