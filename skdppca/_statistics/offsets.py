@@ -85,9 +85,10 @@ class Offsets:
         return self.cells @ matrix - self.shift @ matrix  # A sparse product goes row by row.
 
     def transposed_times(self, matrix: Array) -> Array:
+        if self.shift is None:
+            return (matrix.T @ self.cells).T  # BLAS is up to twice as fast this way round.
         product = self.cells.T @ matrix
-        if self.shift is not None:
-            product -= np.outer(matrix.sum(axis=0), self.shift).T
+        product -= np.outer(matrix.sum(axis=0), self.shift).T
         return product
 
     def squares_times(self, weights: Array) -> Array:

@@ -34,10 +34,15 @@ def _to_scale(centre: Numbers, ufunc: np.ufunc, numbers: Numbers) -> list[Operat
     return shift + [(ufunc, numbers)] * bool(np.any(np.not_equal(numbers, 1)))
 
 
-def powers(rows: Rows, exponent: Numbers) -> Rows:
-    if np.ndim(exponent) == 0 and exponent == 2:  # np.power would take ten times as long.
+def powers(rows: Rows, exponent: float) -> Rows:
+    if exponent == 2:  # np.power would take ten times as long.
         return operated(rows, [(lambda values, _, out: np.square(values, out=out), 2)])
     return rows.map_cells(lambda values: values**exponent)
+
+
+def squares_but_last(rows: Rows) -> Rows:
+    """For a table whose last column is a square already."""
+    return rows.map_cells(lambda values: np.column_stack([values[:, :-1] ** 2, values[:, -1]]))
 
 
 def exponentials(rows: Rows) -> Rows:

@@ -278,7 +278,7 @@ def _understates(
     to_axes = block_diag(np.sqrt(iterate.variances)[:, None] * axes.T, 1.0)
     checked = closing.checked_sample(parts, budget)
     scores = transforms.times(transforms.rescaled(checked, np.append(shift, 0.0)), to_axes)
-    squares = transforms.powers(scores, np.append(np.full(len(shift), 2.0), 1.0))
+    squares = transforms.squares_but_last(scores)
     return closing.understates(squares, closing.Model(values, outside), budget)
 
 
