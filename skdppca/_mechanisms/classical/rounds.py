@@ -199,7 +199,7 @@ def _round(
     mean_std = math.hypot(std / math.sqrt(2) / constant, (1 - clip.kept) / 4)
     to_cells = divisors / scales.observed
     # A constant column keeps its exact value; its mean is held until it is known to vary.
-    held = scales.constant & ~scales.empty
+    held = scales.constant & ~scales.empty & (scales.centre_std == 0)
     shift, shift_std = analysis.posterior_mean(
         Noisy(matrix[d, :d] / constant, mean_std),
         whitening.matrix,
