@@ -72,8 +72,11 @@ def _chosen(indicators: Array, others: Array, shares: Array) -> Array:
         others.std(axis=0) + 1e-300,
         ndtri(shares.clip(max=0.999)),
     )
-    others, one_row = (others - centre) / scale, 1 / len(others)
+    others, one_row, tried = (others - centre) / scale, 1 / len(others), []
     for _ in range(_CALIBRATION_STEPS):
         got = np.bincount((others + offsets).argmax(axis=1), minlength=len(shares)) * one_row
-        offsets += np.log((shares + one_row) / (got + one_row)) / 3
+        tried.append((np.abs(got - shares).sum(), offsets))
+        offsets = offsets + np.log((shares + one_row) / (got + one_row)) / 3
+    # The steps need not settle: a constant indicator's share jumps as its offset passes the rest.
+    _, offsets = min(tried, key=lambda each: each[0])
     return ((indicators - centre) / scale + offsets).argmax(axis=1)

@@ -60,6 +60,13 @@ def test_a_frame_gives_a_frame_with_its_flags_and_levels(estimator):
     assert 6 < ages["north"] - ages["east"] < 11
 
 
+def test_a_level_that_nobody_has_is_not_drawn():
+    frame = mixed(5000)
+    for seed in range(15):
+        pca = PrivatePCA(1, eps=8, standardize=True, random_state=seed).fit(frame)
+        assert (pca.sample(2000, random_state=seed).region == "infrequent").mean() < 0.01
+
+
 @each(MODELS)
 def test_it_is_free_and_only_a_seed_repeats_it(estimator, tmp_path):
     accountant = BudgetAccountant(9, 1e-6)
