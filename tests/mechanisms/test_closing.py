@@ -13,10 +13,10 @@ from skdppca import PrivateCovariance, PrivatePCA
 from skdppca._mechanisms.common import closing
 
 
-def warns_of_far_rows(estimator, X, **given):
+def warns_of_far_rows(estimator, X, seed=0, **given):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        estimator.set_params(random_state=0).fit(X, **given)
+        estimator.set_params(random_state=seed).fit(X, **given)
     return any("Rows far from the others" in str(each.message) for each in caught)
 
 
@@ -30,6 +30,12 @@ def test_a_lost_first_component_is_warned_of_in_a_long_table():
     X, direction = with_a_far_group(200_000, 50, 1400)
     pca = PrivatePCA(2)
     assert warns_of_far_rows(pca, X) or abs(pca.components_[0] @ direction) > 0.9
+
+
+def test_far_rows_that_only_the_sample_check_can_see_are_warned_of():
+    X, _ = with_a_far_group(60_000, 50, 800)
+    # The first variance is 49, and the fits find about 33.
+    assert sum(warns_of_far_rows(PrivatePCA(1), X, seed) for seed in range(6)) >= 4
 
 
 @pytest.mark.usefixtures("_keen")

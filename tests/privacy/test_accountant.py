@@ -61,6 +61,7 @@ def test_a_grid_search_is_charged_for_every_fit(backend, on_disk, path):
     assert accountant.spent().eps == pytest.approx(reference.get_epsilon(1e-6), abs=0.01)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
 def test_processes_without_a_path_fail_and_say_what_to_do(backend):
     with pytest.raises(ValueError, match="path="):

@@ -59,9 +59,10 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
 
     # 3. Find each column's centre and scale. If the sample has missed far rows, use all rows.
     scales = _scales(tables, known, observed, of_levels, budget)
-    if tables.sample.n < rows.n and closing.misses_rows(
+    seen_far = tables.sample.n < rows.n and closing.misses_rows(
         checked, scales, budget.part(closing.SAMPLE_SHARE)
-    ):
+    )
+    if seen_far:
         tables = Tables(rows, rows, rows)
         scales = _scales(tables, known, observed, of_levels, budget, again=True)
 
@@ -70,7 +71,9 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     covariance, scales = _as_covariance(measured, rows, aim, together)
 
     # 5. Check the result against the rows, for variance that the clips left out.
-    understated = closing.understates_covariance(checked, covariance, aim.standardized, for_closing)
+    understated = closing.understates_covariance(
+        checked, covariance, aim.standardized, for_closing, seen_far=seen_far
+    )
     shortfalls += scales.shortfalls(names) + never_together(covariance.together, names)
     shortfalls += Code.LONG_TAILS.of_columns(
         scales.endless & (aim.every_column and not understated), names

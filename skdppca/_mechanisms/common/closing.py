@@ -60,7 +60,7 @@ def set_aside(rows: Rows, budget: Budget, times: float = 1.0) -> tuple[Budget, B
 
 
 def understates_covariance(
-    rows: Rows, released: Covariance, standardized: bool, budget: Budget
+    rows: Rows, released: Covariance, standardized: bool, budget: Budget, *, seen_far: bool
 ) -> bool:
     deviations, correlation = released.deviations, released.correlation
     if not deviations.any():
@@ -73,11 +73,14 @@ def understates_covariance(
     outside = Noisy(max(sizes @ sizes - values[:k].sum(), 0.0), math.hypot(*2 * errors * sizes**2))
     table = transforms.rescaled(rows, released.mean, 1 / factors)
     squares = transforms.squared_scores(table, np.zeros(table.d), vectors[:k], precise=False)
-    return understates(squares, Model(values[:k], outside), budget)
+    return understates(squares, Model(values[:k], outside), budget, seen_far=seen_far)
 
 
-def understates(squares: Rows, model: Model, budget: Budget) -> bool:
-    """Whether the rows vary far more than claimed. They have their squared scores and residual."""
+def understates(squares: Rows, model: Model, budget: Budget, *, seen_far: bool = False) -> bool:
+    """Whether the rows vary far more than claimed. They have their squared scores and residual.
+
+    Far rows that `misses_rows` has seen count as large squares, though too few to show as such.
+    """
     if budget.exact or not model.scores[:_COMPONENTS].min() > 0:
         return False
     k = min(len(model.scores), _COMPONENTS)
@@ -94,7 +97,9 @@ def understates(squares: Rows, model: Model, budget: Budget) -> bool:
     mean = mean * clip - outside / divisor
     large = max(_LARGE_RAMP * math.sqrt(k / _COMPONENTS), k * _USUAL_RAMP + _RAMP_Z * std)
     margin = 2 * model.outside.std / divisor
-    return bool(_is_understated(ramp > large, mean, clip / (1 + outside / divisor), margin))
+    return bool(
+        _is_understated(ramp > large or seen_far, mean, clip / (1 + outside / divisor), margin)
+    )
 
 
 def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:
