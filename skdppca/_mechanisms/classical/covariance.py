@@ -68,7 +68,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
     measured = moments_in_rounds(tables, scales, aim, budget)
-    covariance, scales = _as_covariance(measured, rows, aim, together)
+    covariance, scales = _as_covariance(measured, rows, aim, together, len(known.names))
 
     # 5. Check the result against the rows, for variance that the clips left out.
     understated = closing.understates_covariance(
@@ -131,13 +131,16 @@ def _scales(
 
 
 def _as_covariance(
-    measured: Measured, rows: Rows, aim: Aim, together: Array
+    measured: Measured, rows: Rows, aim: Aim, together: Array, numbers: int
 ) -> tuple[Covariance, ColumnScales]:
     """Combine the rounds with the earlier scales, and undo the missing cells' zeros."""
     matrix, divisors, scales, kept, sampling_error = measured
     diagonal_std = np.sqrt(np.diag(pair_variances(matrix, np.eye(rows.d))))
-    scales = moments.with_clear_variances(scales, np.diag(matrix.matrix), diagonal_std)
-    earlier = (scales.scale / divisors) ** 2 * scales.observed * ~scales.constant
+    earlier = (scales.scale / divisors) ** 2 * scales.observed
+    # The levels follow the numbers. They have no scale to get wrong.
+    expected = np.where(np.arange(rows.d) < numbers, earlier, -np.inf)
+    scales = moments.with_clear_variances(scales, np.diag(matrix.matrix), diagonal_std, expected)
+    earlier *= ~scales.constant
     earlier_errors = np.hypot(2 * scales.scale_error, _TAIL_SAMPLING * sampling_error)
     clipping_error = (1 - kept) * math.sqrt(min(2 * aim.rank, rows.d)) / 2
     correlation, variances = analysis.reconciled(

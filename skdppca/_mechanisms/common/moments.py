@@ -33,6 +33,8 @@ _TRADEOFF = Tradeoff(bias=0.7, free=1.0)  # clipping lowers a variance directly,
 _LEAST_LIMIT = 3  # reaches: a table that can afford these steps need not clip its cells closer
 _SHAPE_ERROR = 0.5  # relative, in a variance from the search, whose shapes are only a few
 _VARIES_Z = 4  # a column varies if its mean moves, or its variance stands, this far above noise
+_REFUTED_Z = 2.5  # a variance refutes a scale if it is within this of 0, and this far below
+_REFUTED_RATIO = 0.2  # this share of the one expected
 _ROUNDING = 4 * np.finfo(np.float64).eps  # of a mean: a smaller exact deviation is 0
 
 
@@ -140,11 +142,21 @@ def with_variances_released(
         scale=np.sqrt(variances / scales.observed) * divisors,
         scale_error=np.hypot(std * np.sqrt(trust) / variances, rows.weighing.error) / 2,
     )
-    return with_clear_variances(scales, noisy, std)
+    return with_clear_variances(scales, noisy, std, guess)
 
 
-def with_clear_variances(scales: ColumnScales, variances: Array, std: Array) -> ColumnScales:
-    """With the columns whose released variances stand clear of their noise known to vary."""
+def with_clear_variances(
+    scales: ColumnScales, variances: Array, std: Array, expected: Array
+) -> ColumnScales:
+    """With the columns whose released variances stand clear of their noise known to vary.
+
+    A variance that is lost in the noise, where far more was expected, shows that the scale was
+    itself noise. Nothing then says how much smaller the true one is.
+    """
+    margin = _REFUTED_Z * std
+    refuted = ~scales.constant & (
+        variances < np.minimum(margin, _REFUTED_RATIO * expected - margin)
+    )
     clear = (variances > _VARIES_Z * std) & ~scales.empty
     rare = clear & scales.constant  # as a flag that few have
     trust = np.where(rare, np.fmax(1 - (scales.held_std / scales.held_shift) ** 2, 0), 0)
@@ -152,7 +164,7 @@ def with_clear_variances(scales: ColumnScales, variances: Array, std: Array) -> 
         scales,
         centre=scales.centre + trust * scales.held_shift,
         centre_std=np.hypot(scales.centre_std, scales.held_std * rare),
-        found=scales.found | clear,
+        found=scales.found & ~refuted | clear,
         constant=scales.constant & ~clear,
     )
 
