@@ -3,7 +3,7 @@
 A classifier learns, from half of the fits, to tell the two tables apart by the fitted attributes.
 Its error rates on the other half bound mu from below. An audit can expose a leak, never prove
 that there is none. This one sees fits from outside, so it catches what bypasses the noise layer;
-tests/privacy/test_audit.py has more power against too little noise in one release.
+tests/guarantee/test_audit.py has more power against too little noise in one release.
 """
 
 from contextlib import nullcontext
