@@ -159,10 +159,9 @@ def with_clear_variances(
     )
     clear = (variances > _VARIES_Z * std) & ~scales.empty
     rare = clear & scales.constant  # as a flag that few have
-    trust = np.where(rare, np.fmax(1 - (scales.held_std / scales.held_shift) ** 2, 0), 0)
     return replace(
         scales,
-        centre=scales.centre + trust * scales.held_shift,
+        centre=scales.centre + scales.held_shift * rare,
         centre_std=np.hypot(scales.centre_std, scales.held_std * rare),
         found=scales.found & ~refuted | clear,
         constant=scales.constant & ~clear,
