@@ -17,6 +17,7 @@ _PRECISE = 0.1  # a diagonal entry with less relative noise than this is taken a
 _COMMON_RATIO = (0.5, 1.5)  # the range of the ratio of two releases of all the variances
 _LEAST_RATIO = 0.05  # and the least ratio for one column
 _STRAY_Z = 2  # a column's own ratio counts once it is this far from the common one
+_MISSED_Z = 3  # and the earlier variance is doubted once the ratio is this far above 1
 _COMPLETION_STEPS = 40
 _UNKNOWN_STD = 0.5  # of a correlation that was never observed
 _CLIP_SCATTER = 0.7  # times the share that the clip cut off: how unevenly it shrinks variances
@@ -93,7 +94,10 @@ def reconciled(
     correlation = rescaled(moments, used / np.sqrt(diagonal))
     correlation.matrix[np.diag_indices(d)] = used
 
-    trust = errors**2 / (own + expected)
+    # A variance far above the earlier one shows that the earlier clip cut off what holds it.
+    missed = np.maximum(ratios - 1, 0) ** 2 - _MISSED_Z**2 * (own + expected)
+    errors = np.sqrt(errors**2 + np.maximum(missed, 0))
+    trust = errors**2 / (own + errors**2 + doubt**2)
     best = np.maximum(1 + trust * (ratios - 1), _LEAST_RATIO)
     # The diagonal's noise now acts through the scales.
     variance_errors = np.hypot((1 - trust) * errors, trust * np.sqrt(own)) / best
