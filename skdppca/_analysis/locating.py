@@ -34,6 +34,8 @@ _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
 _LEAST_EVIDENCE = 2  # log odds for values other than 0, in a column that is mostly 0
 _SURE_EVIDENCE = 7  # or these, with noise under _LITTLE_NOISE: the tails then show what is missed
 _LITTLE_NOISE = 0.01
+_BIN_Z = 1.5  # a bin of rare values counts if it is this many standard deviations above 0
+_SIZE_ERROR = 0.4  # relative, in a value of which only the bin is known
 _NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
@@ -69,6 +71,14 @@ class Belief(NamedTuple):
         return Belief(*arrays)
 
 
+class Magnitudes(NamedTuple):
+    """What the first histogram shows of each column."""
+
+    belief: Belief
+    constant: Array  # whether it seems to be all 0
+    size: Array  # of its usual value other than 0, if it is sparse and any showed; otherwise 0
+
+
 class _Candidates(NamedTuple):
     means: Array
     log_scales: Array
@@ -76,11 +86,8 @@ class _Candidates(NamedTuple):
     shares: Array  # a histogram for each
 
 
-def from_magnitudes(shares: Noisy, spans: Array) -> tuple[Belief, Array]:
-    """The belief from histograms on MAGNITUDE_EDGES, and which columns seem to be all 0.
-
-    `spans` are the widths of any public bounds, and otherwise infinite.
-    """
+def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
+    """Read histograms on MAGNITUDE_EDGES. `spans` are the widths of any bounds, or infinite."""
     (d, _), side = shares.estimate.shape, len(_SIDE)
     below, zeros, above = np.split(shares.estimate, [side, side + 1], axis=1)
     below, std = below[:, ::-1], shares.std[:, None]
@@ -116,8 +123,28 @@ def from_magnitudes(shares: Noisy, spans: Array) -> tuple[Belief, Array]:
         candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
     )
     only_zeros = zeros[:, 0] > np.maximum(1 - _NONZERO_Z * shares.std - _MISFIT, 0.5)
-    least = np.where(shares.std < _LITTLE_NOISE, _SURE_EVIDENCE, _LEAST_EVIDENCE)
-    return belief, only_zeros & (evidence.max(axis=1) < least)
+    rare, best = only_zeros & (shares.std < _LITTLE_NOISE), evidence.max(axis=1)
+    own, size = _of_rare_values(Noisy(np.stack([below, above]), shares.std), width)
+    return Magnitudes(
+        belief.updated(rare, own.at(rare)),
+        only_zeros & (best < np.where(rare, _SURE_EVIDENCE, _LEAST_EVIDENCE)),
+        size * ((zeros[:, 0] > SPARSE) & (best >= _LEAST_EVIDENCE)),
+    )
+
+
+def _of_rare_values(windows: Noisy, width: Array) -> tuple[Belief, Array]:
+    """The belief, and the values' usual size, from the bins about the fullest on each side of 0.
+
+    No candidate shape has as few values other than 0 as a rare flag.
+    """
+    middle, std = windows.estimate[:, :, _WINDOW - 1 : _WINDOW + 2], windows.std
+    below, above = np.where(middle > _BIN_Z * std[:, None], middle, 0.0)
+    both = below + above
+    share = np.maximum(both.sum(axis=1), std)
+    size = 2 * width * 4 ** ((both[:, 2] - both[:, 0]) / share)
+    centre, centre_error = (above - below).sum(axis=1), np.hypot(_SIZE_ERROR * share, std)
+    log_scale, error = np.log(size * np.sqrt(share)), np.full(len(std), _SIZE_ERROR)
+    return Belief(size * centre, size * centre_error, log_scale, error), size
 
 
 def zero_shares(magnitudes: Noisy) -> Array:

@@ -65,6 +65,7 @@ class ColumnScales:
     limit: Array  # from the centre to where cells are clipped
     found: Array  # whether the scale is known to about a factor of two
     constant: Array  # whether nothing has shown that the column varies
+    guessed: Array  # whether its reach is then arbitrary, and may clip nearly all of it away
     long_tail: Array  # whether it showed values many standard deviations out
     endless: Array  # whether their variance had not fallen off where they became too few to show
     held_shift: Array  # from a constant column's value to its noisy mean, in case it varies
@@ -76,8 +77,8 @@ class ColumnScales:
     ) -> Self:
         """With the usual values for the other fields, and one number standing for all columns."""
         usual: dict[str, Any] = {"observed": 1.0, "reach": _LEAST_REACH * scale, "limit": np.inf}
-        usual |= {"found": True, "constant": False, "long_tail": False, "endless": False}
-        usual |= {"held_shift": 0.0, "held_std": 0.0}
+        usual |= {"found": True, "constant": False, "guessed": False, "long_tail": False}
+        usual |= {"endless": False, "held_shift": 0.0, "held_std": 0.0}
         values = centre, centre_std, scale, scale_error, *(usual | others).values()
         return cls(*(np.array(np.broadcast_to(each, len(centre))) for each in values))
 

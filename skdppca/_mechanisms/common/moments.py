@@ -108,7 +108,7 @@ def with_means_released(
         scales,
         centre=scales.centre + trust * offsets,
         centre_std=std * np.sqrt(trust),
-        found=scales.found | varies,
+        found=scales.found | varies & ~scales.guessed,
         constant=held,
         scale_error=np.where(varies, 1.0, scales.scale_error),
         held_shift=offsets * held,
@@ -163,7 +163,7 @@ def with_clear_variances(
         scales,
         centre=scales.centre + scales.held_shift * rare,
         centre_std=np.hypot(scales.centre_std, scales.held_std * rare),
-        found=scales.found & ~refuted | clear,
+        found=scales.found & ~refuted | clear & ~scales.guessed,
         constant=scales.constant & ~clear,
     )
 

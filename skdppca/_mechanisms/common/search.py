@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._analysis import locating
-from skdppca._analysis.locating import MAGNITUDE_EDGES, SPARSE, ZOOM_EDGES, Belief
+from skdppca._analysis.locating import MAGNITUDE_EDGES, SPARSE, ZOOM_EDGES, Belief, Magnitudes
 from skdppca._analysis.scales import ColumnScales, Known, of_indicators
 from skdppca._mechanisms.common.clips import above_noise
 from skdppca._statistics import transforms
@@ -39,23 +39,24 @@ _TAILS_SHARE = 0.045  # the far values
 _KNOWN_TAILS_SHARE = 0.2  # or this, once a check has shown that there are some
 
 # The noise in a bin's share.
-_LEAST_STD = 0.028  # less would tell no more
-_SPARSE_STD = 0.003  # except in a sparse column; rarer values are left to the tails
+_LEAST_STD = 0.028  # less would tell no more, except in a sparse column
 _FAR_STD = 0.04  # lets a bin stand out among 2**62
 _CONFIRMING_STD = 0.1  # with less, a zoom is cheap enough to be repeated as a check
 _USEFUL_STD = 0.15
 _NOISIEST_ZOOM = 0.18  # a zoom takes more than its share to have no more than this
 _HOPELESS_STD = 0.3  # with more, it would only mislead
 
-_SPARSE_Z = (
-    12  # a sparse column's other values should be this many standard deviations of the noise
-)
+# Each look at a sparse column: how many standard deviations of the noise its other values should
+# be, and the least noise. Rarer values are left to the tails.
+_CLOSER_LOOKS = ((12, 0.003), (4, 0.0002))
+_SPENT = 0.01  # of mu: what is left for these looks is then not worth a release
 _MOST_ZOOMS = 4  # each makes the bins about 12 times narrower
 _MOSTLY_NARROW = 0.6  # of the columns: after two zooms, pairs are then the cheaper way
 _SETTLED = 2.0  # stop once the next bins would differ by less than this factor
 _SCALE_SETTLED = 0.3  # and the error of the log scale is below this, or more after many noisy zooms
 _SCALE_FOUND = 0.7  # warn if that error stays above this
 _LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was not found
+_SPARSE_REACH = 1.5  # times the usual size of its other values, which is known only to a bin
 _FAR_BIN_WIDTH = 3  # scales
 _RESOLUTION = 2.0**-50  # of its value: the scale from which a constant column's tail is counted
 _UNLIKE = 0.2  # public rows are dropped if a bin's share differs by this, and by
@@ -111,10 +112,11 @@ def rough_scales(
         part = part if everyone is None else budget.part(_KNOWN_TAILS_SHARE)
         counted = everyone if everyone is not None and everyone.plain else sample
         scales = _with_tails(counted, scales, numbers, part)
-    # A column that still seems constant may be a rare flag, so it keeps its own units.
+    # A column that still seems constant may have rare values. If none showed, try its own units.
     spans, hidden = np.diff(known.bounds, axis=0)[0], scales.constant & numbers
-    scale = np.where(hidden, np.where(spans < np.inf, spans, 1.0) / 2, scales.scale)
-    reach = np.where(hidden, 2 * scale, scales.reach)
+    reach = np.where(hidden & scales.guessed, np.where(spans < np.inf, spans, 1.0), scales.reach)
+    scale = np.where(hidden, reach / 2, scales.scale)
+    scales = replace(scales, guessed=hidden & scales.guessed & (spans == np.inf))
     reaches = max(sample.weight * mu / _LIMIT_ENOUGH, _LEAST_LIMIT)
     limit = reach * np.where(scales.found, reaches, min(reaches, _DOUBTFUL_LIMIT))
     centre = np.clip(scales.centre, *known.bounds)
@@ -157,13 +159,13 @@ def _searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> C
     origin = np.where((bounds[0] < 0) & (bounds[1] > 0), 0.0, bounds[0])
     offsets, spans = transforms.rescaled(sample, origin), bounds[1] - bounds[0]
     magnitudes = _magnitudes(offsets, observed, _MAGNITUDES_SHARE, budget)
-    belief, constant = locating.from_magnitudes(magnitudes, spans)
+    belief, constant, size = locating.from_magnitudes(magnitudes, spans)
     belief = belief._replace(centre=belief.centre * ~constant)
     # A zoom would close in on the zeros of a sparse column, and lose its other values.
     dense = locating.zero_shares(magnitudes) <= SPARSE
     belief, narrow = _zoomed(offsets, belief, dense, observed, _MOST_ZOOMS, budget)
     if narrow.any() and _mu_for(_HOPELESS_STD / 3, offsets.columns(narrow), np.ones(1)) < budget.mu:
-        own, constant[narrow] = _from_pairs(
+        own, constant[narrow], size[narrow] = _from_pairs(
             offsets.columns(narrow), belief.at(narrow), spans[narrow], observed[narrow], budget
         )
         belief, narrow = belief.updated(narrow, own), np.zeros_like(narrow)
@@ -180,7 +182,10 @@ def _searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> C
     scale[lost] = np.maximum(scale[lost], spans[lost] / _LOOSEST_SPAN)
     scale = np.where(constant, _RESOLUTION * np.where(centre, np.abs(centre), 1.0), scale)
     centre_std = np.minimum(belief.centre_error, spans / 2) * ~constant
-    return ColumnScales.of(centre, centre_std, scale, error, found=found, constant=constant)
+    scales = ColumnScales.of(centre, centre_std, scale, error, found=found, constant=constant)
+    # All of a sparse column's variance lies in values that are many scales out.
+    reach = np.maximum(scales.reach, np.minimum(_SPARSE_REACH * size, spans))
+    return replace(scales, reach=reach, guessed=constant & (size == 0))
 
 
 def _magnitudes(offsets: Rows, observed: Array, share: float, budget: Budget) -> Noisy:
@@ -188,10 +193,13 @@ def _magnitudes(offsets: Rows, observed: Array, share: float, budget: Budget) ->
     needed = (_mu_for(_USEFUL_STD, offsets, np.ones(1)) / budget.mu) ** 2
     part = budget.part(min(max(needed, share), _MOST_MAGNITUDES_SHARE))
     shares, std = _histograms("column magnitudes", offsets, MAGNITUDE_EDGES, observed, part)
-    nonzero = 1 - locating.zero_shares(Noisy(shares, std))
-    wanted = np.maximum((nonzero - 2 * std) / _SPARSE_Z, _SPARSE_STD)
-    if (sparse := (nonzero < 1 - SPARSE) & (std > wanted)).any():
-        part = budget.part(_SPARSE_SHARE * math.sqrt(sparse.mean()))
+    sparse = locating.zero_shares(Noisy(shares, std)) > SPARSE
+    part = budget.part(_SPARSE_SHARE * math.sqrt(sparse.mean()))
+    for z, least in _CLOSER_LOOKS:
+        nonzero = 1 - locating.zero_shares(Noisy(shares, std))
+        wanted = np.maximum((nonzero - 2 * std) / z, least)
+        if not (sparse := sparse & (std > wanted)).any() or part.mu < _SPENT * budget.mu:
+            break
         table, seen, least = offsets.columns(sparse), observed[sparse], wanted[sparse].min()
         again = _histograms("column magnitudes", table, MAGNITUDE_EDGES, seen, part, least)
         weight = std[sparse] ** 2 / (std[sparse] ** 2 + again.std**2)
@@ -228,14 +236,14 @@ def _zoomed(
 
 def _from_pairs(
     sample: Rows, belief: Belief, spans: Array, observed: Array, budget: Budget
-) -> tuple[Belief, Array]:
-    """For columns that lie very far from 0, or mostly at one value; and which seem constant.
+) -> Magnitudes:
+    """For columns that lie very far from 0, or mostly at one value.
 
     The differences of pairs show the scale wherever a column lies, but there are half as many.
     """
     pairs = transforms.pair_distances(sample)
     magnitudes = _magnitudes(pairs, np.ones(sample.d), _PAIRS_SHARE * min(sample.d / 3, 1), budget)
-    apart, constant = locating.from_magnitudes(magnitudes, spans)
+    apart, constant, size = locating.from_magnitudes(magnitudes, spans)
     scale = np.hypot(apart.centre, np.exp(apart.log_scale)) / (math.sqrt(2) * observed)
     own = belief._replace(log_scale=np.log(scale), log_scale_error=apart.log_scale_error)
     belief = belief.updated(~constant, own.at(~constant))
@@ -248,7 +256,7 @@ def _from_pairs(
         belief.centre[far] = grid_points(bins, widths)[cleared]
         belief.centre_error[far] = widths[cleared] / math.sqrt(12)
         belief, _ = _zoomed(sample, belief, far & ~constant, observed, 1, budget)
-    return belief, constant & far
+    return Magnitudes(belief, constant & far, size)
 
 
 def _with_tails(sample: Rows, scales: ColumnScales, numbers: Array, budget: Budget) -> ColumnScales:
