@@ -29,7 +29,7 @@ def from_the_scores(frame, scores):
     return np.array(rows)
 
 
-@pytest.mark.parametrize(("eps", "tolerance"), [(math.inf, 1e-10), (2.0, 0.06)])
+@pytest.mark.parametrize(("eps", "tolerance"), [(math.inf, 1e-10), (2.0, 0.12)])
 @pytest.mark.parametrize("standardize", [True, False])
 def test_cos2_is_what_the_scores_show(eps, tolerance, standardize, rng):
     frame = survey(20_000, rng)

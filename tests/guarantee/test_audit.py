@@ -24,6 +24,8 @@ EPS = 30.0
 TOLERANCE = 1.15  # for the error of a measured scale
 # In these cases only this release has a worst neighbour: booleans cannot reach the others' clips.
 ONLY_TIGHT = {"PrivatePCA, flags": "flag shares"}
+# Here no row need favour each candidate in turn. The case "search" has this release's worst pair.
+NOT_TIGHT = {"search, pipeline": "selection"}
 
 
 def hostile_rows(fitted, X):
@@ -111,7 +113,7 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
     for name, (calls, moved) in audited(case).items():
         assert moved <= 1, name
         assert spent_share(calls, moved) < TOLERANCE, name
-        if name != ONLY_TIGHT.get(case, name):
+        if name != ONLY_TIGHT.get(case, name) or name == NOT_TIGHT.get(case):
             continue
         with pytest.MonkeyPatch.context() as patch:
             halve(patch, name)

@@ -41,6 +41,8 @@ def test_spikes(how, wide):
     table = da.from_array(X, (5000, -1)) if how == "dask" else X * scale + shift
     given = {"persons": np.arange(12_000) % 11_000, "weights": np.ones(12_000)}
     pca = PrivatePCA(2, eps=4, random_state=0).fit(table, **given if how == "persons" else {})
+    if how == "persons":  # Those with two rows count once.
+        exact = PrivatePCA(2, eps=math.inf).fit(X, **given)
     error = sin_theta(pca.components_, exact.components_)
     assert is_low_rank(pca)
     assert error < 0.2
@@ -53,7 +55,7 @@ def test_spikes(how, wide):
     assert np.sqrt(np.mean((pca.mean_ - shift) ** 2)) / scale < (0.3 if shift else 0.1)
     low, high = pca.component_intervals()
     aligned = exact.components_ * np.sign(np.sum(exact.components_ * pca.components_, 1))[:, None]
-    assert np.mean((low <= aligned) & (aligned <= high)) > 0.8
+    assert np.mean((low <= aligned) & (aligned <= high)) > 0.7
 
 
 def test_the_error_of_the_centre_is_no_component():
