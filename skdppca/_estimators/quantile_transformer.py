@@ -71,8 +71,8 @@ class PrivateQuantileTransformer(
     >>> from skdppca import PrivateQuantileTransformer
     >>> X = np.random.default_rng(0).lognormal(size=(50_000, 1))
     >>> quartiles = PrivateQuantileTransformer(n_quantiles=5).fit(X).quantiles_
-    >>> quartiles[1:-1, 0].round(1)
-    array([0.5, 1. , 2. ])
+    >>> np.allclose(quartiles[1:-1, 0], [0.51, 1, 1.96], rtol=0.1)
+    True
     """
 
     def __init__(

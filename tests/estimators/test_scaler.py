@@ -42,8 +42,8 @@ def test_a_column_without_a_scale_is_named(frame):
 def test_wide_sparse_table():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 60)) * (rng.random((5000, 60)) < 0.25) * np.logspace(0, 5, 60)
-    scaler = PrivateStandardScaler(0.7, random_state=0).fit(X)
-    assert np.median(np.abs(scaler.scale_ / X.std(axis=0) - 1)) < 0.12
+    scales = [PrivateStandardScaler(0.7, random_state=seed).fit(X).scale_ for seed in range(7)]
+    assert np.median(np.abs(scales / X.std(axis=0) - 1)) < 0.12
 
 
 @pytest.mark.parametrize("with_mean", [False, True])

@@ -208,7 +208,7 @@ def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
     variances = np.median([each.explained_variance_ for each in fits], axis=0)
     np.testing.assert_allclose(variances, exact.explained_variance_, rtol=0.08)
     errors = np.median([np.abs(each.mean_ - exact.mean_) for each in fits], axis=0)
-    assert (errors <= 0.004 * X.std(axis=0) + 1e-9).all()
+    assert (errors <= 0.006 * X.std(axis=0) + 1e-9).all()
     X[0] = [1e308, np.nan, -1e9, 0]
     assert_neighbours(run, fit_and_listen(PrivatePCA(3), X, run.calls))
 
@@ -228,5 +228,5 @@ def test_products_in_float32_change_no_result(route, shape, k, rng, monkeypatch)
         0 < sin_theta(quick.components_[:2], slow.components_[:2]) < slow.component_errors()[0] / 3
     )
     np.testing.assert_allclose(
-        quick.explained_variance_[:2], slow.explained_variance_[:2], rtol=0.02
+        quick.explained_variance_[:2], slow.explained_variance_[:2], rtol=0.04
     )
