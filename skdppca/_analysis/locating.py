@@ -38,6 +38,7 @@ _BIN_Z = 1.5  # a bin of rare values counts if it is this many standard deviatio
 _SIZE_ERROR = 0.4  # relative, in a value of which only the bin is known
 _NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
+_NEARLY_ALL = 0.93  # two such bins hold at most 0.89 of a Gaussian column
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
 _TIGHT_SPAN = 10.0  # standard deviations lie between tight bounds, within a factor of two or so
 _TIGHT_ODDS = 4.0  # that bounds are tight
@@ -168,6 +169,11 @@ def from_zoom(shares: Noisy, prior: Belief) -> Belief:
     return _posterior(
         candidates, shares, log_priors, prior.centre, width, np.full(len(width), _MISFIT)
     )
+
+
+def fills_two_bins(shares: Noisy) -> Array:
+    """Whether two neighbouring bins hold nearly all of a column, which may then be far narrower."""
+    return (shares.estimate[:, 1:] + shares.estimate[:, :-1]).max(axis=1) > _NEARLY_ALL
 
 
 def pooled_scales(log_scales: Array, errors: Array) -> tuple[Array, Array]:

@@ -53,12 +53,15 @@ def test_cells_missing_in_blocks(how, survey):
         {"persons": np.arange(len(X)) // 2, "weights": np.ones(len(X))} if how == "persons" else {}
     )
     table = da.from_array(X, (9000, 8)) if how == "dask" else X
-    # A few fits in a hundred lose a column that lies so far from 0, and say so.
-    fits = (PrivateCovariance(2, random_state=seed).fit(table, **given) for seed in range(3))
-    fitted = next(each for each in fits if not each._fit.shortfalls)
+    fitted = PrivateCovariance(2, random_state=0).fit(table, **given)
     np.testing.assert_allclose(fitted.correlation_, np.corrcoef(whole.T), atol=0.06)
     np.testing.assert_allclose(np.diag(fitted.covariance_), whole.var(axis=0), rtol=0.15)
     assert (np.abs(fitted.location_ - whole.mean(axis=0)) < 0.1 * whole.std(axis=0)).all()
+
+
+def test_gaps_are_not_taken_for_far_rows(survey):
+    fits = [PrivateCovariance(2).fit(survey[1]) for _ in range(10)]
+    assert sum(bool(fit._fit.shortfalls) for fit in fits) <= 2
 
 
 def test_scores_of_incomplete_rows_keep_their_spread(survey):

@@ -64,3 +64,9 @@ def test_a_variance_that_an_earlier_clip_cut_off_is_taken_from_the_main_release(
     main = Scatter(np.diag([20.0, 1.0]), 0.01, 2)
     _, variances = reconciled(main, np.ones(2), np.full(2, 0.02), doubt=0.1)
     np.testing.assert_allclose(variances, [20, 1], rtol=0.01)
+
+
+def test_a_narrow_column_on_the_edge_of_a_bin_gets_its_own_scale(rng):
+    X = 1e4 + 22 * rng.normal(size=(30_000, 8))
+    variances = np.array([np.diag(PrivateCovariance(2).fit(X).covariance_) for _ in range(25)])
+    assert (np.abs(variances / 22**2 - 1) > 0.2).sum() <= 3

@@ -68,11 +68,13 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
     measured = moments_in_rounds(tables, scales, aim, budget)
-    covariance, scales = _as_covariance(measured, rows, aim, together, len(known.names))
+    filled, scales = _as_covariance(measured, rows, aim, len(known.names))
+    covariance = analysis.of_observed_cells(filled, together)
 
     # 5. Check the result against the rows, for variance that the clips left out.
+    # The check too sees missing cells at the mean.
     understated = closing.understates_covariance(
-        checked, covariance, aim.standardized, for_closing, seen_far=seen_far
+        checked, filled, aim.standardized, for_closing, seen_far=seen_far
     )
     shortfalls += scales.shortfalls(names) + never_together(covariance.together, names)
     shortfalls += Code.LONG_TAILS.of_columns(
@@ -131,9 +133,9 @@ def _scales(
 
 
 def _as_covariance(
-    measured: Measured, rows: Rows, aim: Aim, together: Array, numbers: int
+    measured: Measured, rows: Rows, aim: Aim, numbers: int
 ) -> tuple[Covariance, ColumnScales]:
-    """Combine the rounds with the earlier scales, and undo the missing cells' zeros."""
+    """Combine the rounds with the earlier scales. Missing cells still count as the mean."""
     matrix, divisors, scales, kept, sampling_error = measured
     diagonal_std = np.sqrt(np.diag(pair_variances(matrix, np.eye(rows.d))))
     earlier = (scales.scale / divisors) ** 2 * scales.observed
@@ -158,8 +160,7 @@ def _as_covariance(
         trimming_error=rows.weighing.trimming_error,
     )
     located = (scales.found | scales.constant) & ~scales.empty
-    covariance = analysis.of_observed_cells(filled, together)
-    return replace(covariance, located=None if located.all() else located), scales
+    return replace(filled, located=None if located.all() else located), scales
 
 
 def private_full_covariance(

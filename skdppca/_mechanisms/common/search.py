@@ -228,6 +228,8 @@ def _zoomed(
         was_narrow[columns] = change < 1 / _SETTLED
         narrow[columns] = was_narrow[columns] | unconfirmed
         unsure = posterior.log_scale_error > _SCALE_SETTLED + 2 * std * (zoom - 1)
+        if zoom == 1 and std < _CONFIRMING_STD:  # In the first, two full bins are the only sign.
+            unsure |= locating.fills_two_bins(shares)
         columns[columns] = narrow[columns] | unsure | (change > _SETTLED)
         if zoom > 1 and was_narrow.mean() > _MOSTLY_NARROW:
             break
