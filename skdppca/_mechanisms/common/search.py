@@ -76,7 +76,7 @@ _NEAR_TAIL_BINS = 12  # most tails end within these
 _FALSE_TAIL = 3e-4  # the chance that noise makes a near tail in some column, and again a far one
 _FAR_RIVALS = 1000  # far bins count as this many, as a false one would do more harm
 _TAILS_NEED = 400  # mu n: with less, no tail could show
-_TAILS_ENOUGH = 1000  # a tail of one row in 200 shows; beyond that, the share falls
+_TAILS_ENOUGH = 2000  # a tail of one row in 200 shows; beyond that, the share falls
 
 
 def rough_scales(
