@@ -34,12 +34,12 @@ _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
 _LEAST_EVIDENCE = 2  # log odds for values other than 0, in a column that is mostly 0
 _SURE_EVIDENCE = 7  # or these, with noise under _LITTLE_NOISE: the tails then show what is missed
 _LITTLE_NOISE = 0.01
+_NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
 _BIN_Z = 1.5  # a bin of rare values counts if it is this many standard deviations above 0
 _SIZE_ERROR = 0.4  # relative, in a value of which only the bin is known
-_NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
-_NEARLY_ALL = 0.93  # two such bins hold at most 0.89 of a Gaussian column
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
+_NEARLY_ALL = 0.93  # two such bins hold at most 0.89 of a Gaussian column
 _TIGHT_SPAN = 10.0  # standard deviations lie between tight bounds, within a factor of two or so
 _TIGHT_ODDS = 4.0  # that bounds are tight
 _EVEN_AXIS = 4.0  # bin widths: centres are averaged on an axis that is logarithmic beyond this
@@ -73,7 +73,7 @@ class Belief(NamedTuple):
 
 
 class Magnitudes(NamedTuple):
-    """What the first histogram shows of each column."""
+    """What a histogram on MAGNITUDE_EDGES shows of each column, or of its pairs' differences."""
 
     belief: Belief
     constant: Array  # whether it seems to be all 0

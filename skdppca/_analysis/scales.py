@@ -99,6 +99,10 @@ class ColumnScales:
         """
         return np.maximum(self.scale * np.sqrt(self.observed), self.reach / math.sqrt(room))
 
+    def mean_squares(self, divisors: Array) -> Array:
+        """Those to expect of (x - centre) / divisors, with missing cells at 0."""
+        return (self.scale / divisors) ** 2 * self.observed
+
     @property
     def empty(self) -> Array:
         """Which columns showed no cell. All their cells are clipped to the centre."""

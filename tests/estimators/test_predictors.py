@@ -149,7 +149,8 @@ def test_clusters_in_any_units(rng, unit):
 
 
 def test_too_many_clusters_are_warned_of(rng):
-    fits = [PrivateKMeans(30).fit(rng.normal(size=(1500, 5))) for _ in range(10)]
+    with pytest.warns(UtilityWarning, match="Noise has moved the centres"):
+        fits = [PrivateKMeans(30).fit(rng.normal(size=(1500, 5))) for _ in range(10)]
     assert sum("Noise has moved the centres" in str(fit._fit.shortfalls) for fit in fits) >= 5
 
 

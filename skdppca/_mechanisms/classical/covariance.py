@@ -138,7 +138,7 @@ def _as_covariance(
     """Combine the rounds with the earlier scales. Missing cells still count as the mean."""
     matrix, divisors, scales, kept, sampling_error = measured
     diagonal_std = np.sqrt(np.diag(pair_variances(matrix, np.eye(rows.d))))
-    earlier = (scales.scale / divisors) ** 2 * scales.observed
+    earlier = scales.mean_squares(divisors)
     # The levels follow the numbers. They have no scale to get wrong.
     expected = np.where(np.arange(rows.d) < numbers, earlier, -np.inf)
     scales = moments.with_clear_variances(scales, np.diag(matrix.matrix), diagonal_std, expected)

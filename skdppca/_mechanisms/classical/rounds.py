@@ -106,7 +106,7 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
     rows, early, sample = tables
     d, is_long = rows.d, early is not rows
     divisors = scales.divisors(d + 3 * math.sqrt(d) + 4)  # No tail outweighs an ordinary row.
-    variances = (scales.scale / divisors) ** 2 * scales.observed
+    variances = scales.mean_squares(divisors)
     # From these columns to those of the aim. A constant column must not pass for a large one.
     sizes = np.where(scales.constant, divisors.min(), divisors)
     to_aim = variances**-0.5 if aim.standardized else sizes / sizes.max()

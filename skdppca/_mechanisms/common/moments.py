@@ -133,7 +133,7 @@ def with_variances_released(
     noisy, std = budget.release("variances", mean_in_orthant(squares, math.inf, clip.radius))
 
     # Lean on the search's guess as far as the noise hides the truth.
-    guess = (scales.scale / divisors) ** 2 * scales.observed
+    guess = scales.mean_squares(divisors)
     doubt = np.hypot(2 * scales.scale_error, _SHAPE_ERROR) * np.maximum(guess, noisy - std)
     trust = doubt**2 / (doubt**2 + std**2)
     variances = np.maximum(guess + trust * (noisy - guess), np.minimum(std, guess / 2))
