@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 
 from skdppca._records import Clusters, Linear
@@ -137,27 +139,30 @@ def mean_gradient(rows: Rows, slopes: Array, radius: float) -> Statistic:
 
 
 @dataclass(frozen=True)
-class _InClusters:
-    """In the row of the nearest centre, the offset u from it in units of `radius`, and then 1.
+class _InGroups:
+    """In the row of a point's group, its offset u from that centre in units of `radius`, then 1.
 
-    Proof: u is shortened to length 1. Two terms in one cluster differ by |u - v| <= 2. Two in
-    different clusters differ by sqrt(|u|**2 + 1 + |v|**2 + 1) <= 2, and a term is sqrt(2) from 0.
-    The convex hull of these points has the same diameter.
+    Proof: u is shortened to length 1. Two terms in one group differ by |u - v| <= 2. Two in
+    different groups differ by sqrt(|u|**2 + 1 + |v|**2 + 1) <= 2. A point with no group has the
+    term 0, from which the others are sqrt(2) at most. The convex hull has the same diameter.
     """
 
     centres: Array
     radius: float
-    product: Product
+    group_of: RowMap  # of each row alone, whose first columns are its point
 
     def diameter(self, d: int) -> float:
         return 2.0
 
     def total(self, chunk: Chunk) -> Array:
-        places = nearest(chunk.values, self.centres, self.product)
-        vectors, factors = Winsorized(self.radius).factored(chunk.values, self.centres[places])
-        members = np.zeros((len(self.centres), len(places)))
-        members[places, np.arange(len(places))] = chunk.weights
-        return np.column_stack([(members * factors) @ vectors, members.sum(axis=1)])
+        (k, d), groups = self.centres.shape, self.group_of(chunk.values)
+        grouped = (groups >= 0) & (groups < k) & (groups == np.floor(groups))
+        places, weights = np.where(grouped, groups, 0).astype(int), chunk.weights * grouped
+        points = chunk.values[:, :d]
+        vectors, factors = Winsorized(self.radius).factored(points, self.centres[places])
+        n = len(places)
+        members = sparse.csc_array((weights * factors, places, np.arange(n + 1)), (k, n))
+        return np.column_stack([members @ vectors, np.bincount(places, weights, k)])
 
     def confined(self, total: Array) -> Array:
         sizes = np.maximum(total[:, -1], np.sqrt(squared_norms(total[:, :-1])))
@@ -166,4 +171,10 @@ class _InClusters:
 
 def cluster_sums(rows: Rows, centres: Array, radius: float) -> Statistic:
     """For each centre, the sum of its rows' clipped offsets over `radius`, and their weight."""
-    return bounded_sum(rows, _InClusters(centres, radius, rows.product))
+    group_of = partial(nearest, centres=centres, product=rows.product)
+    return bounded_sum(rows, _InGroups(centres, radius, group_of))
+
+
+def group_sums(rows: Rows, centres: Array, radius: float) -> Statistic:
+    """As `cluster_sums`, where a row ends with its centre's place from 0, or else has no group."""
+    return bounded_sum(rows, _InGroups(centres, radius, lambda values: values[:, -1]))

@@ -65,6 +65,10 @@ def utility_along_first_axis(rows):
     return baselines.restricted(baselines.quadratic_utility(rows, ZERO, 2.0), AXES[:1])
 
 
+def group_sums(rows):
+    return predicting.group_sums(rows, np.zeros((2, 2)), 2.0)
+
+
 FAR = 1e3 * AXES[0], 1e3 * AXES[1]
 # Each statistic, and the two values of one row that move it most when all others are zero.
 STATISTICS = {
@@ -115,6 +119,9 @@ STATISTICS = {
     ),
     "one cluster": (lambda rows: predicting.cluster_sums(rows, AXES[:1], 2.0), FAR[0], -FAR[0]),
     "two clusters": (lambda rows: predicting.cluster_sums(rows, AXES[:2], 2.0), *FAR),
+    "one group": (group_sums, [1e3, 0, 1], [-1e3, 0, 1]),
+    "two groups": (group_sums, [1e3, 0, 0], [0, 1e3, 1]),
+    "overflowed groups": (lambda rows: group_sums(rows.map(overflow, 3)), FAR[0], -FAR[0]),
     "rows": (lambda rows: baselines.clipped_rows(rows, ZERO, 2.0), FAR[0], -FAR[0]),
     "utility": (utility_along_first_axis, *FAR),
     "paired": (lambda rows: baselines.paired_scatter(rows, Sign()), *FAR),
@@ -185,6 +192,13 @@ def test_worst_case_reaches_the_sensitivity(name):
 def test_no_neighbour_passes_the_sensitivity(name, X, first, second, beside):
     second = np.nextafter(X[0], 1) if beside else second
     assert movement(STATISTICS[name][0], X, first, second) <= 1
+
+
+@pytest.mark.parametrize("no_group", [-1, 2, 0.5, 1e300, np.inf, np.nan])
+def test_a_row_counts_in_the_group_that_it_names_or_in_none(no_group):
+    X = np.array([[1, 0, 0], [1, 1, 1], [5, 101, 1], [3, 3, no_group]])
+    sums = predicting.group_sums(ArrayRows.of(X), np.array([[0.0, 0], [5, 1]]), 8.0)
+    np.testing.assert_allclose(sums.value, [[1 / 8, 0, 1], [-4 / 8, 1, 2]])
 
 
 BY_PERSON = [name for name in STATISTICS if name not in ("rows", "paired", "gradient")]
