@@ -1,9 +1,10 @@
 """The order of every fit: check, read, charge, release, and only then change the estimator."""
 
 import copy
+import inspect
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.migration import migrated
+from skdppca._estimators.own_values import to_show, to_store
 from skdppca._mechanisms.common.weights import weigh
 from skdppca._records import Fit, Layout, Outcome
 from skdppca._support.checks import (
@@ -78,6 +80,31 @@ class PrivateEstimator(BaseEstimator):
         """The shortfalls that show in the released values themselves."""
         return ()
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, without any earlier fit or unused level that they came with.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to add the parameters of an estimator that this one holds.
+
+        Returns
+        -------
+        dict
+        """
+        # scikit-learn prints these, also from within a Pipeline, where no __repr__ is asked.
+        twin = copy.copy(self)
+        vars(twin).update(to_show(_own_params(self)))
+        return super(PrivateEstimator, twin).get_params(deep)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | to_store(_own_params(self))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrated(state))
         if "_fit" in state and type(self)._gained_attributes:
@@ -93,6 +120,13 @@ class PrivateEstimator(BaseEstimator):
         if tags.transformer_tags is not None:
             tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _own_params(estimator: PrivateEstimator) -> dict[str, Any]:
+    """As they were given. Those that a user's subclass adds are its own affair."""
+    ours = next(x for x in type(estimator).__mro__ if x.__module__.startswith("skdppca."))
+    names = inspect.signature(ours).parameters
+    return {name: value for name, value in vars(estimator).items() if name in names}
 
 
 class FitsPersons:
@@ -255,29 +289,35 @@ def is_ours(estimator: Any) -> bool:
 
 
 def _check_not_public(estimator: Any, X: Any) -> None:
-    settings = [(key, [value]) for key, value in estimator.get_params().items()]
-    grid = getattr(estimator, "param_grid", {})
-    for part in grid if isinstance(grid, list) else [grid]:
-        settings += part.items() if isinstance(part, dict) else []
-    for _, values in list(settings):  # A grid may hold whole steps.
-        for step in values if isinstance(values, list | tuple) else ():
-            if isinstance(step, BaseEstimator):
-                settings += [(key, [value]) for key, value in step.get_params().items()]
-    for key, values in settings:
-        given = (
-            values if str(key).endswith("public_rows") and isinstance(values, list | tuple) else ()
+    if any(rows is not None and shares_memory(rows, X) for rows in _public_rows(estimator)):
+        raise ValueError(
+            "public_rows is X itself, or a view of it. Those rows would get no protection. "
+            "Pass rows that are public, such as a sample() of an earlier release."
         )
-        if any(value is not None and shares_memory(value, X) for value in given):
-            raise ValueError(
-                "public_rows is X itself, or a view of it. Those rows would get no protection. "
-                "Pass rows that are public, such as a sample() of an earlier release."
-            )
+
+
+def _public_rows(value: Any) -> Iterator[Any]:
+    """All that were given to an estimator, to its steps, or in a grid."""
+    if isinstance(value, PrivateEstimator):
+        yield getattr(value, "public_rows", None)
+        yield from _public_rows(
+            [getattr(value, name, None) for name in ("estimator", "param_grid")]
+        )
+    elif isinstance(value, Pipeline):
+        yield from _public_rows(value.steps)
+    elif isinstance(value, dict):
+        for key, entries in value.items():
+            offered = str(key).endswith("public_rows") and isinstance(entries, list | tuple)
+            yield from entries if offered else _public_rows(entries)
+    elif isinstance(value, list | tuple):
+        for entry in value:
+            yield from _public_rows(entry)
 
 
 def _with_python_scalars(estimator: Any) -> Any:
     """A copy without numpy scalars, whose narrow types would leak into sizes and scales."""
     twin = copy.copy(estimator)
-    for name, value in estimator.get_params(deep=False).items():
+    for name, value in _own_params(estimator).items():
         setattr(twin, name, value.item() if isinstance(value, np.generic) else value)
     return twin
 

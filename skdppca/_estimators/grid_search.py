@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial, wraps
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.model_selection import ParameterGrid
@@ -24,6 +24,7 @@ from skdppca._estimators.base import (
 from skdppca._estimators.kmeans import PrivateKMeans
 from skdppca._estimators.knowledge import widest_encoding
 from skdppca._estimators.logistic import PrivateLogisticRegression
+from skdppca._estimators.own_values import to_show, to_store
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.pipelines import costs, of_numbers, steps_of
 from skdppca._estimators.projection import Projection
@@ -56,6 +57,10 @@ def _delegated(name: str, like: Any = PrivatePCA) -> Any:
     return available_if(lambda search: hasattr(search.estimator, name))(method)
 
 
+def _transforms(search: "PrivateGridSearch") -> bool:
+    return hasattr(search.estimator, "transform")
+
+
 class PrivateGridSearch(
     FitsPersons, HandlesUnknown, MetaEstimatorMixin, TransformerMixin, PrivateEstimator
 ):
@@ -73,7 +78,8 @@ class PrivateGridSearch(
     estimator : one of this library's PCA or scree estimators or predictors, or a Pipeline of them
         The search sets each step's ``eps``, ``delta``, ``accountant`` and ``random_state``. A
         Pipeline's steps share the budget in the proportions that they have now. If it ends in a
-        PCA, the grid may name only that step.
+        PCA, the grid may name only that step. If it is fitted, only its parameters count: the
+        earlier fit is left out of the search's file, pickle and display.
     param_grid : dict or list of dicts
         As in ``GridSearchCV``. Each extra candidate makes all of them noisier.
     eps : float, default=1.0
@@ -134,6 +140,25 @@ class PrivateGridSearch(
         self.score_bound = score_bound
         self.accountant = accountant
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A nested one is set on an unfitted copy of a fitted `estimator`.
+
+        Parameters
+        ----------
+        **params : dict
+
+        Returns
+        -------
+        self
+        """
+        if any(name.startswith("estimator__") for name in params):
+            self.estimator = to_show(self.estimator)
+        return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | to_store({x: state[x] for x in ["best_params_"] if x in state})
 
     def _reading(self) -> Reading:
         steps = [step for step in steps_of(self.estimator) if is_ours(step)]
@@ -230,7 +255,7 @@ class PrivateGridSearch(
 
     def _grid(self) -> list[dict[str, Any]]:
         try:
-            grid = list(ParameterGrid(self.param_grid))
+            grid = list(ParameterGrid(to_show(self.param_grid)))
         except (TypeError, ValueError) as error:
             raise ValueError(f"param_grid must be as in GridSearchCV: {error}") from error
         named = {key.rpartition("__")[2] for params in grid for key in params}
@@ -267,11 +292,12 @@ class PrivateGridSearch(
         check_is_fitted(self)
         return self.best_estimator_
 
-    @available_if(lambda search: hasattr(search.estimator, "transform"))
+    @available_if(_transforms)
     def transform(self, X: Any) -> Any:
         """Call the best estimator's `transform`."""
         return with_index(self, X, self._best().transform(X))
 
+    fit_transform = available_if(_transforms)(HandlesUnknown.fit_transform)
     predict = _delegated("predict", PrivateLogisticRegression)
     predict_proba = _delegated("predict_proba", PrivateLogisticRegression)
     decision_function = _delegated("decision_function", PrivateLogisticRegression)

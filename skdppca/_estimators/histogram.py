@@ -9,6 +9,7 @@ import numpy as np
 from skdppca._analysis.histogram import mean_errors, moments
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
+from skdppca._estimators.own_values import to_store
 from skdppca._mechanisms.robust.histogram import private_histogram
 from skdppca._records import Fit, Layout
 from skdppca._statistics.transforms import with_constant
@@ -204,7 +205,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
             return {}
         takes = "None or a sequence of distinct labels"
         try:
-            positions = {label: position for position, label in enumerate(self.groups)}
+            positions = {label: position for position, label in enumerate(to_store(self.groups))}
             ordered = not isinstance(self.groups, str | set | frozenset)
             if ordered and 0 < len(positions) == len(self.groups):
                 return positions

@@ -20,6 +20,7 @@ from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.kmeans import PrivateKMeans
 from skdppca._estimators.linear import PrivateLinearRegression
 from skdppca._estimators.logistic import PrivateLogisticRegression
+from skdppca._estimators.own_values import to_store
 from skdppca._estimators.pca import PrivatePCA
 from skdppca._estimators.quantile_transformer import PrivateQuantileTransformer
 from skdppca._estimators.scaler import PrivateStandardScaler
@@ -108,11 +109,11 @@ def _encode_array(array: np.ndarray) -> dict[str, Any]:
 
 
 def _encode_estimator(estimator: Any) -> dict[str, Any]:
-    params = estimator.get_params(deep=False)
+    params = to_store(estimator.get_params(deep=False))
     if grid := params.get("param_grid"):
         params["param_grid"] = (
             [_without_rows(each) for each in grid]
-            if isinstance(grid, list)
+            if not isinstance(grid, Mapping)
             else _without_rows(grid)
         )
     data = {

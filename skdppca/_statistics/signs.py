@@ -129,9 +129,13 @@ class Tabulated(Sign):
         return max(self.largest_step * 2 ** (53 - _GRID_SHIFT), 1.0)
 
 
+def public_grid() -> Array:
+    return (np.arange(_GRID_POINTS, dtype=np.int64) << _GRID_SHIFT).view(np.float64)
+
+
 def tabulate(xi: Callable[[Any], Any]) -> Array:
     """A user's xi on the public grid, with NaN and negative values at 0."""
-    grid = (np.arange(_GRID_POINTS, dtype=np.int64) << _GRID_SHIFT).view(np.float64)
+    grid = public_grid()
 
     def at_one_point(length: np.float64) -> float:
         try:
