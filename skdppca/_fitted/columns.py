@@ -1,5 +1,6 @@
 """Finding a step in a fitted pipeline, and what its columns stand for."""
 
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from skdppca._estimators.pipelines import steps_of
 from skdppca._estimators.projection import Projection
 from skdppca._fitted.composition import has_cache, nested, opened
 from skdppca._records import Covariance, Linear
+from skdppca._support.checks import is_one_of
 from skdppca._support.typing import Array
 from skdppca._tables import encoded_names
 
@@ -47,6 +49,36 @@ def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     raise ValueError(f"This needs a fitted skdppca estimator with {attribute}.")
 
 
+def find_directions(fitted: Any) -> tuple[Any, Pipeline]:
+    """The last PCA that has directions of its own, and the part of `fitted` up to its last PCA."""
+    step, chain = find_step(fitted, "components_")
+    while only_measures(step, chain):
+        step = earlier_pcas(step, chain)[-1]
+    return step, chain
+
+
+def earlier_pcas(step: Any, fitted: Any) -> list[Any]:
+    return [each for each in steps_before(step, fitted) if isinstance(each, Projection)]
+
+
+def only_measures(step: Any, fitted: Any) -> bool:
+    """Whether it only gives the variances of an earlier PCA's scores."""
+    identity = is_one_of(getattr(step, "directions", None), ["identity"])
+    return identity and bool(earlier_pcas(step, fitted))
+
+
+def sees_whole_table(step: Any, fitted: Any) -> bool:
+    """Whether its shares are of the table's variance, and not just of some earlier scores'."""
+    return all(
+        isinstance(each, Projection) and _only_turns(each)
+        for each in dropwhile(lambda x: not isinstance(x, Projection), steps_before(step, fitted))
+    )
+
+
+def _only_turns(pca: Any) -> bool:
+    return pca.n_components_ == pca.components_.shape[1] and not getattr(pca, "whiten", False)
+
+
 def steps_before(step: Any, fitted: Any) -> list[Any]:
     steps = opened(steps_of(fitted))
     return steps[: steps.index(step)] if step in steps else []
@@ -62,7 +94,9 @@ def input_names(step: Any, fitted: Any) -> list[str]:
     names = None
     for each in earlier:  # Each is asked in turn, as those in between may have seen arrays.
         if isinstance(each, Projection):
-            names = component_names(each.n_components_)
+            # Another PCA's own components have these names too.
+            prefix = "earlier " * isinstance(step, Projection)
+            names = [prefix + name for name in component_names(each.n_components_)]
         elif is_ours(each) and hasattr(each, "get_feature_names_out"):
             names = _output_names(each, names)
         elif hasattr(each, "get_feature_names_out"):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skdppca._analysis import loadings
-from skdppca._fitted.columns import Columns, columns_of, find_step
+from skdppca._fitted.columns import Columns, columns_of, find_directions
 from skdppca._records import Subspace
 from skdppca._support.typing import Array
 from skdppca.exceptions import UtilityWarning
@@ -45,7 +45,7 @@ def variable_summary(fitted: Any) -> Bunch:
     >>> summary.cos2.shape, summary.contributions.sum(axis=0).round(6)
     ((6, 2), array([1., 1.]))
     """
-    pca = find_step(fitted, "components_")[0]
+    pca = find_directions(fitted)[0]
     check_knows_columns(pca._subspace())
     return summarized(pca._subspace(), columns_of(pca, fitted))
 

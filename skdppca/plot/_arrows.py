@@ -9,7 +9,7 @@ import numpy as np
 from skdppca._analysis import loadings
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.pipelines import steps_of
-from skdppca._fitted.columns import Columns, columns_of, find_step, steps_before
+from skdppca._fitted.columns import Columns, columns_of, find_directions, steps_before
 from skdppca._fitted.composition import privacy_spent
 from skdppca._fitted.summary import check_knows_columns
 from skdppca._support.checks import check_integer, is_integer, refuse
@@ -90,7 +90,7 @@ class CorrelationCircleDisplay:
 
         `options` are those of `plot`.
         """
-        pca, chain = find_step(fitted, "components_")
+        pca, chain = find_directions(fitted)
         check_knows_columns(pca._subspace())
         arrows = arrows_of(
             pca, _named(pca, fitted, feature_names), components, as_correlations=True
@@ -201,7 +201,7 @@ class BiplotDisplay:
         `components` are two positions, from 0. None takes the histogram's axes, or the first two.
         Any others get the ellipse, as the histogram says nothing of them.
         """
-        pca, chain = find_step(fitted, "components_")
+        pca, chain = find_directions(fitted)
         last = steps_of(fitted)[-1]
         has_points = type(last) is PrivateScoreHistogram and steps_before(last, fitted)[-1] is pca
         if components is None:

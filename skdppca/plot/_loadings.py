@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._fitted.columns import columns_of, find_step
+from skdppca._fitted.columns import columns_of, find_directions
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_integer
 from skdppca._support.typing import Array
@@ -53,7 +53,7 @@ class LoadingsDisplay:
         **options: Any,
     ) -> Self:
         """Draw a fitted estimator, search or pipeline. `options` are those of `plot`."""
-        step, chain = find_step(fitted, "components_")
+        step, chain = find_directions(fitted)
         feature_names = checked_names(feature_names, columns_of(step, fitted).names)
         intervals = step.component_intervals() if hasattr(step, "component_intervals") else None
         return cls(

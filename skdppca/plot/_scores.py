@@ -144,9 +144,11 @@ class ScoreDisplay:
 
         edges = self.histogram.x_edges_, self.histogram.y_edges_
         for each in series:
-            for cells in drawn_counts(self.histogram)[each.members]:
-                if cells.any():
+            for member in each.members:
+                if (cells := drawn_counts(self.histogram)[member]).any():
                     mean, covariance = moments(cells, edges)
+                    if hasattr(self.histogram, "group_means_"):
+                        mean = self.histogram.group_means_[member]
                     values, vectors = np.linalg.eigh(covariance)
                     angle = np.degrees(np.arctan2(vectors[1, 0], vectors[0, 0]))
                     width, height = 2 * ELLIPSE_RADIUS * np.sqrt(values)

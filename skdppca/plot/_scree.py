@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from skdppca._analysis.loadings import released_variances
-from skdppca._fitted.columns import find_step
+from skdppca._fitted.columns import find_step, sees_whole_table
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_option
 from skdppca._support.typing import Array
@@ -34,6 +34,8 @@ class ScreeDisplay:
         The same for the components that were not kept.
     rest : float, optional
         The mean variance of all other directions.
+    of_scores : bool, default=False
+        Whether the total is only that of an earlier PCA's scores. The axis then says so.
     name : str, optional
         The label in the legend.
     privacy : PrivacyReport, optional
@@ -55,6 +57,7 @@ class ScreeDisplay:
         *,
         dropped: tuple[Array, Array, Array] | None = None,
         rest: float | None = None,
+        of_scores: bool = False,
         name: str | None = None,
         privacy: PrivacyReport | None = None,
     ) -> None:
@@ -63,6 +66,7 @@ class ScreeDisplay:
         self.noise = noise
         self.dropped = dropped
         self.rest = rest
+        self.of_scores = of_scores
         self.name = name
         self.privacy = privacy
 
@@ -72,7 +76,8 @@ class ScreeDisplay:
     ) -> Self:
         """Draw a fitted estimator, search or pipeline. `options` are those of `plot`."""
         step, chain = find_step(fitted, "components_")
-        display = scree_of(step, cls, name=name, privacy=privacy_spent(chain))
+        of_scores = not sees_whole_table(step, chain)
+        display = scree_of(step, cls, of_scores=of_scores, name=name, privacy=privacy_spent(chain))
         return display.plot(ax, **options)
 
     def plot(
@@ -120,7 +125,10 @@ class ScreeDisplay:
             ax.axhline(self.rest, linestyle="--", **faint)
             ax.update_datalim([(1, self.rest)])
         note = f" ({k} kept, with filled markers)" * (len(values) > k and ax.get_legend() is None)
-        ax.set(xlabel="Component" + note, ylabel=_LABELS[kind])
+        ax.set(
+            xlabel="Component" + note,
+            ylabel=_LABELS[kind] + " of the earlier scores" * self.of_scores,
+        )
         ax.update_datalim([(1, 0)])
         if len(values) > _MOST_ON_LINEAR_AXIS:
             ax.set_xscale("log")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skdppca._estimators.base import fit_of
-from skdppca._fitted.columns import Columns
+from skdppca._fitted.columns import Columns, columns_of, only_measures, sees_whole_table
 from skdppca._support.typing import Array
 from skdppca.plot._common import axis_names
 from skdppca.plot._report.tables import clear_groups, correlation_bars
@@ -18,9 +18,10 @@ _LEAST_NAMED = 0.5  # of the largest weight
 _GROUPS_APART_Z = 3  # the two ends of several groups differ by chance more often than one pair
 
 
-def of_step(step: Any, columns: Columns) -> Iterator[str]:
-    if hasattr(step, "components_") and step.n_components_:
-        yield from _components(step, columns)
+def of_step(step: Any, fitted: Any) -> Iterator[str]:
+    columns = columns_of(step, fitted)
+    if getattr(step, "n_components_", 0) and not only_measures(step, fitted):
+        yield from _components(step, columns, with_shares=sees_whole_table(step, fitted))
     if hasattr(step, "coef_"):
         yield from _coefficients(step, columns)
     if hasattr(step, "covariance_"):
@@ -33,8 +34,9 @@ def of_step(step: Any, columns: Columns) -> Iterator[str]:
         yield f"Each of the {len(sizes)} clusters holds {least:.0%} to {most:.0%} of the table."
 
 
-def _components(pca: Any, columns: Columns) -> Iterator[str]:
-    k, shares = pca.n_components_, getattr(pca, "explained_variance_ratio_", None)
+def _components(pca: Any, columns: Columns, *, with_shares: bool) -> Iterator[str]:
+    k = pca.n_components_
+    shares = getattr(pca, "explained_variance_ratio_", None) if with_shares else None
     if shares is not None and k > 1:
         yield f"The {k} components that were kept hold {shares.sum():.0%} of the variance."
     weights = pca.components_

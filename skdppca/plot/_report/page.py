@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from skdppca._estimators.base import fit_of
-from skdppca._fitted.columns import columns_of
 from skdppca._fitted.composition import opened, our_steps, privacy_spent
 from skdppca._support.checks import check_flag, refuse
 from skdppca._support.extras import needs_extra
@@ -65,9 +64,7 @@ def write_report(fitted: Any, path: str | os.PathLike[str], *, interactive: bool
         private=private,
         disjoint=any(each.disjoint for each in layouts),
         size=wording.table_size(layout),
-        findings=[
-            x for step in opened(steps) for x in findings.of_step(step, columns_of(step, fitted))
-        ],
+        findings=[x for step in opened(steps) for x in findings.of_step(step, fitted)],
         budget=budget_text(privacy) if private else "",
         caption=guarantee_text(privacy),
         detection_rate=wording.detection_rate(privacy),

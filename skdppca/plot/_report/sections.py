@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 
 from skdppca._analysis.loadings import knows_columns
 from skdppca._estimators.base import fit_of
-from skdppca._fitted.columns import Columns, columns_of
+from skdppca._fitted.columns import (
+    Columns,
+    columns_of,
+    earlier_pcas,
+    only_measures,
+    sees_whole_table,
+)
 from skdppca._fitted.composition import opened
 from skdppca._support.extras import needs_extra
 from skdppca.plot._arrows import CorrelationCircleDisplay, arrows_of
@@ -47,7 +53,7 @@ def sections(fitted: Any, steps: list[Any], *, interactive: bool) -> Iterator[Se
             names=[name + " (too rare)" * bool(rare) for name, rare in names]
         )
         of_columns += tables.of_columns(step, columns)
-        results = list(_results(step, columns, interactive))
+        results = list(_results(step, fitted, columns, interactive))
         is_alone &= not results
         yield from results
     if of_columns:
@@ -55,8 +61,10 @@ def sections(fitted: Any, steps: list[Any], *, interactive: bool) -> Iterator[Se
         yield Section("Columns", text, of_columns, folded=not is_alone)
 
 
-def _results(step: Any, columns: Columns, interactive: bool) -> Iterator[Section]:
-    if hasattr(step, "components_"):
+def _results(step: Any, fitted: Any, columns: Columns, interactive: bool) -> Iterator[Section]:
+    if getattr(step, "n_components_", 0) and earlier_pcas(step, fitted):
+        yield from _components_of_scores(step, fitted, columns)
+    elif hasattr(step, "components_"):
         yield from _components(step, columns, interactive)
     if hasattr(step, "coef_"):
         table = tables.coefficients(step, columns)
@@ -80,6 +88,14 @@ def _components(pca: Any, columns: Columns, interactive: bool) -> Iterator[Secti
         yield _loadings(pca, columns, drawn=not interactive)
         if knows_columns(pca._subspace()):
             yield _variables(pca, columns, drawn=not interactive and pca.n_components_ > 1)
+
+
+def _components_of_scores(pca: Any, fitted: Any, columns: Columns) -> Iterator[Section]:
+    if fit_of(pca).values.variances:
+        display = scree_of(pca, of_scores=not sees_whole_table(pca, fitted))
+        yield _scree(display, pca, interactive=False)._replace(title="Scree of the scores")
+    if not only_measures(pca, fitted):
+        yield _loadings(pca, columns, drawn=True)._replace(title="Loadings on the earlier scores")
 
 
 def _scree(display: ScreeDisplay, pca: Any, interactive: bool) -> Section:

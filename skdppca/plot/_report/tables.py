@@ -69,8 +69,10 @@ def variances(scree: ScreeDisplay) -> Table:
         list(map(_with_bar, values[:MOST_ROWS], 2 * noise)),
         *([f"{share:.1%}" for share in each] for each in (shares, shares.cumsum())),
     ]
-    header = ["PC", "Variance", "Share", "Cumulative"]
-    return _table("Variances, ± two standard deviations of the noise", header, columns, len(values))
+    shown = slice(2 if scree.of_scores else None)
+    header = ["PC", "Variance", "Share", "Cumulative"][shown]
+    caption = "Variances, ± two standard deviations of the noise"
+    return _table(caption, header, columns[shown], len(values))
 
 
 def variables(pca: Any, columns: Columns) -> Table:
