@@ -135,7 +135,9 @@ class FitsPersons:
     # A step that missed the ids would silently protect rows only.
     __metadata_request__fit: ClassVar = {"persons": True}
 
-    def fit(self, X: Any, y: Any = None, *, persons: Any = None, weights: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, persons: Any = None, weights: Any = None, **unknown: Any
+    ) -> Self:
         """Fit on X, spending ``(eps, delta)``. Bad input leaves the estimator as it was.
 
         Parameters
@@ -152,11 +154,18 @@ class FitsPersons:
         weights : array-like of shape (n_samples,), optional
             Survey weights: finite, at least 0, and private like the rows. Only their ratios
             matter, and 0 leaves a row out. Unlike ``sample_weight``, they do not repeat rows.
+        **unknown : dict
+            Refused, with advice. ``sample_weight`` is one of them.
 
         Returns
         -------
         self
         """
+        if unknown:
+            raise TypeError(
+                f"{type(self).__name__}.fit takes persons and weights, not {', '.join(unknown)}. "
+                "Pass survey weights, or a sample_weight, as weights=: only their ratios matter."
+            )
         fit_privately(self, X, y, persons, weights)
         return self
 

@@ -30,6 +30,7 @@ from skdppca._estimators.pipelines import costs, of_numbers, steps_of
 from skdppca._estimators.projection import Projection
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.searching import private_search
+from skdppca._mechanisms.common.selection import NO_COLUMNS
 from skdppca._records import Fit, Layout, Steps
 from skdppca._statistics.model import no_variances
 from skdppca._support.checks import check_between, check_eps, column_places, is_integer, refuse
@@ -175,6 +176,8 @@ class PrivateGridSearch(
             # A candidate must suit the training part too, which has fewer rows.
             self._last_plan(steps, replace(layout, n=training))
             plan = self._last_plan(steps, layout)
+        if all(any(_keeps_nothing(step) for step in steps[:-1]) for steps in candidates):
+            raise ValueError(NO_COLUMNS)
         shared = min(self._untouched_steps(), *(len(steps) - 1 for steps in candidates))
         if len({_kind(steps[-1]) for steps in [template, *candidates]}) > 1:
             refuse("param_grid", "a grid that keeps the kind of the last step", self.param_grid)
@@ -220,7 +223,7 @@ class PrivateGridSearch(
             if not (plan := plan_for(step, layout)).guaranteed:
                 refuse("estimator", _TAKES, self.estimator)
             k: Any = getattr(step, "n_components", None)
-            layout = of_numbers(layout, k if is_integer(k) else widest_encoding(layout, {}))
+            layout = of_numbers(layout, max(k, 1) if is_integer(k) else widest_encoding(layout, {}))
         if getattr(steps[-1], "scree", True) is None:
             raise no_variances("PrivateGridSearch")
         return plan
@@ -327,6 +330,10 @@ def _check_levels(step: Any, layout: Layout) -> None:
             "which reads X as the first step of `estimator` does. Every candidate must start with "
             "a step that reads it alike, and no later step may take categories."
         )
+
+
+def _keeps_nothing(step: Any) -> bool:
+    return getattr(step, "n_components", None) == 0
 
 
 def _kind(step: Any) -> type:

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._estimators.base import install, plan_for
+from skdppca._mechanisms.common.selection import NO_COLUMNS, NoColumnsError
 from skdppca._records import Fit, Layout, Outcome, Steps
 from skdppca._statistics import transforms
 from skdppca._support.checks import is_one_of
@@ -51,13 +52,15 @@ def costs(steps: Sequence[Any]) -> list[float]:
 
 
 def fitted_steps(steps: Sequence[Any], stage: Stage, budget: Budget) -> Outcome:
-    """Release each step's values, on the output of those before it."""
+    """Release each step's values, on the output of those before it, unless that is empty."""
     asked, layouts = costs(steps), []
     values: list[Any] = []
     shortfalls: Shortfalls = ()
     for place, step in enumerate(steps):
         if place:
             stage = after(steps[place - 1], values[-1], stage)
+        if not stage.layout.d:
+            raise NoColumnsError(NO_COLUMNS)
         spared = stage.has_target and not step._reading().y
         rows = stage.rows.columns(slice(-1)) if spared else stage.rows
         part = budget.part(asked[place] / sum(asked[place:])) if asked[place] else budget

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, Normalizer
@@ -27,7 +28,7 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
 
     Parameters
     ----------
-    fitted : estimator, Pipeline, ColumnTransformer or FeatureUnion
+    fitted : estimator, Pipeline, ColumnTransformer, FeatureUnion, FrozenEstimator or list
         They may be nested. Steps may be this library's estimators, ``"passthrough"``, ``"drop"``,
         ``Normalizer``, ``Binarizer``, ``FunctionTransformer`` with no function, or
         ``SimpleImputer(strategy="constant", keep_empty_features=True)``. Any other step makes
@@ -82,6 +83,10 @@ def _leaves(step: Any, prefix: str) -> Iterator[tuple[str, Any]]:
         children = step.steps
     elif kind is FeatureUnion:
         children = step.transformer_list
+    elif kind is FrozenEstimator:
+        children = [("frozen", step.estimator)]
+    elif kind in (list, tuple):
+        children = [x if _is_named(x) else (place, x) for place, x in enumerate(step)]
     elif kind is ColumnTransformer:
         check_is_fitted(step)
         children = [
@@ -98,6 +103,11 @@ def _leaves(step: Any, prefix: str) -> Iterator[tuple[str, Any]]:
         yield prefix, _void(f"{kind.__name__}, {cause}")
 
 
+def _is_named(entry: Any) -> bool:
+    """Whether it is an entry of a Pipeline's ``steps``."""
+    return type(entry) is tuple and len(entry) == 2 and isinstance(entry[0], str)
+
+
 def _selects_nothing(columns: Any) -> bool:
     chosen = np.asarray(columns)
     return chosen.size == 0 or (chosen.dtype == bool and not chosen.any())
@@ -109,6 +119,8 @@ def has_cache(container: Any) -> bool:
 
 
 def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
+    if type(container) is FrozenEstimator:  # It has the attributes of what it holds.
+        return
     if has_cache(container):
         yield "whose memory writes the rows and their hash to disk, and skips fits"
     weights = getattr(container, "transformer_weights", None) or {}

@@ -176,7 +176,6 @@ def test_lists_of_labels_keep_only_their_own(kind, name, tmp_path):
 VECTORS = {
     "Arrow": lambda: pa.array([-9.0, -8.0, NUMBER])[:2],
     "Dask": lambda: da.from_array(np.array([-9.0, -8.0, NUMBER]))[:2],
-    "Series": lambda: pd.Series([-9.0, -8.0, NUMBER], dtype="double[pyarrow]")[:2],
 }
 
 

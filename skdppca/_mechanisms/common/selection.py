@@ -1,6 +1,7 @@
 """Choosing among candidate models by how well they fit held-out persons."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,15 @@ from skdppca._records import Choice, Outcome, Steps
 from skdppca._statistics.votes import row_scores, score_advantages
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
+
+NO_COLUMNS = (
+    "A PCA in this search keeps no component, so the next step has no columns. "
+    "Give it an n_components of at least 1."
+)
+
+
+class NoColumnsError(ValueError):
+    """A step's released values left the next one nothing to fit."""
 
 
 class Candidate(NamedTuple):
@@ -27,17 +37,20 @@ def private_choice(
 ) -> Outcome:
     sides = budget.part(search_share).split(rows, [n_training], "candidates")
     (training, for_training), (held_out, for_selection) = sides
-    fits = [
-        candidate.release(training, part).values
-        for candidate, part in zip(candidates, for_training.parts(len(candidates)), strict=True)
-    ]
-    unit = float(np.median([_unit(fit.values[-1]) for fit in fits])) or 1.0
+    fits = {}
+    for place, part in enumerate(for_training.parts(len(candidates))):
+        with suppress(NoColumnsError):  # That candidate loses.
+            fits[place] = candidates[place].release(training, part).values
+    if not fits:
+        raise NoColumnsError(NO_COLUMNS)
+    unit = float(np.median([_unit(fit.values[-1]) for fit in fits.values()])) or 1.0
     scores = [
-        row_scores(candidate.last_input(held_out, fit), fit.values[-1], unit)
-        for candidate, fit in zip(candidates, fits, strict=True)
+        row_scores(candidates[place].last_input(held_out, fit), fit.values[-1], unit)
+        for place, fit in fits.items()
     ]
     advantages = score_advantages(held_out.beside(scores), score_bound)
-    best, refit_mu = int(for_selection.gaussian("selection", advantages).argmax()), budget.mu
+    best = list(fits)[for_selection.gaussian("selection", advantages).argmax()]
+    refit_mu = budget.mu
     refit = candidates[best].release(rows, budget)
     return Outcome(Choice(best, Outcome(refit.values), refit_mu), refit.shortfalls)
 
