@@ -169,6 +169,8 @@ class Histogram:
     groups: tuple[Any, ...] | None
     sizes: Array | None = None
     cleaned: Array | None = None  # the counts without what is only noise, adding up to the sizes
+    means: Array | None = None  # of each group, in x and y
+    mean_errors: Array | None = None
 
 
 @dataclass(frozen=True)

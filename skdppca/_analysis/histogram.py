@@ -1,10 +1,9 @@
 """Post-processing of a released histogram: dropping what is only noise, and moments."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import binary_dilation, convolve
+from scipy.ndimage import convolve
 from scipy.special import ndtri
 
 from skdppca._support.typing import Array
@@ -13,9 +12,7 @@ _WINDOWS = (1, 3, 7)  # the sides of the squares of cells in which a group is lo
 _FALSE_CELLS = 0.003  # the chance that noise alone keeps a cell
 _MOST_OF_IT = 0.8  # stop widening the window once this share of the group is found
 _TOTAL_Z = 3  # a group may pass the sum of its cells by this many standard deviations
-_BINNING_ERROR = 0.02  # of a bin's width, in a mean: points do not lie at their cells' middles
-_FRAME_ERROR = 0.0025  # of the frame's width: its few outside rows count in no cell
-_UNSEEN = 0.2  # the share of the cells away from a group whose noise may hide some of it
+_USUALLY_OUTSIDE = 0.002  # the share of a group that may lie outside the frame unnoticed
 
 
 def cleaned(noisy: Array, noise: float, size: float) -> Array:
@@ -62,14 +59,7 @@ def moments(cells: Array, edges: Sequence[Array]) -> tuple[Array, Array]:
     return mean, (vectors * np.maximum(values, 1 / 48)) @ vectors.T * np.outer(widths, widths)
 
 
-def mean_errors(cells: Array, edges: Sequence[Array], noise: float) -> Array:
-    """The standard deviation of the error in the mean that `moments` gives."""
-    points = np.meshgrid(*(each[:-1] / 2 + each[1:] / 2 for each in edges), indexing="ij")
-    offsets = np.array(points) - moments(cells, edges)[0][:, None, None]
-    near, size = np.where(binary_dilation(cells > 0), 1.0, _UNSEEN), max(cells.sum(), noise, 1.0)
-    widths, spans = np.transpose([[each[1] - each[0], each[-1] - each[0]] for each in edges])
-    from_noise = (
-        noise / size * np.sqrt((near * (offsets / spans[:, None, None]) ** 2).sum(axis=(1, 2)))
-    )
-    from_bins = math.sqrt(_BINNING_ERROR**2 + 1 / (12 * size)) * widths / spans
-    return spans * np.hypot(np.minimum(from_noise, 12**-0.5), np.hypot(from_bins, _FRAME_ERROR))
+def outside_errors(cells: Array, sizes: Array, frame: Array) -> Array:
+    """How far each group's mean may have moved, as its points outside the frame were pulled in."""
+    outside = 1 - cells.sum(axis=(1, 2)) / np.where(sizes > 0, sizes, 1.0)
+    return np.outer(np.maximum(outside, _USUALLY_OUTSIDE), np.diff(frame) / 2)

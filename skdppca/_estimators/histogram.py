@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._analysis.histogram import mean_errors, moments
+from skdppca._analysis.histogram import moments
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
 from skdppca._estimators.own_values import to_store
@@ -70,8 +70,10 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         The labels along the first axis of `counts_`.
     group_sizes_ : ndarray of shape (n_groups,)
         With `groups`, each one's noisy size, in the frame or not.
-    group_means_, group_covariances_ : ndarray of shape (n_groups, 2) and (n_groups, 2, 2)
-        With `groups`, the moments of each one's points in the frame, from its cells.
+    group_means_ : ndarray of shape (n_groups, 2)
+        With `groups`, each one's noisy mean. Points far outside the frame are first pulled in.
+    group_covariances_ : ndarray of shape (n_groups, 2, 2)
+        With `groups`, the covariance of each one's cells, which sizes its ellipse in a plot.
     group_means_std_ : ndarray of shape (n_groups, 2)
         With `groups`, how far each mean may be from that of the group's own rows, as a standard
         deviation. A `UtilityWarning` names the groups whose means are mostly noise.
@@ -182,14 +184,12 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         histogram, kept = fit.values, slice(fit.layout.d)
         by_group, counts = {}, histogram.counts[..., 0] if fit.layout.d == 1 else histogram.counts
-        if histogram.groups and histogram.cleaned is not None:
-            each = [moments(cells, histogram.edges) for cells in histogram.cleaned]
-            means, covariances = map(np.array, zip(*each, strict=True))
-            errors = [mean_errors(x, histogram.edges, histogram.noise) for x in histogram.cleaned]
+        if histogram.means is not None:
+            covariances = [moments(cells, histogram.edges)[1] for cells in histogram.cleaned]
             by_group = {
                 "group_sizes_": histogram.sizes,
-                "group_means_": means[:, kept],
-                "group_means_std_": np.array(errors)[:, kept],
+                "group_means_": histogram.means[:, kept],
+                "group_means_std_": histogram.mean_errors[:, kept],
                 "group_covariances_": np.nan_to_num(covariances)[:, kept, kept],
             }
         return by_group | {

@@ -50,7 +50,13 @@ _SHAPES: dict[type, dict[str, str]] = {
         "mean_noise": "d",
         "located": "d",
     },
-    Histogram: {"counts": "gxy", "cleaned": "gxy", "sizes": "g"},
+    Histogram: {
+        "counts": "gxy",
+        "cleaned": "gxy",
+        "sizes": "g",
+        "means": "gt",
+        "mean_errors": "gt",
+    },
 }
 
 

@@ -3,13 +3,14 @@
 Rows are (x, y, group). A row outside the public groups has group -1, and is left out.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from skdppca._analysis.histogram import cleaned
+from skdppca._analysis.histogram import cleaned, outside_errors
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.quantiles import ABOVE_MEDIAN, ANYWHERE, upper_quantiles
 from skdppca._mechanisms.common.samples import length_sample
@@ -18,12 +19,14 @@ from skdppca._records import Histogram, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.bounds import scaled
 from skdppca._statistics.counts import cell_counts, group_sizes
+from skdppca._statistics.predicting import group_sums
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
 _SIZES_SHARE = 0.06  # the sizes of the groups
-_FRAME_SHARE = 0.35  # an automatic frame; the counts get the rest
+_FRAME_SHARE = 0.35  # of what is left, for an automatic frame
+_MEANS_SHARE = 0.2  # of what is left then, for the groups' means; the counts get the rest
 _FRAME_ENOUGH = 1500
 _LEAST_FRAME_MU = 0.25  # but at least this share of mu
 _CENTRE_SHARE = 0.5  # of the frame's budget; its size gets the rest
@@ -55,22 +58,43 @@ def private_histogram(
         sizes = sizes.clip(0)
         mean_weight = min(max(sizes[sizes > 2 * std].sum(), std, 1.0) / rows.n, 1.0)
         listed = rows.weighed(replace(rows.weighing, mean_weight=mean_weight))
+    # An automatic frame is drawn around a circle of rows, but a given one may be full.
+    radius = 1.0 if frame is None else math.sqrt(2)
     if frame is None:
         enough = max(_FRAME_ENOUGH / listed.weight, _LEAST_FRAME_MU * budget.mu)
         part = budget.part(_FRAME_SHARE, enough=enough)
         frame, found = _private_frame(listed.columns([0, 1]), part)
     edges = tuple(np.linspace(x[0], x[1], count + 1) for x, count in zip(frame, bins, strict=True))
+    means = errors = None
+    if groups:
+        part = budget.part(_MEANS_SHARE)
+        means, errors = _group_means(rows, part, frame, radius, len(groups))
 
     exact = scaled(cell_counts(rows, len(groups or [None]), edges), persons_per_weight)
     (counts, std), sizes = budget.release("counts", exact), sizes * persons_per_weight
     clean = np.array([cleaned(each, std, size) for each, size in zip(counts, sizes, strict=True)])
+    if errors is not None:
+        errors = np.hypot(errors, outside_errors(clean, sizes, frame))
     cutoff = std * max(-ndtri(_STRAY_CELLS / counts.size), _LOWEST_CUTOFF_Z) if sparse else 0.0
     counts = np.where(counts > cutoff, counts, 0.0)
     explained = std * (_NOISE_IN_SPARSE_TABLE if sparse else _NOISE_IN_A_CELL * counts.size)
     return Outcome(
-        Histogram(counts, std, edges, groups, sizes, clean),
+        Histogram(counts, std, edges, groups, sizes, clean, means, errors),
         Code.FRAME_NOT_FOUND.when(not found) + Code.NOISY_COUNTS.when(counts.sum() <= explained),
     )
+
+
+def _group_means(
+    rows: Rows, budget: Budget, frame: Array, radius: float, count: int
+) -> tuple[Array, Array]:
+    """With their noise. Points are pulled in to `radius` half-widths from the frame's middle."""
+    middle, half_widths = frame.mean(axis=1), np.diff(frame).ravel() / 2
+    offsets = transforms.rescaled(rows, np.append(middle, 0.0), np.append(half_widths, 1.0))
+    totals, std = budget.release("group means", group_sums(offsets, np.zeros((count, 2)), radius))
+    sizes = np.maximum(totals[:, -1:], std or np.finfo(float).tiny)
+    means = np.clip(totals[:, :-1] / sizes, -1.0, 1.0)
+    errors = std / sizes * np.hypot(1.0, means)  # The size is noisy too.
+    return middle + radius * half_widths * means, radius * half_widths * errors
 
 
 def _private_frame(points: Rows, budget: Budget) -> tuple[Array, bool]:

@@ -1,0 +1,53 @@
+"""The means of a score histogram's groups are those of the rows, wherever the bins fall."""
+
+import math
+
+import numpy as np
+import pytest
+
+from skdppca import PrivateScoreHistogram
+
+
+def tied(rng, n=20_000):
+    """Most scores share one value, as with counts of rare events."""
+    groups = rng.integers(2, size=n)
+    return np.log1p(rng.poisson((0.2 + 0.2 * groups)[:, None] * rng.gamma(1, 1, (n, 2)))), groups
+
+
+def normal(rng, n=8000):
+    groups = rng.choice(2, n, p=[0.9, 0.1])
+    return rng.normal(size=(n, 2)) + groups[:, None], groups
+
+
+def exact_means(X, groups, weights=None):
+    weights = np.ones(len(X)) if weights is None else weights
+    return np.array([np.average(X, 0, weights * (groups == group)) for group in (0, 1)])
+
+
+@pytest.mark.parametrize("table", [tied, normal])
+@pytest.mark.parametrize("frame", ["auto", ((-5, 6), (-6, 5))])
+def test_the_bars_cover_and_are_no_wider_than_they_need_be(rng, table, frame):
+    z = []
+    for _ in range(40):
+        X, groups = table(rng)
+        fitted = PrivateScoreHistogram(groups=[0, 1], frame=frame).fit(X, groups)
+        z.append((fitted.group_means_ - exact_means(X, groups)) / fitted.group_means_std_)
+    assert np.mean(np.abs(z) < 1.96) > 0.86  # 95% of 160 falls this low once in 100,000
+    assert np.sqrt(np.mean(np.square(z))) > 0.3
+
+
+def test_without_noise_they_are_exact(rng):
+    X, groups = tied(rng)
+    weights = rng.uniform(1, 3, len(X))
+    fitted = PrivateScoreHistogram(math.inf, groups=[0, 1], bins=2, frame=((0, 5), (0, 4)))
+    fitted.fit(X, groups, weights=weights)
+    np.testing.assert_allclose(fitted.group_means_, exact_means(X, groups, weights))
+
+
+def test_a_group_outside_the_frame_has_a_wide_bar(rng):
+    X, groups = normal(rng)
+    X[groups == 1] += 8
+    fitted = PrivateScoreHistogram(groups=[0, 1], frame=((-4, 4), (-4, 4))).fit(X, groups)
+    errors = np.abs(fitted.group_means_ - exact_means(X, groups))
+    assert (errors[1] < 4 * fitted.group_means_std_[1]).all()
+    assert (fitted.group_means_std_[0] < 0.3).all()
