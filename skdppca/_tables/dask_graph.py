@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import dask.array as da
 from dask import delayed
 from dask.array.dispatch import concatenate_lookup
-from dask.core import get_dependencies
+from dask.core import get_dependencies, istask
 from dask.dataframe.dispatch import concat
+from dask.task_spec import Alias
 
 # Dask's names for the tasks after which the order of the rows depends on how they were computed.
 _REORDERING = re.compile(
     r"(disk|p2p|simple|task)shuffle|shuffle-(partition|transfer)|blockwisemerge"
-    r"|(broadcast|hash-?)join|^sample-"
+    r"|(broadcast|hash-?)join|\bsample-"
 )
 
 
@@ -82,26 +83,33 @@ def _reorders(parts: list[Any], graph: dict[Any, Any], common: Mapping[Any, Any]
     while waiting:
         if (key := waiting.pop()) not in seen:
             seen.add(key)
-            # A persisted partition keeps its task's name. It has no input but a future, if that.
-            inputs = get_dependencies(graph, key)
-            inputs = [each for each in inputs if each not in get_dependencies(graph, each)]
-            if inputs and _REORDERING.search(str(key[0] if isinstance(key, tuple) else key)):
+            if _is_persisted(graph, key):
+                continue
+            if _REORDERING.search(str(key[0] if isinstance(key, tuple) else key)):
                 return True
-            waiting.extend(inputs)
+            waiting.extend(get_dependencies(graph, key))
     return False
+
+
+def _is_persisted(graph: dict[Any, Any], key: Any) -> bool:
+    """Whether it is a stored result or a future. Those, and their aliases, keep a task's name."""
+    while isinstance(task := graph[key], Alias) and task.target != key:
+        key = task.target
+    return isinstance(task, Alias) or not istask(task)
 
 
 def concatenated(name: str, column: Any, parts: Sequence[Any]) -> Any:
     """A Dask column from its computed partitions, of which none may change another's dtype."""
     declared, *dtypes = (
-        each.dtype if hasattr(each, "dtype") else each.dtypes.iloc[0] for each in (column, *parts)
+        [each.dtype] if hasattr(each, "dtype") else list(each.dtypes) for each in (column, *parts)
     )
-    if declared.kind in "iub" and any(dtype != declared for dtype in dtypes):
-        raise ValueError(
-            f"{name} is declared as {declared}, but a partition has another dtype, as happens when "
-            "it holds a null. Read it with a nullable dtype, such as Int64."
-        )
-    if any(dtype != dtypes[0] for dtype in dtypes):
+    for wanted, *found in zip(declared, *dtypes, strict=True):
+        if wanted.kind in "iub" and any(dtype != wanted for dtype in found):
+            raise ValueError(
+                f"{name} is declared as {wanted}, but a partition has another dtype, as happens "
+                "when it holds a null. Read it with a nullable dtype, such as Int64."
+            )
+    if any(each != dtypes[0] for each in dtypes):
         parts = [part.astype(object) for part in parts]
     return (
         concatenate_lookup.dispatch(type(parts[0]))(parts)
