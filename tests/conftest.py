@@ -56,9 +56,9 @@ def seeded(default_rng, salt):
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _one_blas_thread(request):
+def _one_blas_thread():
     """Idle BLAS threads spin, which doubles the time of two test processes."""
-    with threadpool_limits(None if request.path.name == "test_threads.py" else 1, "blas"):
+    with threadpool_limits(1, "blas"):
         yield
 
 

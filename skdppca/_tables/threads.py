@@ -22,13 +22,15 @@ class _BlasLimit:
     """MKL and OpenMP builds have a count of threads for each calling thread; others, only one.
 
     That shared count is the least of the limits now held, whichever threads hold them, and in
-    whatever order they leave.
+    whatever order they leave. So no `with` block of threadpoolctl's may span a hold: while one is
+    open, other threads cannot set that count.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._limits: list[int] = []
-        self._usual: list[tuple[Any, int]] = []  # each shared library, and its count with no limit
+        self._usual: dict[Any, int] = {}  # each shared library's count without our limits
+        self._left: dict[Any, int] = {}  # and its count after our last change
 
     def __reduce__(self) -> str:
         return "BLAS"  # A task that is sent to another process uses that process's limit.
@@ -41,29 +43,42 @@ class _BlasLimit:
     def _per_thread(self) -> ThreadpoolController:
         return self._blas.select(internal_api="mkl", threading_layer="openmp")  # either one
 
+    @functools.cached_property
+    def _shared(self) -> list[ThreadpoolController]:
+        every, own = (
+            {library["filepath"] for library in each.info()}
+            for each in (self._blas, self._per_thread)
+        )
+        return [self._blas.select(filepath=path) for path in every - own]
+
     def allowed(self) -> int:
-        counts = (library.num_threads for library in self._blas.lib_controllers)
-        return min(counts, default=0) or effective_n_jobs(-1)
+        return _count(self._blas) or effective_n_jobs(-1)
 
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
         threads = min(threads, self.allowed())
-        self._change_limits(list.append, threads)
+        own = self._per_thread.limit(limits=threads)
         try:
-            with self._per_thread.limit(limits=threads):
-                yield
+            self._change_limits(list.append, threads)
+            yield
         finally:
+            own.restore_original_limits()
             self._change_limits(list.remove, threads)
 
     def _change_limits(self, change: Callable[[list[int], int], None], threads: int) -> None:
         with self._lock:
-            if not self._limits:
-                own = self._per_thread.lib_controllers
-                shared = (each for each in self._blas.lib_controllers if each not in own)
-                self._usual = [(library, library.num_threads) for library in shared]
+            held = bool(self._limits)
             change(self._limits, threads)
-            for library, usual in self._usual:
-                library.set_num_threads(min([usual, *self._limits]))
+            for library in self._shared:
+                count = _count(library)
+                if not held or count != self._left.get(library):  # The user has set it since.
+                    self._usual[library] = count
+                if (wanted := min([self._usual[library], *self._limits])) != count:
+                    library.limit(limits=wanted)
+                    # That made this thread the only one that may set it, until a block ends.
+                    with library.limit(limits=None):
+                        pass
+                self._left[library] = _count(library)
 
     def in_worker(self, task: Callable[[Any], Any], threads: int) -> Callable[[Any], Any]:
         """The task under this thread's limit, wherever it runs."""
@@ -73,7 +88,11 @@ class _BlasLimit:
             with self._per_thread.limit(limits=threads):
                 return task(item)
 
-        return limited if self._per_thread.lib_controllers else task
+        return limited if self._per_thread.info() else task
+
+
+def _count(libraries: ThreadpoolController) -> int:
+    return min((library["num_threads"] for library in libraries.info()), default=0)
 
 
 BLAS = _BlasLimit()

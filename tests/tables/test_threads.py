@@ -1,6 +1,7 @@
 import _thread
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
@@ -9,11 +10,16 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from skdppca import GDPPCA
+from skdppca import GDPPCA, PrivatePCA
 from skdppca._tables import Reading, open_table, threads
 from skdppca._tables.output import map_rows
 from skdppca._tables.threads import Threads
 from tests.support.estimators import assert_same_fit
+
+
+@pytest.fixture(scope="module")
+def _one_blas_thread():
+    """Not here. An open block of threadpoolctl's would also keep other threads from setting it."""
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +29,23 @@ def tall():
 
 def blas_threads():
     return [library["num_threads"] for library in threadpool_info()]
+
+
+@pytest.fixture
+def _four_blas_threads():
+    """Set from a thread that then ends, so that no thread has control of OpenBLAS."""
+
+    def elsewhere(function, *arguments):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function, *arguments).result()
+
+    limiter = elsewhere(threadpool_limits, 4, "blas")
+    yield
+    elsewhere(limiter.restore_original_limits)
+
+
+def blas_counts():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
 
 def test_a_seeded_fit_does_not_depend_on_n_jobs(tall):
@@ -50,7 +73,8 @@ class PerThreadBlas(threading.local):
         self.num_threads = count
 
     def info(self, **options):
-        return {name: getattr(self, name) for name in ("user_api", "internal_api", "num_threads")}
+        names = "user_api", "internal_api", "num_threads", "prefix", "filepath"
+        return {name: getattr(self, name) for name in names}
 
 
 def test_a_per_thread_limit_reaches_the_workers(monkeypatch):
@@ -109,6 +133,66 @@ def test_a_limit_holds_until_its_last_holder_leaves():
     during = threads.BLAS.allowed()
     second.__exit__(None, None, None)
     assert (during, blas_threads()) == (1, before)
+
+
+@pytest.mark.usefixtures("_four_blas_threads")
+def test_another_thread_can_set_a_limit_after_a_fit(X):
+    def limited():
+        with threadpool_limits(1):
+            return blas_counts()
+
+    PrivatePCA(2).fit(X).transform(X)
+    with ThreadPoolExecutor(1) as pool:
+        assert (pool.submit(limited).result(), blas_counts()) == ({1}, {4})
+
+
+@pytest.mark.usefixtures("_four_blas_threads")
+@pytest.mark.parametrize("limits", [(1, 1), (2, 1), (1, 2)])
+def test_limits_that_overlap_in_two_threads(limits):
+    first, second = map(threads.BLAS.held_at, limits)
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        assert other.submit(blas_counts).result() == {1}
+        one.submit(first.__exit__, None, None, None).result()
+        assert max(other.submit(blas_counts).result()) <= limits[1]
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_counts() == {4}
+
+
+@pytest.mark.usefixtures("_four_blas_threads")
+def test_a_nested_limit_does_not_shut_out_another_thread():
+    def limited():
+        with threads.BLAS.held_at(1):
+            return blas_counts()
+
+    with ThreadPoolExecutor(1) as pool, threads.BLAS.held_at(2):
+        assert (limited(), pool.submit(limited).result(), blas_counts()) == ({1}, {1}, {2})
+    assert blas_counts() == {4}
+
+
+@pytest.mark.usefixtures("_four_blas_threads")
+@pytest.mark.parametrize("limit", [1, 2])
+def test_a_users_limit_that_ends_during_a_fit_is_not_put_back(limit):
+    held = threads.BLAS.held_at(1)
+    with ThreadPoolExecutor(1) as pool:
+        with threadpool_limits(limit, "blas"):
+            pool.submit(held.__enter__).result()
+        pool.submit(held.__exit__, None, None, None).result()
+    assert blas_counts() == {4}
+
+
+@pytest.mark.usefixtures("_four_blas_threads")
+def test_a_threaded_dask_transform_has_one_blas_thread():
+    seen = set()
+
+    def record_threads(values):
+        seen.update(blas_counts())
+        return values
+
+    result = map_rows(GDPPCA(), da.zeros((600, 3), chunks=50), record_threads, Reading(), width=3)
+    result.compute(scheduler="threads", num_workers=3)
+    assert (seen, blas_counts()) == ({1}, {4})
 
 
 @pytest.mark.parametrize("n_rows", [1, 300, 3000])
