@@ -147,7 +147,7 @@ class FitsPersons:
         y : array-like of shape (n_samples,), optional
             The target of a regression, or the group labels of `PrivateScoreHistogram`. The other
             estimators ignore it.
-        persons : array-like of shape (n_samples,), optional
+        persons : array-like of shape (n_samples,) or (n_samples, n_id_columns), optional
             Each row's person, as an id of any dtype. The guarantee then covers all of a person's
             rows, the number of persons is public, and the number of rows is private. Without it,
             each row is a person.

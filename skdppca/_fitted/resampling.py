@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Array
-from skdppca._tables import read_labels
+from skdppca._tables import read_labels, read_persons
 
 
 class Sample(NamedTuple):
@@ -47,9 +47,7 @@ def public_table(X: Any, y: Any, persons: Any, weights: Any) -> PublicTable:
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     ids, beside = np.arange(n_rows), {}
     if persons is not None:
-        ids = beside["persons"] = read_labels("persons", persons, n_rows)[0]
-        if (ids < 0).any():
-            raise ValueError("persons has a missing id.")
+        ids = beside["persons"] = read_persons(persons, n_rows)
     if weights is not None:
         beside["weights"] = np.asarray(weights, dtype=np.float64)
         if beside["weights"].shape != (n_rows,):

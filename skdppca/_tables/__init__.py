@@ -12,6 +12,7 @@ from skdppca._tables.chunks import (
     spans,
 )
 from skdppca._tables.labels import is_null, read_labels
+from skdppca._tables.persons import read_persons
 from skdppca._tables.levels import (
     Level,
     Levels,
@@ -51,6 +52,7 @@ __all__ = [
     "pair_spans",
     "pairings",
     "read_labels",
+    "read_persons",
     "row_products",
     "rows_per_chunk",
     "saturate",

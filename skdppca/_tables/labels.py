@@ -1,8 +1,6 @@
 """Ids, labels and weights: the columns that come beside a table, with one entry a row."""
 
-import itertools
 import math
-import re
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Number
@@ -17,7 +15,6 @@ _EXACT_IN_NUMPY = (
     *(nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
     *(nw.Float32, nw.Float64, nw.Date, nw.Datetime, nw.Duration),
 )
-_INTEGER = re.compile(r"0|-?[1-9][0-9]*")  # as Python spells one
 
 
 class Labels(NamedTuple):
@@ -57,31 +54,6 @@ def _factorized(values: Array, null: Array) -> Labels:
     places.update(zip(labels, range(len(labels)), strict=True))
     codes[~null] = np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
     return Labels(codes, np.fromiter(labels, object, len(labels)))
-
-
-def read_persons(persons: Any, n_rows: int) -> Array:
-    """Number each row's person from 0, in the order of the ids.
-
-    Two ids compare in the same way whatever the others are. A neighbour with another id still
-    takes another place, and shifts the persons in between; see `_statistics.rounding`.
-    """
-    codes, distinct = read_labels("persons", persons, n_rows)
-    if nulls := np.count_nonzero(codes < 0):
-        raise ValueError(
-            f"persons has a null (missing) id in {nulls:,} row(s). Every row needs its person's "
-            "id; give rows whose person is unknown one id between them."
-        )
-    if distinct.dtype != object:
-        return codes
-    ids = distinct.tolist()
-    if set(map(type, ids)) == {int}:
-        return np.argsort(np.argsort(distinct))[codes]
-    # By their text: a file read in pieces can spell one id as 7, as 7.0 and as "7".
-    texts = [each if type(each) is str else str(plain_label(each)) for each in ids]
-    integers = set(filter(_INTEGER.fullmatch, texts))
-    ordered = [*sorted(integers, key=Decimal), *sorted(set(texts) - integers)]
-    ranks = dict(zip(ordered, itertools.count()))
-    return np.fromiter(map(ranks.__getitem__, texts), np.int64, len(texts))[codes]
 
 
 def plain_label(label: Any) -> Any:
@@ -125,6 +97,8 @@ def read_weights(weights: Any, n_rows: int) -> Array:
 
 def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
     """The entries that their container does not mark as null, and which rows it does."""
+    if hasattr(column, "to_flat_index"):  # narwhals cannot read a MultiIndex
+        column = column.to_flat_index()
     column = nw.from_native(column, pass_through=True, eager_only=True, allow_series=True)
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
         column = column[:, 0]
@@ -141,7 +115,7 @@ def _read_column(name: str, column: Any, n_rows: int) -> tuple[Array, Array]:
         else:
             null, values = np.zeros(len(column), dtype=bool), _objects(column.to_list())
     else:
-        values = _as_array(column)
+        values = as_entries(column)
         if values.shape[1:] == (1,):
             values = values[:, 0]
         null = np.ma.getmaskarray(values)
@@ -163,7 +137,7 @@ def _is_arrow_text(column: Any) -> bool:
     return getattr(dtype, "storage", None) == "pyarrow" and getattr(dtype, "type", None) is str
 
 
-def _as_array(column: Any) -> Array:
+def as_entries(column: Any) -> Array:
     if isinstance(column, np.ndarray) or _has_numpy_dtype(column):
         return np.asanyarray(column)
     if hasattr(column, "tolist") or isinstance(column, list | tuple | range):

@@ -1,7 +1,9 @@
 """Which rows belong to which person, and how much each counts."""
 
+import re
 from collections.abc import Sequence
-from itertools import pairwise
+from decimal import Decimal
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +11,59 @@ from scipy import sparse
 
 from skdppca._support.typing import Array
 from skdppca._tables.chunks import Chunk
+from skdppca._tables.labels import Labels, as_entries, plain_label, read_labels
+from skdppca._tables.source import as_frame
 
 # Shares are drawn as whole multiples of this, so that their running sum has no rounding through
 # which one person could sway another's draw.
 _SHARE_STEP = 2.0**-32
+_INTEGER = re.compile(r"0|-?[1-9][0-9]*")  # as Python spells one
+
+
+def read_persons(persons: Any, n_rows: int) -> Array:
+    """Number each row's person from 0, in the order of the ids, first column first.
+
+    Two ids compare in the same way whatever the others are. A neighbour with another id still
+    takes another place, and shifts the persons in between; see `_statistics.rounding`.
+    """
+    columns = [read_labels("persons", each, n_rows) for each in _id_columns(persons) or [persons]]
+    if nulls := np.count_nonzero(np.any([each.codes < 0 for each in columns], axis=0)):
+        raise ValueError(
+            f"persons has a null (missing) id in {nulls:,} row(s). Every row needs its person's "
+            "id; give rows whose person is unknown one id between them."
+        )
+    numbers, *others = map(_ranks, columns)
+    for ranks in others:
+        numbers = np.unique(numbers * n_rows + ranks, return_inverse=True)[1]
+    return numbers
+
+
+def _id_columns(persons: Any) -> list[Any]:
+    """Those of a table or a MultiIndex, each with its own dtype. A plain column has none."""
+    if hasattr(persons, "levels"):
+        persons = persons.to_frame(index=False, name=list(range(persons.nlevels)))
+    if isinstance(persons, list | tuple):
+        persons = as_entries(persons)
+    if len(getattr(persons, "shape", ())) != 2:
+        return []
+    if (frame := as_frame(persons)) is None:
+        return list(as_entries(persons).T)
+    return [column.to_native() for column in frame.iter_columns()]
+
+
+def _ranks(labels: Labels) -> Array:
+    codes, distinct = labels
+    if distinct.dtype != object:
+        return codes
+    ids = distinct.tolist()
+    if set(map(type, ids)) == {int}:
+        return np.argsort(np.argsort(distinct))[codes]
+    # By their text: a file read in pieces can spell one id as 7, as 7.0 and as "7".
+    texts = [each if type(each) is str else str(plain_label(each)) for each in ids]
+    integers = set(filter(_INTEGER.fullmatch, texts))
+    ordered = [*sorted(integers, key=Decimal), *sorted(set(texts) - integers)]
+    ranks = dict(zip(ordered, count()))
+    return np.fromiter(map(ranks.__getitem__, texts), np.int64, len(texts))[codes]
 
 
 class Persons(NamedTuple):

@@ -14,9 +14,9 @@ from sklearn.utils.validation import validate_data
 from skdppca._records import Layout
 from skdppca._support.checks import listed
 from skdppca._tables.array import ArrayRows
-from skdppca._tables.labels import read_persons, read_weights
+from skdppca._tables.labels import read_weights
 from skdppca._tables.numbers import count_non_finite, refuse_non_finite
-from skdppca._tables.persons import Persons
+from skdppca._tables.persons import Persons, read_persons
 from skdppca._tables.rows import Rows
 from skdppca._tables.source import Reading, Source, open_source
 from skdppca._tables.targets import is_boolean

@@ -104,6 +104,26 @@ def test_also_after_a_step_of_a_pipeline_or_once_persisted(folder):
     assert_each_row_has_its_own(d[COLUMNS].to_dask_array(), d)
 
 
+@pytest.mark.usefixtures("_scheduler")
+@each_reordering
+def test_a_persisted_frame_takes_ids_in_memory_until_it_is_reordered(query, folder):
+    d = query(dd.read_parquet(folder)).persist()
+    beside = {name: d[name].compute() for name in ("id", "weight")}
+    assert_each_row_has_its_own(d[COLUMNS], beside)
+    assert_each_row_has_its_own(d[COLUMNS].to_dask_array(), beside)
+    for again in d.shuffle("x"), d.sample(frac=1.0), joined(d, broadcast=True):
+        for X in again[COLUMNS], again[COLUMNS].to_dask_array():
+            with pytest.raises(ValueError, match="cannot be matched"):
+                open_table(X, {"persons": beside["id"]}, Reading())
+
+
+@pytest.mark.usefixtures("_scheduler")
+def test_two_columns_of_ids_stay_with_their_rows(folder):
+    d = REORDERINGS["join"](dd.read_parquet(folder))
+    d = d.assign(home=d["id"] // 4, member=(d["id"] % 4).astype(str))
+    assert_each_row_has_its_own(d[COLUMNS], {"id": d[["home", "member"]], "weight": d["weight"]})
+
+
 def test_a_joined_frame_gives_the_answer_of_pandas(folder):
     d = REORDERINGS["join by tasks"](dd.read_parquet(folder))
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from skdppca import PrivateOneHotEncoder
 from skdppca._tables import Reading, open_table
-from skdppca._tables.labels import read_persons
+from skdppca._tables.persons import read_persons
 
 BIG, DAY = 2**53, datetime.datetime(2020, 1, 2)
 AGES = pd.cut([5, 30, 70], [0, 18, 65, 100])
