@@ -1,11 +1,14 @@
 """A private LogisticRegression."""
 
+from dataclasses import replace
 from functools import partial
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from skdppca._estimators.base import Plan, fit_of
 from skdppca._estimators.knowledge import listed_levels
@@ -13,11 +16,12 @@ from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.regression import Regression
 from skdppca._mechanisms.common.levels import MOST_FOUND_LEVELS
 from skdppca._mechanisms.predictors.logistic import private_logistic
-from skdppca._records import Fit, Layout
+from skdppca._records import Fit, Layout, Linear
 from skdppca._statistics.predicting import class_logits
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Array, Seed
-from skdppca._tables import Level, with_labels
+from skdppca._tables import Level, by_name, with_labels
+from skdppca._tables.targets import class_places
 from skdppca.privacy import BudgetAccountant
 
 
@@ -37,6 +41,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
     classes : sequence or None, default=None
         The public list of classes. Do not read it from ``y``, as a rare label would show its
         person. None spends a little on finding the frequent ones; a boolean dtype needs neither.
+        Classes are text, numbers or booleans, so convert dates, intervals and the like to text.
     bounds, categories, public_rows : optional
         What is public of the columns of X, as in `PrivatePCA`. None is needed.
     accountant : BudgetAccountant or None, default=None
@@ -47,7 +52,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        In the order of `classes`, or sorted. If none was frequent enough, it is ``[-1]``.
+        Sorted. If none was frequent enough, it is ``[-1]``. If only 0 or only 1 was, it has both.
     coef_ : ndarray of shape (1, n_encoded_features) or (n_classes, n_encoded_features)
         In the table's own units. Two classes have one row, which is for the second.
     intercept_ : ndarray of shape (1,) or (n_classes,)
@@ -101,11 +106,20 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
 
     def predict(self, X: Any) -> Any:
         """Return each row's likeliest class. On sensitive rows this is not private."""
-        k = len(fit_of(self).values.classes)
-        places = self._map(X, lambda logits: class_logits(logits, k).argmax(axis=1)).astype(int)
-        if isinstance(places, np.ndarray):
+        if isinstance(places := self._likeliest(X), np.ndarray):
             return self.classes_[places]
         return places.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a label, matched as in `fit`. Not private."""
+        predicted = np.asarray(self._likeliest(X))
+        places = class_places(y, self.classes_, len(predicted))
+        weights = (places >= 0) * np.asarray(1.0 if sample_weight is None else sample_weight)
+        return float(accuracy_score(places, predicted, sample_weight=weights))
+
+    def _likeliest(self, X: Any) -> Any:
+        k = len(fit_of(self).values.classes)
+        return self._map(X, lambda logits: class_logits(logits, k).argmax(axis=1)).astype(int)
 
     def _plan(self, layout: Layout) -> Plan:
         classes = (0, 1) if self.classes is None and layout.boolean_target else self._listed()
@@ -121,17 +135,51 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
             refuse(
                 "classes", f"a list of 2 to {MOST_FOUND_LEVELS:,} distinct labels", given, [None]
             )
-        return levels
+        # A saved model could give no other label back. NumPy counts a duration as an integer.
+        if any(
+            isinstance(x, np.timedelta64) or not isinstance(x, str | Real | np.bool_) for x in given
+        ):
+            refuse("classes", "text, numbers or booleans; convert other labels to text", given)
+        return tuple(by_name(levels))
+
+    def _model(self, fit: Fit) -> Linear:
+        """With sorted classes. A stored record may have them in the order of `classes`."""
+        model = fit.values
+        if (order := class_order(model)) == sorted(order):
+            return model
+        # The one logit of two classes is that of the second against the first.
+        slopes, at_mean = (
+            -x if len(order) == 2 else x[order] for x in (model.slopes, model.at_mean)
+        )
+        return replace(model, slopes=slopes, at_mean=at_mean, classes=tuple(by_name(model.classes)))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        found = fit.values.classes or [-1]
-        classes = _as_array(list(found if self.classes is None else self.classes))
-        if self.classes is None and fit.layout.boolean_target:
-            classes = classes.astype(bool)
-        return super()._attributes(fit) | {"classes_": classes}
+        given = self.classes
+        given = (False, True) if given is None and fit.layout.boolean_target else given
+        labels = dict(zip(levels, given, strict=True)) if (levels := listed_levels(given)) else {}
+        classes = [labels.get(level, level) for level in self._model(fit).classes or [-1]]
+        return super()._attributes(fit) | {"classes_": _as_array(classes)}
+
+    def _sort_stored_attributes(self) -> None:
+        """Those that were stored with an unsorted record may be in its order."""
+        if "_fit" in vars(self) and self._model(self._fit) is not self._fit.values:
+            with np.errstate(all="ignore"):
+                vars(self).update(self._attributes(self._fit))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._sort_stored_attributes()
+
+
+def class_order(model: Linear) -> list[int]:
+    """The places in the record of the sorted classes."""
+    places = {level: at for at, level in enumerate(model.classes or ())}
+    return [places[level] for level in by_name(places)]
 
 
 def _as_array(labels: list[Any]) -> Array:
-    """NumPy would turn numbers into text, if there is text among them."""
-    alike = len({isinstance(label, str) for label in labels}) == 1
-    return np.array(labels, dtype=None if alike else object)
+    """NumPy would turn numbers among text into text, and integers from 2**63 into floats."""
+    array = np.array(labels)
+    if array.dtype.kind == "f" and all(isinstance(label, Integral) for label in labels):
+        return np.array(labels, np.uint64 if min(labels) >= 0 else object)
+    return array if array.tolist() == labels else np.array(labels, object)

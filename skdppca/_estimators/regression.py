@@ -15,7 +15,7 @@ from skdppca._estimators.knowledge import (
     reading_levels,
 )
 from skdppca._estimators.parameters import check_memory, check_width
-from skdppca._records import Fit, Layout
+from skdppca._records import Fit, Layout, Linear
 from skdppca._statistics.predicting import linear_values
 from skdppca._support.typing import RowMap
 from skdppca._tables import Reading, encoded_width, map_rows, saturate
@@ -37,9 +37,12 @@ class Regression(FitsPersons, PrivateEstimator):
         check_memory(encoded_width(layout.d, levels))
         return known_of(layout, self.bounds, levels, self.public_rows)
 
+    def _model(self, fit: Fit) -> Linear:
+        return fit.values
+
     def _map(self, X: Any, of_values: RowMap) -> Any:
         """A function of each row's predictions, or logits."""
-        model = fit_of(self).values
+        model = self._model(fit_of(self))
         values = linear_values(model)
 
         def function(rows: Any) -> Any:
@@ -51,7 +54,7 @@ class Regression(FitsPersons, PrivateEstimator):
         return doubts_of_categories(self.categories, fit)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        model = fit.values
+        model = self._model(fit)
         coefficients = saturate(model.slopes / model.scales, np.float64)
         return {
             "coef_": coefficients,

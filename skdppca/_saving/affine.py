@@ -8,6 +8,7 @@ import numpy as np
 from skdppca._estimators.base import fit_of
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
+from skdppca._estimators.logistic import class_order
 from skdppca._estimators.projection import Projection, score_basis
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.scaler import PrivateStandardScaler
@@ -48,9 +49,8 @@ def formulas(steps: Sequence[Any]) -> dict[str, Any]:
     if not np.isfinite([*intercept, *np.ravel(formula["matrix"])]).all():
         return {}
     if model.classes:
-        formula["classes"] = [
-            x if isinstance(x, bool) else as_level(x) for x in last.classes_.tolist()
-        ]
+        labels = last.classes_[np.argsort(class_order(model))].tolist()  # in the record's order
+        formula["classes"] = [x if isinstance(x, bool) else as_level(x) for x in labels]
     return {"prediction": formula}
 
 

@@ -187,5 +187,10 @@ def _decode_estimator(kind: Any, params: dict[str, Any], data: dict[str, Any]) -
                 raise ValueError(f"{name} has the shape {np.shape(value)}, not {rebuilt.shape}")
             if is_integer(rebuilt) and name.startswith("n_") and value != rebuilt:
                 raise ValueError(f"{name} is {value!r:.80}, but its record says {rebuilt}")
-            setattr(holder, name, value)
+            # Text and unsigned integers are stored as objects, which alone is no change.
+            as_objects = isinstance(value, np.ndarray) and value.dtype == object
+            if not (as_objects and value.tolist() == np.asarray(rebuilt).tolist()):
+                setattr(holder, name, value)
+    if isinstance(holder, PrivateLogisticRegression):
+        holder._sort_stored_attributes()
     return estimator

@@ -1,5 +1,6 @@
 """What a predictor predicts. It joins the table as its last column, and so stays with its row."""
 
+import re
 import warnings
 from typing import Any
 
@@ -8,15 +9,23 @@ from sklearn.exceptions import DataConversionWarning
 
 from skdppca._support.typing import Array
 from skdppca._tables.labels import read_labels, read_numbers
-from skdppca._tables.levels import as_level
+from skdppca._tables.levels import as_level, places_among
 from skdppca._tables.rows import Rows
 
 _BOOLEAN_DTYPES = {"bool", "boolean", "Boolean", "bool[pyarrow]"}
+# As NumPy, pandas, polars and Arrow name the dtypes whose labels would come back as text.
+_NO_CLASSES = re.compile(
+    r"(dictionary<values=)?(date|time|duration|period|interval|\w*binary|\|S)", re.IGNORECASE
+)
 
 
 def is_boolean(y: Any) -> bool:
     """By the dtype alone, which is public."""
-    return str(getattr(y, "dtype", getattr(y, "type", None))) in _BOOLEAN_DTYPES
+    return str(_dtype(y)) in _BOOLEAN_DTYPES
+
+
+def _dtype(y: Any) -> Any:
+    return getattr(y, "dtype", getattr(y, "type", None))
 
 
 def with_numeric_target(rows: Rows, y: Any) -> Rows:
@@ -28,7 +37,14 @@ def with_numeric_target(rows: Rows, y: Any) -> Rows:
 
 
 def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
-    """Unless the classes are `listed`, a number that is not whole is refused."""
+    """Unless the classes are `listed`, a number that is not whole is refused, as are dates."""
+    dtype = next(iter(y.dtypes), None) if hasattr(y, "columns") and hasattr(y, "dtypes") else _dtype(y)
+    dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+    if not listed and _NO_CLASSES.match(str(dtype)):
+        raise ValueError(
+            f"Unknown label type: {dtype}. Classes are text, numbers or booleans, so convert y, as "
+            'with y.astype("string") in pandas.'
+        )
     codes, distinct = read_labels("y", _checked(y), rows.n, spelled=as_level)
     if distinct.dtype.kind == "f" and np.isinf(distinct).any():
         raise ValueError("y contains infinity, which is no class. Use NaN to leave a row out.")
@@ -43,6 +59,13 @@ def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
     places = {level: at for at, level in enumerate(dict.fromkeys([*levels, None]))}
     in_vocabulary = np.array([places[level] for level in [*levels, None]], dtype=np.float64)
     return rows.with_target(in_vocabulary[codes], list(places))
+
+
+def class_places(y: Any, classes: Array, n_rows: int) -> Array:
+    """Each label's place among the classes: -1 if it is missing, and past the last if unknown."""
+    y = y.compute() if hasattr(y, "__dask_graph__") else y
+    codes, distinct = read_labels("y", y, n_rows, spelled=as_level)
+    return np.append(places_among([*map(as_level, classes)], map(as_level, distinct)), -1)[codes]
 
 
 def _check_any(missing: Array) -> None:

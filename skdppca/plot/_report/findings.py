@@ -50,7 +50,7 @@ def _components(pca: Any, columns: Columns, *, with_shares: bool) -> Iterator[st
 
 
 def _coefficients(model: Any, columns: Columns) -> Iterator[str]:
-    slopes = fit_of(model).values.slopes  # for one standard deviation of each column
+    slopes = model._model(fit_of(model)).slopes  # for one standard deviation of each column
     if not hasattr(model, "classes_"):
         clear = slopes[0] * (np.multiply(*model.coef_intervals()) > 0)
         yield f"The prediction {_rises_and_falls(clear, columns)}."
