@@ -47,7 +47,7 @@ def _id_columns(persons: Any) -> list[Any]:
     if len(getattr(persons, "shape", ())) != 2:
         return []
     if (frame := as_frame(persons)) is None:
-        return list(as_entries(persons).T)
+        return [] if sparse.issparse(persons) else list(as_entries(persons).T)
     return [column.to_native() for column in frame.iter_columns()]
 
 

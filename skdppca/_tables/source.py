@@ -9,7 +9,9 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import product
+from numbers import Number
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -24,7 +26,12 @@ from skdppca._tables.numbers import to_numbers
 from skdppca.exceptions import NonNumericError
 
 _EXACT_IN_FLOAT32 = (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)
-_NUMPY_KINDS = {"b": "flag", "M": "date", "m": "date", "U": "text", "S": "text", "T": "text"}
+_NUMPY_KINDS = {
+    **dict.fromkeys("Mm", "date"),
+    **dict.fromkeys("UST", "text"),
+    "b": "flag",
+    "V": "other",
+}
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas writes one to Arrow and Parquet
 _FROM_PARQUET = "dask.dataframe.read_parquet(path)"
 
@@ -56,7 +63,7 @@ class Cells(NamedTuple):
 class Source:
     table: Any  # a narwhals frame, an array or a CSR matrix
     names: Sequence[Any]
-    kinds: Sequence[str]  # "number", "flag", "text" or "date"
+    kinds: Sequence[str]  # "number", "flag", "text", "date" or "other"
     dtype: Any  # of results
     labelled: tuple[int, ...]  # the columns that are read as levels
     complete: bool  # whether no dtype can hold a missing cell
@@ -102,8 +109,14 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
             ensure_min_samples=fewest_rows,
             ensure_min_features=fewest_columns,
         )
-        table, dtypes = frame, frame.schema.dtypes()
-        names, kinds, ordered = _labels(X, frame), list(map(_kind, dtypes)), _ordered(frame)
+        table, dtypes, own = frame, frame.schema.dtypes(), _own_dtypes(frame)
+        names, kinds = _labels(X, frame), list(map(_kind, dtypes, own))
+        # narwhals calls an ordered categorical an Enum, unless Arrow holds it.
+        ordered = [
+            place
+            for place, dtype in enumerate(dtypes)
+            if dtype == nw.Enum or getattr(own[place], "ordered", False)
+        ]
         narrow = nw.Float32 in dtypes and all(each in _EXACT_IN_FLOAT32 for each in dtypes)
 
     known = range(len(kinds)) if reading.by_position else names
@@ -111,18 +124,52 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
         raise ValueError(f"X has {len(kinds)} features, fewer than it had in fit.")
     labelled = set(column_places("categories", reading.declared, known))
     ordered = [place for place in ordered if reading.text == "levels" and place not in labelled]
+    if reading.text != "all":
+        unlisted = {place: kind for place, kind in enumerate(kinds) if place not in labelled}
+        _refuse_unreadable(table, names, unlisted, reading)
     as_levels = {"all": set(kinds), "levels": {"text"}}.get(reading.text, set())
     labelled |= {place for place, kind in enumerate(kinds) if kind in as_levels}
-    refused = {"date": "hold dates or times. Convert them to numbers."}
-    if reading.text == "refuse":
-        refused["text"] = f"hold text, categories or objects. {reading.advice}"
-    for kind, cause in refused.items():
-        if found := [
-            names[at] for at, each in enumerate(kinds) if each == kind and at not in labelled
-        ]:
-            raise NonNumericError(f"Columns {listed(found)} {cause}")
     dtype, complete = np.float32 if narrow else np.float64, _is_complete(X, labelled)
     return Source(table, names, kinds, dtype, (*sorted(labelled),), complete, (*ordered,))
+
+
+def _refuse_unreadable(
+    table: Any, names: Sequence[Any], kinds: dict[int, str], reading: Reading
+) -> None:
+    """Cells may get a column refused, but never change how it is read: one person could."""
+
+    def refuse(places: list[int], cause: str) -> None:
+        if places:
+            raise NonNumericError(f"Columns {listed([names[at] for at in places])} hold {cause}")
+
+    dates, others, texts = (
+        [place for place in kinds if kinds[place] == kind] for kind in ("date", "other", "text")
+    )
+    refuse(dates, "dates or times. Convert them to numbers.")
+    refuse(others, "neither numbers nor text. Convert them to numbers, or drop them.")
+    if reading.text == "refuse":
+        refuse(
+            [place for place in texts if not _all_numbers(_objects(table, place))],
+            f"text, categories or objects. {reading.advice}",
+        )
+    elif reading.text == "levels":
+        refuse(
+            [place for place in texts if Decimal in map(type, _objects(table, place))],
+            "Decimal objects, and here a column of objects is a category. Convert them with "
+            "astype(float), or list them in categories.",
+        )
+
+
+def _objects(table: Any, place: int) -> list[Any]:
+    """The cells of a pandas column of Python objects. Any other column has none."""
+    native = nw.to_native(table, pass_through=True)
+    if not hasattr(native, "iloc") or (column := native.iloc[:, place]).dtype != object:
+        return []
+    return list(column.to_numpy())
+
+
+def _all_numbers(cells: list[Any]) -> bool:
+    return bool(cells) and all(isinstance(x, Number | np.bool_) or is_null(x) for x in cells)
 
 
 def column_labels(X: Any) -> list[Any] | None:
@@ -134,15 +181,11 @@ def _labels(X: Any, frame: Any) -> list[Any]:
     return list(X.columns if hasattr(X, "iloc") else frame.columns)
 
 
-def _ordered(frame: Any) -> list[int]:
-    """narwhals calls an ordered categorical an Enum, unless Arrow holds it."""
+def _own_dtypes(frame: Any) -> list[Any]:
+    """As the frame's library has them, or as Arrow does if it holds the column."""
     native = frame.to_native()
     own = native.schema.types if frame.implementation.is_pyarrow() else native.dtypes
-    return [
-        place
-        for place, (dtype, held) in enumerate(zip(frame.schema.dtypes(), own, strict=True))
-        if dtype == nw.Enum or getattr(getattr(held, "pyarrow_dtype", held), "ordered", False)
-    ]
+    return [getattr(dtype, "pyarrow_dtype", dtype) for dtype in own]
 
 
 def _is_complete(X: Any, labelled: set[int]) -> bool:
@@ -210,17 +253,30 @@ def _decoded(table: Any) -> Any:
     return table.cast(arrow.schema(fields))
 
 
-def _kind(dtype: Any) -> str:
+def _kind(dtype: Any, own: Any) -> str:
+    """A dtype that narwhals does not know is a number only if its own library says so."""
     # narwhals tells Object from String by looking at cells, so the two must be one kind.
     if dtype in (nw.String, nw.Object, nw.Categorical, nw.Enum, nw.Binary):
         return "text"
-    return "date" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else "number"
+    if dtype == nw.Boolean:
+        return "flag"
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(own, arrow.DataType):
+        date = arrow.types.is_temporal(own)
+        number = arrow.types.is_floating(own) or arrow.types.is_decimal(own)
+    else:
+        date = dtype.is_temporal() or hasattr(own, "freq")  # as pandas' periods have
+        number = getattr(own, "kind", None) in set("biuf")
+    # Arrow and polars give a column of missing cells a dtype of its own.
+    number = number or dtype.is_numeric() or str(own).lower() == "null"
+    return "date" if date else "number" if number else "other"
 
 
 def _as_array(X: Any, reading: Reading, fewest_rows: int, fewest_columns: int) -> tuple[Any, str]:
     kind = _NUMPY_KINDS.get(getattr(getattr(X, "dtype", None), "kind", ""), "number")
     has_levels = reading.text == "all" or reading.declared
-    if not (has_levels or kind == "date" or (kind == "text" and reading.text != "parse")):
+    if not (
+        has_levels or kind in ("date", "other") or (kind == "text" and reading.text != "parse")
+    ):
         return to_numbers(X, fewest_rows, fewest_columns), kind
     if not hasattr(X, "dtype") or np.ma.isMaskedArray(X):
         X = np.array(X.tolist() if isinstance(X, np.ndarray) else X, dtype=object)

@@ -57,9 +57,9 @@ class _BlasLimit:
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
         threads = min(threads, self.allowed())
+        self._change_limits(list.append, threads)
         own = self._per_thread.limit(limits=threads)
         try:
-            self._change_limits(list.append, threads)
             yield
         finally:
             own.restore_original_limits()
