@@ -82,8 +82,8 @@ class Code(Enum):
         "higher than without privacy, and n_components={share} keeps fewer of them."
     )
     NOISY_GROUPS = (
-        "The means of groups {columns} are mostly noise; see group_means_std_. Use fewer groups or "
-        "bins, more rows or a larger eps."
+        "The means of groups {columns} are mostly noise; see group_means_std_. Use fewer groups, "
+        "more rows or a larger eps."
     )
     NOISY_QUANTILES = f"The quantiles of columns {{columns}} are mostly noise. {_REMEDY}."
     NOISY_PREDICTOR = f"The predictions are mostly noise. {_REMEDY}."
@@ -103,6 +103,11 @@ class Code(Enum):
     UNNAMED_CLASSES = (
         "Only {count} class(es) had enough people to be named, and no other is ever predicted. "
         "Pass the public list as classes."
+    )
+    UNLISTED_CLASSES = (
+        "About {share:.0%} of the rows have a label that is not in classes, and were left out. "
+        "Check the list's spelling and case. cross_val_predict and OneVsRestClassifier recode y "
+        "as 0, 1, ..., so list those. To leave rows out on purpose, make their labels missing."
     )
     ROWS_CAPPED = (
         "A few people have most of the rows, and the cap on rows a person counts them for less. "

@@ -117,7 +117,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         distances = self._distances()
         return self._map(X, lambda values: distances(values)[0])
 
-    def score(self, X_test: Any, y: Any = None) -> float:
+    def score(self, X_test: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean Gaussian log-likelihood. On sensitive rows it is not private."""
         distances, precision = self._distances(), self.get_precision().astype(np.float64)
         constant = len(precision) * math.log(2 * math.pi) - np.linalg.slogdet(precision)[1]
@@ -125,7 +125,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         def log_likelihood(values: Array) -> Array:
             return -(np.add(*distances(values)) + constant) / 2
 
-        return mean_score(self._map(X_test, log_likelihood))
+        return mean_score(self._map(X_test, log_likelihood), sample_weight)
 
     def get_precision(self) -> Array:
         """Return `precision_`."""

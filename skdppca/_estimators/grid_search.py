@@ -295,12 +295,10 @@ class PrivateGridSearch(
         check_is_fitted(self)
         return self.best_estimator_
 
-    @available_if(_transforms)
     def transform(self, X: Any) -> Any:
         """Call the best estimator's `transform`."""
         return with_index(self, X, self._best().transform(X))
 
-    fit_transform = available_if(_transforms)(HandlesUnknown.fit_transform)
     predict = _delegated("predict", PrivateLogisticRegression)
     predict_proba = _delegated("predict_proba", PrivateLogisticRegression)
     decision_function = _delegated("decision_function", PrivateLogisticRegression)
@@ -314,6 +312,11 @@ class PrivateGridSearch(
     component_errors = _delegated("component_errors")
     component_intervals = _delegated("component_intervals")
     scaled_loadings = _delegated("scaled_loadings")
+
+
+# Only now: set_output wraps these as the class is made, and would drop the condition.
+for _name in "transform", "fit_transform":
+    setattr(PrivateGridSearch, _name, available_if(_transforms)(getattr(PrivateGridSearch, _name)))
 
 
 def _check_levels(step: Any, layout: Layout) -> None:

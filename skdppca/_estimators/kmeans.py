@@ -16,7 +16,7 @@ from skdppca._mechanisms.predictors.kmeans import private_kmeans
 from skdppca._records import Fit, Layout
 from skdppca._statistics.predicting import nearest
 from skdppca._support.checks import check_integer, refuse
-from skdppca._support.typing import Seed
+from skdppca._support.typing import Array, Seed
 from skdppca._tables import map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
 
@@ -94,9 +94,10 @@ class PrivateKMeans(
         """Return each row's distance to each centre. On sensitive rows this is not private."""
         return with_index(self, X, self._map(X, cdist))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the sum of the squared distances to the nearest centres. Not private."""
-        return -float((self._map(X, cdist).min(axis=1).astype(np.float64) ** 2).sum())
+        squares = np.asarray(self._map(X, _distance_to_nearest), np.float64) ** 2
+        return -float(squares.sum() if sample_weight is None else squares @ sample_weight)
 
     def _map(self, X: Any, function: Any) -> Any:
         fit_of(self)
@@ -127,3 +128,7 @@ class PrivateKMeans(
         tags = super().__sklearn_tags__()
         tags.estimator_type = "clusterer"  # ClusterMixin would promise labels_.
         return tags
+
+
+def _distance_to_nearest(values: Array, centres: Array) -> Array:
+    return np.linalg.norm(values - centres[nearest(values, centres)], axis=1)

@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score
 
 from skdppca._estimators.base import Plan, fit_of
 from skdppca._estimators.knowledge import listed_levels
+from skdppca._estimators.own_values import to_store
 from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.regression import Regression
 from skdppca._mechanisms.common.levels import MOST_FOUND_LEVELS
@@ -128,7 +129,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
         return Plan(release, prepare=prepare, least_rows=least_rows(layout.d + 1))
 
     def _listed(self) -> tuple[Level, ...] | None:
-        if (given := self.classes) is None:
+        if (given := to_store(self.classes)) is None:
             return None
         levels = listed_levels(given)
         if not 2 <= len(levels) == len(set(levels) - {None}) <= MOST_FOUND_LEVELS:
@@ -154,7 +155,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
         return replace(model, slopes=slopes, at_mean=at_mean, classes=tuple(by_name(model.classes)))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        given = self.classes
+        given = to_store(self.classes)
         given = (False, True) if given is None and fit.layout.boolean_target else given
         labels = dict(zip(levels, given, strict=True)) if (levels := listed_levels(given)) else {}
         classes = [labels.get(level, level) for level in self._model(fit).classes or [-1]]

@@ -84,9 +84,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         """
         return self._map(X, model.log_likelihood(self._subspace()))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean of `score_samples`. On sensitive rows it is not private."""
-        return model.mean_score(self.score_samples(X))
+        return model.mean_score(self.score_samples(X), sample_weight)
 
     def get_covariance(self) -> Array:
         """Return the model's covariance, in which no variance is below its noise level."""

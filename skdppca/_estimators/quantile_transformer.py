@@ -20,6 +20,7 @@ from skdppca._tables import Levels, Reading, map_rows, with_index
 from skdppca.privacy import BudgetAccountant
 
 _MOST_QUANTILES = 10_001
+_MOST_COLUMNS = 10_000  # each has its own edges and histograms
 _FARTHEST_RANK = 0.001  # from either end, for normal output: 3.09 standard deviations
 
 
@@ -124,6 +125,11 @@ class PrivateQuantileTransformer(
         check_integer("n_quantiles", self.n_quantiles, 2)
         if self.n_quantiles > _MOST_QUANTILES:
             refuse("n_quantiles", f"at most {_MOST_QUANTILES:,}", self.n_quantiles)
+        if layout.d > _MOST_COLUMNS:
+            raise ValueError(
+                f"X has {layout.d:,} columns, and PrivateQuantileTransformer takes at most "
+                f"{_MOST_COLUMNS:,}. Transform only the columns that have long tails."
+            )
         known, references = known_of(layout, self.bounds), np.linspace(0, 1, self.n_quantiles)
         return Plan(partial(private_quantiles, known=known, references=references))
 

@@ -86,6 +86,7 @@ def power_of_covariance(subspace: Subspace, what: str, power: int) -> Array:
     return matrix
 
 
-def mean_score(scores: Array) -> float:
+def mean_score(scores: Array, weights: Array | None = None) -> float:
     with np.errstate(over="ignore"):
-        return max(float(scores.astype(np.float64).mean()), -float(np.finfo(np.float64).max))
+        mean = np.average(np.asarray(scores, np.float64), weights=weights)
+    return max(float(mean), -float(np.finfo(np.float64).max))

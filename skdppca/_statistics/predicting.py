@@ -13,7 +13,7 @@ from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_u
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.signs import Winsorized, squared_norms
 from skdppca._support.typing import Array, Product, RowMap
-from skdppca._tables import Chunk, Levels, Rows, row_products
+from skdppca._tables import Chunk, Levels, Rows, row_products, rows_per_chunk, spans
 from skdppca.privacy import Statistic
 
 _LARGEST_FEATURE = 1e50  # so that no product or square of features overflows
@@ -47,8 +47,10 @@ def nearest(values: Array, centres: Array, product: Product = row_products) -> A
     """The place of each row's nearest centre."""
     middle = centres.mean(axis=0)  # About it, far-off columns lose no digits.
     apart = centres - middle
-    closeness = product(values - middle, apart.T) - squared_norms(apart) / 2
-    return closeness.argmax(axis=1)
+    halves, places = squared_norms(apart) / 2, np.empty(len(values), np.intp)
+    for start, stop in spans(len(values), rows_per_chunk(len(centres))):
+        places[start:stop] = (product(values[start:stop] - middle, apart.T) - halves).argmax(axis=1)
+    return places
 
 
 def distances_to_nearest(rows: Rows, centres: Array) -> Rows:

@@ -12,7 +12,6 @@ from skdppca._tables.chunks import (
     spans,
 )
 from skdppca._tables.labels import is_null, read_labels
-from skdppca._tables.persons import read_persons
 from skdppca._tables.levels import (
     Level,
     Levels,
@@ -24,6 +23,7 @@ from skdppca._tables.levels import (
 )
 from skdppca._tables.numbers import saturate
 from skdppca._tables.output import map_rows, output_container, with_index
+from skdppca._tables.persons import read_persons
 from skdppca._tables.reading import open_table
 from skdppca._tables.rows import Rows, Weighing
 from skdppca._tables.source import Reading, column_labels, shares_memory

@@ -38,7 +38,9 @@ def with_numeric_target(rows: Rows, y: Any) -> Rows:
 
 def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
     """Unless the classes are `listed`, a number that is not whole is refused, as are dates."""
-    dtype = next(iter(y.dtypes), None) if hasattr(y, "columns") and hasattr(y, "dtypes") else _dtype(y)
+    dtype = (
+        next(iter(y.dtypes), None) if hasattr(y, "columns") and hasattr(y, "dtypes") else _dtype(y)
+    )
     dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
     if not listed and _NO_CLASSES.match(str(dtype)):
         raise ValueError(

@@ -1,18 +1,24 @@
 """Our estimators within searches, lists and scikit-learn's wrappers."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdppca import (
     BudgetAccountant,
+    PrivateCovariance,
     PrivateGridSearch,
     PrivateImputer,
     PrivateKMeans,
     PrivateLinearRegression,
     PrivateLogisticRegression,
+    PrivateOneHotEncoder,
     PrivatePCA,
     PrivateStandardScaler,
     privacy_spent,
@@ -98,3 +104,20 @@ def test_a_utility_curve_spends_each_eps_once(X, make, monkeypatch):
     utility_curve(model, X, [0.5], y=X[:, 0], n_repeats=1)
     private = [report for _, report in costs if report.eps < np.inf]
     assert privacy_spent(private).eps == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("estimator", [PrivateKMeans(2), PrivatePCA(2), PrivateCovariance()])
+def test_a_routed_sample_weight_repeats_rows_in_the_score(estimator, X):
+    counts = np.arange(len(X)) % 3
+    with config_context(enable_metadata_routing=True):
+        last = clone(estimator).set_params(random_state=0).set_score_request(sample_weight=True)
+        model = make_pipeline(last).fit(X)
+        weighted = model.score(X, sample_weight=counts)
+    assert weighted == pytest.approx(last.score(X.repeat(counts, axis=0)))
+
+
+def test_columns_can_be_selected_after_the_encoder(X):
+    text = pd.DataFrame(np.where(X[:, :2] > 0, "up", "down"), columns=["a", "b"])
+    selector = SelectFromModel(PrivateLinearRegression(3, random_state=0))
+    model = make_pipeline(PrivateOneHotEncoder(random_state=0), selector).fit(text, X[:, 0])
+    assert set(model.get_feature_names_out()) == {"a_down", "a_up"}

@@ -24,6 +24,7 @@ from skdppca import (
     save,
     write_report,
 )
+from skdppca.exceptions import UtilityWarning
 
 STORED = Path(__file__).parents[1] / "stored" / "listed_classes"  # by the release at 7e02b5d
 STORED_RESULTS = json.loads((STORED / "results.json").read_text())
@@ -72,7 +73,10 @@ def test_stored_classes_come_sorted_with_the_same_predictions(name, form, tmp_pa
             np.testing.assert_allclose(softmax(logits, axis=1), chances)
         if hasattr(last := getattr(model, "best_estimator_", model), "coef_"):
             np.testing.assert_allclose((rows @ last.coef_.T + last.intercept_).squeeze(), logits)
-    formulas = (json.loads(x.read_text())["prediction"] for x in (path.with_suffix(".json"), tmp_path / "model.json"))
+    formulas = (
+        json.loads(x.read_text())["prediction"]
+        for x in (path.with_suffix(".json"), tmp_path / "model.json")
+    )
     assert next(formulas)["classes"] == next(formulas)["classes"]
 
 
@@ -152,3 +156,34 @@ def test_the_score_weighs_rows_and_leaves_out_those_with_no_label(X):
     rows, y = np.tile([9.0, 0, 0, 0], (4, 1)), ["yes", "no", "other", None]
     assert model.score(rows, y, sample_weight=[5, 2, 1, 9]) == 5 / 8
     assert model.score(da.from_array(rows), dd.from_pandas(pd.Series(y), 2)) == 1 / 3
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels", "most"),
+    [(["Yes", "No"], ["no", "yes"], 0.6), (["no", "yes"], [0, 1], 0.6), ([1, 2], [0, 1], 0.85)],
+)
+def test_a_list_that_misses_the_labels_gives_no_certainty(X, classes, labels, most):
+    y = np.array(labels)[(X[:, 0] > 0).astype(int)]
+    with pytest.warns(UtilityWarning, match="not in classes"):
+        model = PrivateLogisticRegression(classes=classes, random_state=0).fit(X, y)
+    assert model.predict_proba(X).max() < most
+
+
+def test_a_list_that_lacks_a_class_warns_and_still_tells_the_others_apart(X):
+    y = np.array(["a", "b", "c"])[np.digitize(X[:, 0], [-1.3, 1.3])]
+    with pytest.warns(UtilityWarning, match=r"About [234]\d% of the rows .* not in classes"):
+        model = PrivateLogisticRegression(3, classes=["a", "b"], random_state=0).fit(X, y)
+    assert model.score(X[y != "c"], y[y != "c"]) > 0.9
+
+
+@pytest.mark.filterwarnings("error::skdppca.exceptions.UtilityWarning")
+def test_missing_labels_are_not_blamed_on_the_list(X):
+    y = np.where(X[:, 1] > 1, None, yes_or_no(X))
+    model = PrivateLogisticRegression(3, classes=["yes", "no"], random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.9
+
+
+def test_one_vs_rest_takes_a_class_of_four_rows(X):
+    y = np.where(np.arange(len(X)) < 4, 2, X[:, 0] > 0)
+    model = OneVsRestClassifier(PrivateLogisticRegression(random_state=0)).fit(X, y)
+    assert model.score(X, y) > 0.85

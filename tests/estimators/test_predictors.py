@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+import tracemalloc
 
 import dask.array as da
 import numpy as np
@@ -234,3 +235,19 @@ def test_no_label_decides_how_a_class_is_spelled(X):
     usual = PrivateLogisticRegression(3).fit(X, y).classes_
     y[0] = noon.tz_convert("Asia/Tokyo")
     assert list(PrivateLogisticRegression(3).fit(X, y).classes_) == list(usual)
+
+
+def test_k_means_never_holds_rows_times_clusters():
+    X = np.random.default_rng(0).uniform(size=(60_000, 2))
+    model = PrivateKMeans(300, random_state=0)
+    tracemalloc.start()
+    model.fit(X).predict(X), model.score(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) * 300 * 8 / 3
+
+
+def test_k_means_says_so_when_the_rows_are_beyond_its_reach():
+    X = np.random.default_rng(0).normal([[10, 10], [20, 20]] * 5000) * 1e200
+    with pytest.warns(UtilityWarning, match="scale of the rows|centres far"):
+        PrivateKMeans(2, random_state=0).fit(X)

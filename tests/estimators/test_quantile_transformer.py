@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp, spearmanr
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
-from skdppca import (
+from skdppca import BudgetAccountant, (
     BudgetAccountant,
     PrivatePCA,
     PrivateQuantileTransformer,
@@ -108,3 +108,10 @@ def test_it_can_be_saved(rng, tmp_path):
     fitted = PrivateQuantileTransformer().fit(X)
     save(fitted, tmp_path / "model.json")
     np.testing.assert_array_equal(load(tmp_path / "model.json").transform(X), fitted.transform(X))
+
+
+def test_too_many_columns_are_refused_before_the_charge():
+    accountant = BudgetAccountant(1, 1e-6)
+    with pytest.raises(ValueError, match="at most 10,000"):
+        PrivateQuantileTransformer(accountant=accountant).fit(np.zeros((3, 10_001)))
+    assert len(accountant) == 0

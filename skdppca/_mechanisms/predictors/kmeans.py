@@ -39,6 +39,7 @@ _MERGE_STARTS = 10
 _TRADEOFF = Tradeoff(bias=0.7, free=1.0)
 _SIZE_Z = 2  # a cluster smaller than this many standard deviations counts as empty
 _MOSTLY_NOISE = 0.3  # warn if noise may add this share to the squared distances
+_OUT_OF_REACH = 0.7  # or if the last move is this share of the clip radius
 
 
 def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outcome:
@@ -59,20 +60,23 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
 
     # 3. Improve those, merge them, and improve the rest.
     for share in _SPARE_ROUND_SHARES * repeats:
-        centres, sizes, _ = _round(table, centres, budget.part(share))
+        centres, sizes, _, _ = _round(table, centres, budget.part(share))
     centres = _public_kmeans(centres, sizes + sizes.sum() * 1e-9 + 1e-9, k, _MERGE_STARTS, rng)
     for share in _ROUND_SHARES * repeats:
-        centres, sizes, added = _round(table, centres, budget.part(share))
+        centres, sizes, added, pull = _round(table, centres, budget.part(share))
 
     sizes *= rows.weight / table.weight / rows.weighing.mean_positive_weight
     return Outcome(
         Clusters(released.mean + spread * centres, sizes, spread),
-        without(shortfalls, Code.FAR_ROWS) + Code.NOISY_CLUSTERS.when(added > _MOSTLY_NOISE),
+        without(shortfalls, Code.FAR_ROWS)
+        + Code.NOISY_CLUSTERS.when(added > _MOSTLY_NOISE)
+        + Code.ROW_SCALE_NOT_FOUND.when(added <= _MOSTLY_NOISE and pull > _OUT_OF_REACH),
     )
 
 
-def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, float]:
-    """The new centres and sizes, and the share that noise adds to the squared distances."""
+def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, float, float]:
+    """The new centres and sizes, the share that noise adds to the squared distances, and the
+    mean move in radii, which is 1 if all rows lie far off to one side."""
     radius = private_clip(
         "distances clip",
         distances_to_nearest(table, centres),
@@ -89,7 +93,9 @@ def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, f
     noise = table.d * std**2
     gains = np.divide(sizes, sizes**2 + 2 * noise, out=np.zeros_like(sizes), where=sizes > 0)
     added = 2 * noise * gains.sum() / table.weight if sizes.any() else math.inf
-    return centres + radius * gains[:, None] * sums[:, :-1], sizes, added
+    moves = gains[:, None] * sums[:, :-1]
+    pull = float(sizes @ np.linalg.norm(moves, axis=1)) / table.weight
+    return centres + radius * moves, sizes, added, pull
 
 
 def _public_kmeans(

@@ -19,7 +19,7 @@ from skdppca._records import Covariance, Linear, Outcome
 from skdppca._statistics.levels import level_shares
 from skdppca._statistics.predicting import mean_gradient, whitened
 from skdppca._support.typing import Array
-from skdppca._tables import Level, Rows, Weighing
+from skdppca._tables import Level, Rows, Weighing, by_name
 from skdppca.privacy import Budget
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
@@ -51,8 +51,10 @@ def private_logistic(
     k = len(classes)
     labels = rows.encoded({target: (*classes, None)}).columns(slice(target, None))
     shares, std = budget.part(_SIZES_SHARE).release("level shares", level_shares(labels, 1))
-    unnamed = not listed and shares[-1] > _MOST_UNNAMED + _UNNAMED_Z * std
-    shares = np.maximum(shares[:k], max(std, 1 / rows.n))
+    others = shares[-1] if shares[-1] > _MOST_UNNAMED + _UNNAMED_Z * std else 0.0
+    # Labels that the list misses may be all of a class that it names, so nothing can be learnt.
+    mismatched = listed and others > 0 and np.sum(shares[:k] > _UNNAMED_Z * std) < 2
+    shares = np.maximum(shares[:k] + mismatched * others / k, max(std, 1 / rows.n))
 
     # 2. Release the columns' covariance, and whiten the rows by it.
     columns, texts = rows.columns(slice(target)), len(known.labelled)
@@ -68,12 +70,13 @@ def private_logistic(
     count, levels = 1 if k <= 2 else k, released.levels
     slopes, noise = np.zeros((matrix.shape[1] + 1, count)), math.inf
     if k > 1:
+        slopes[-1] = np.log(shares / shares[0])[-count:]
+    if k > 1 and not mismatched:
         # 3. Descend from the classes' shares.
         table = training_sample(rows, budget, length * math.sqrt(slopes.size))
         table = table.encoded((levels or {}) | {target: classes}).columns(slice(-1))
         table = table.weighed(_of_labelled(table, shares))
         table = whitened(table, released.mean, matrix / scales[:, None]).cached()
-        slopes[-1] = np.log(shares / shares[0])[-count:]
         slopes, noise = _fitted(table, slopes, length, budget)
 
     model = Linear(released.mean, scales, (matrix @ slopes[:-1]).T, slopes[-1], levels, classes)
@@ -82,7 +85,10 @@ def private_logistic(
         model,
         pooled
         + without(shortfalls, Code.FAR_ROWS)  # Clipped gradients are robust to those.
-        + Code.UNNAMED_CLASSES.when(unnamed or (k < 2 and not budget.exact), count=k)
+        + Code.UNLISTED_CLASSES.when(listed and others, share=min(others, 1.0))
+        + Code.UNNAMED_CLASSES.when(
+            not listed and (others or (k < 2 and not budget.exact)), count=k
+        )
         + Code.NOISY_PREDICTOR.when(_MOSTLY_NOISE * math.sqrt(count) < noise < math.inf)
         + Code.RARE_CLASSES.of_columns(rare & (noise < _MOSTLY_NOISE), classes),
     )
@@ -93,11 +99,8 @@ def _frequent_classes(rows: Rows, budget: Budget) -> tuple[Level, ...]:
     part = budget.part(_CLASSES_SHARE, enough=_CLASSES_ENOUGH / rows.weight)
     (found,) = frequent_levels(rows, known, part).values[0].values()
     named = [level for level in found if level is not None]
-    return tuple(sorted(named, key=_numbers_first))
-
-
-def _numbers_first(level: Level) -> tuple[bool, Level]:
-    return isinstance(level, str), level
+    # One-vs-rest codes a class as 1 and the rest as 0, and needs a chance of each.
+    return (0, 1) if named in ([0], [1]) and not budget.exact else tuple(by_name(named))
 
 
 def _of_labelled(table: Rows, shares: Array) -> Weighing:

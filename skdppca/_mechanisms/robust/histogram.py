@@ -4,13 +4,14 @@ Rows are (x, y, group). A row outside the public groups has group -1, and is lef
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from skdppca._analysis.histogram import cleaned, outside_errors
+from skdppca._analysis.histogram import cleaned, moments, outside_errors
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.quantiles import ABOVE_MEDIAN, ANYWHERE, upper_quantiles
 from skdppca._mechanisms.common.samples import length_sample
@@ -27,6 +28,7 @@ from skdppca.privacy import Budget
 _SIZES_SHARE = 0.06  # the sizes of the groups
 _FRAME_SHARE = 0.35  # of what is left, for an automatic frame
 _MEANS_SHARE = 0.2  # of what is left then, for the groups' means; the counts get the rest
+_GROUP_RADIUS = 5  # deviations of the widest group, within which its points count in full
 _FRAME_ENOUGH = 1500
 _LEAST_FRAME_MU = 0.25  # but at least this share of mu
 _CENTRE_SHARE = 0.5  # of the frame's budget; its size gets the rest
@@ -65,15 +67,14 @@ def private_histogram(
         part = budget.part(_FRAME_SHARE, enough=enough)
         frame, found = _private_frame(listed.columns([0, 1]), part)
     edges = tuple(np.linspace(x[0], x[1], count + 1) for x, count in zip(frame, bins, strict=True))
-    means = errors = None
-    if groups:
-        part = budget.part(_MEANS_SHARE)
-        means, errors = _group_means(rows, part, frame, radius, len(groups))
+    for_means = budget.part(_MEANS_SHARE) if groups else None
 
     exact = scaled(cell_counts(rows, len(groups or [None]), edges), persons_per_weight)
     (counts, std), sizes = budget.release("counts", exact), sizes * persons_per_weight
     clean = np.array([cleaned(each, std, size) for each, size in zip(counts, sizes, strict=True)])
-    if errors is not None:
+    means = errors = None
+    if for_means:
+        means, errors = _group_means(rows, for_means, edges, radius, clean)
         errors = np.hypot(errors, outside_errors(clean, sizes, frame))
     cutoff = std * max(-ndtri(_STRAY_CELLS / counts.size), _LOWEST_CUTOFF_Z) if sparse else 0.0
     counts = np.where(counts > cutoff, counts, 0.0)
@@ -85,16 +86,22 @@ def private_histogram(
 
 
 def _group_means(
-    rows: Rows, budget: Budget, frame: Array, radius: float, count: int
+    rows: Rows, budget: Budget, edges: Sequence[Array], radius: float, cells: Array
 ) -> tuple[Array, Array]:
-    """With their noise. Points are pulled in to `radius` half-widths from the frame's middle."""
+    """With their noise. Points are pulled in to `radius` half-widths from the frame's middle or,
+    if the cells show tight groups, to a smaller circle about each."""
+    frame = np.array([each[[0, -1]] for each in edges])
     middle, half_widths = frame.mean(axis=1), np.diff(frame).ravel() / 2
     offsets = transforms.rescaled(rows, np.append(middle, 0.0), np.append(half_widths, 1.0))
-    totals, std = budget.release("group means", group_sums(offsets, np.zeros((count, 2)), radius))
+    unit_edges = [np.linspace(-1, 1, len(each)) for each in edges]
+    centres, covariances = map(np.array, zip(*(moments(x, unit_edges) for x in cells), strict=True))
+    widest = _GROUP_RADIUS * math.sqrt(np.linalg.eigvalsh(covariances).max())
+    centres, radius = (centres, widest) if widest < radius else (0 * centres, radius)
+    totals, std = budget.release("group means", group_sums(offsets, centres, radius))
     sizes = np.maximum(totals[:, -1:], std or np.finfo(float).tiny)
-    means = np.clip(totals[:, :-1] / sizes, -1.0, 1.0)
-    errors = std / sizes * np.hypot(1.0, means)  # The size is noisy too.
-    return middle + radius * half_widths * means, radius * half_widths * errors
+    moves = np.clip(totals[:, :-1] / sizes, -1.0, 1.0)
+    errors = std / sizes * np.hypot(1.0, moves)  # The size is noisy too.
+    return middle + half_widths * (centres + radius * moves), half_widths * radius * errors
 
 
 def _private_frame(points: Rows, budget: Budget) -> tuple[Array, bool]:
