@@ -116,8 +116,8 @@ class Code(Enum):
     )
     RARE_LEVELS = (
         "In columns {columns}, most rows have levels too rare to be named, which are pooled as "
-        '"infrequent". Give numbers a numeric dtype, drop free text and ids, or pass categories '
-        "or a larger eps."
+        '"infrequent". Convert numbers that are held as text or as Decimal objects with '
+        "astype(float), drop free text and ids, or pass categories or a larger eps."
     )
     UNLISTED_LEVELS = (
         "In columns {columns}, most rows have none of the levels listed in categories, and are "

@@ -9,7 +9,6 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import product
 from numbers import Number
 from typing import Any, NamedTuple
@@ -151,12 +150,6 @@ def _refuse_unreadable(
         refuse(
             [place for place in texts if not _all_numbers(_objects(table, place))],
             f"text, categories or objects. {reading.advice}",
-        )
-    elif reading.text == "levels":
-        refuse(
-            [place for place in texts if Decimal in map(type, _objects(table, place))],
-            "Decimal objects, and here a column of objects is a category. Convert them with "
-            "astype(float), or list them in categories.",
         )
 
 

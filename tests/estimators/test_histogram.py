@@ -59,7 +59,8 @@ def test_counts_are_exact_counts_plus_the_reported_noise():
     exact = exact_counts(fitted.fit(X, y), X, y)
     np.testing.assert_array_equal(fitted.counts_, exact)
     fitted.set_params(eps=1).fit(X, y)
-    assert fitted.counts_std_ == pytest.approx(2**0.5 / fitted.privacy_.releases[-1].mu, rel=1e-4)
+    (mu,) = (each.mu for each in fitted.privacy_.releases if each.name == "counts")
+    assert fitted.counts_std_ == pytest.approx(2**0.5 / mu, rel=1e-4)
     assert has_unit_scale((fitted.counts_ - exact) / fitted.counts_std_)
 
 

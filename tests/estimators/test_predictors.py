@@ -119,7 +119,7 @@ def test_a_rare_class_is_warned_of(rng):
     with pytest.warns(UtilityWarning, match="too few people"):
         PrivateLogisticRegression().fit(X, np.arange(3000) < 15)
     with pytest.warns(UtilityWarning, match="Only 1 class"):
-        PrivateLogisticRegression().fit(X, (np.arange(3000) < 15).astype(int))
+        PrivateLogisticRegression().fit(X, np.where(np.arange(3000) < 15, "ill", "well"))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp, spearmanr
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
-from skdppca import BudgetAccountant, (
+from skdppca import (
     BudgetAccountant,
     PrivatePCA,
     PrivateQuantileTransformer,

@@ -175,7 +175,7 @@ def test_one_null_label_does_not_regroup_the_others(form, X):
         ({"persons": np.ma.masked_equal([1, 9, 2, 3], 9)}, "persons has a null"),
         ({"persons": [1, 2, 3]}, "persons must have one entry for each of the 4 rows.*length 3"),
         ({"persons": "id"}, "persons must have one entry"),
-        ({"persons": np.ones((4, 2))}, "persons must have one entry"),
+        ({"persons": np.ones((4, 2, 2))}, "persons must have one entry"),
         ({"persons": [1] * 4}, "only 1 person"),
         ({"weights": [1, -1, 1, 1]}, "weights.*negative"),
         ({"weights": [1, np.nan, 1, 1]}, "weights.*NaN"),

@@ -2,7 +2,6 @@
 
 import math
 from decimal import Decimal
-from itertools import product
 
 import dask.dataframe as dd
 import numpy as np
@@ -21,7 +20,7 @@ from skdppca import (
     PrivatePCA,
     PrivateStandardScaler,
 )
-from skdppca.exceptions import NonNumericError
+from skdppca.exceptions import NonNumericError, UtilityWarning
 from tests.support.estimators import assert_same_fit, configured
 
 N = 40
@@ -148,19 +147,15 @@ def test_decimal_objects_fit_and_transform_as_floats_do(estimator, X):
 
 def test_one_cell_can_get_objects_refused_but_not_read_in_another_way():
     accountant = BudgetAccountant(9, 1e-6)
-    for standardize, cells in product([False, True], [["1", *CENTS[1:]], [CENTS[1], *"1" * 39]]):
+    for cells in ["1", *CENTS[1:]], [CENTS[1], *"1" * 39]:
         with pytest.raises(NonNumericError, match=r"\['cost'\]"):
-            PrivatePCA(standardize=standardize, accountant=accountant).fit(
-                pd.DataFrame({"x": np.arange(N), "cost": cells})
-            )
+            PrivatePCA(accountant=accountant).fit(pd.DataFrame({"x": np.arange(N), "cost": cells}))
     assert len(accountant) == 0
 
 
-def test_the_advice_for_decimal_objects_among_categories_works():
-    table = pd.DataFrame({"x": np.arange(N), "cost": [*CENTS[:-1], None]})
-    pca = PrivatePCA(eps=math.inf, standardize=True)
-    with pytest.raises(NonNumericError, match=r"\['cost'\].*Decimal.*astype\(float\)"):
+def test_decimal_objects_among_categories_get_advice_that_works(X):
+    table = pd.DataFrame({"x": X[:, 0], "cost": [Decimal(f"{x:.4f}") for x in X[:, 1] + 50]})
+    pca = PrivatePCA(standardize=True, random_state=0)
+    with pytest.warns(UtilityWarning, match=r"\['cost'\].*Decimal.*astype\(float\)"):
         pca.fit(table)
-    assert pca.fit(table.astype(float)).mean_[1] == pytest.approx(0.19)
-    pca.set_params(categories={"cost": CENTS[:2]}).fit(table)
-    assert "cost_0.01" in pca.encoded_feature_names_
+    assert pca.fit(table.astype(float)).mean_[1] == pytest.approx(50, abs=0.5)

@@ -54,7 +54,7 @@ def private_logistic(
     others = shares[-1] if shares[-1] > _MOST_UNNAMED + _UNNAMED_Z * std else 0.0
     # Labels that the list misses may be all of a class that it names, so nothing can be learnt.
     mismatched = listed and others > 0 and np.sum(shares[:k] > _UNNAMED_Z * std) < 2
-    shares = np.maximum(shares[:k] + mismatched * others / k, max(std, 1 / rows.n))
+    shares = np.maximum(shares[:k] + (others / k if mismatched else 0), max(std, 1 / rows.n))
 
     # 2. Release the columns' covariance, and whiten the rows by it.
     columns, texts = rows.columns(slice(target)), len(known.labelled)

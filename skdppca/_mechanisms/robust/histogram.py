@@ -67,14 +67,14 @@ def private_histogram(
         part = budget.part(_FRAME_SHARE, enough=enough)
         frame, found = _private_frame(listed.columns([0, 1]), part)
     edges = tuple(np.linspace(x[0], x[1], count + 1) for x, count in zip(frame, bins, strict=True))
-    for_means = budget.part(_MEANS_SHARE) if groups else None
 
     exact = scaled(cell_counts(rows, len(groups or [None]), edges), persons_per_weight)
-    (counts, std), sizes = budget.release("counts", exact), sizes * persons_per_weight
+    part = budget.part(1 - _MEANS_SHARE) if groups else budget
+    (counts, std), sizes = part.release("counts", exact), sizes * persons_per_weight
     clean = np.array([cleaned(each, std, size) for each, size in zip(counts, sizes, strict=True)])
     means = errors = None
-    if for_means:
-        means, errors = _group_means(rows, for_means, edges, radius, clean)
+    if groups:
+        means, errors = _group_means(rows, budget, edges, radius, clean)
         errors = np.hypot(errors, outside_errors(clean, sizes, frame))
     cutoff = std * max(-ndtri(_STRAY_CELLS / counts.size), _LOWEST_CUTOFF_Z) if sparse else 0.0
     counts = np.where(counts > cutoff, counts, 0.0)
@@ -96,7 +96,8 @@ def _group_means(
     unit_edges = [np.linspace(-1, 1, len(each)) for each in edges]
     centres, covariances = map(np.array, zip(*(moments(x, unit_edges) for x in cells), strict=True))
     widest = _GROUP_RADIUS * math.sqrt(np.linalg.eigvalsh(covariances).max())
-    centres, radius = (centres, widest) if widest < radius else (0 * centres, radius)
+    is_tight = widest < radius and not budget.exact
+    centres, radius = (centres, widest) if is_tight else (0 * centres, radius)
     totals, std = budget.release("group means", group_sums(offsets, centres, radius))
     sizes = np.maximum(totals[:, -1:], std or np.finfo(float).tiny)
     moves = np.clip(totals[:, :-1] / sizes, -1.0, 1.0)
