@@ -9,7 +9,7 @@ import numpy as np
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import spectrum
 from skdppca._analysis.shortfalls import Code
-from skdppca._records import Covariance, Outcome, Subspace, Variances
+from skdppca._results import Covariance, Outcome, Subspace, Variances
 from skdppca._support.checks import LONGEST
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy

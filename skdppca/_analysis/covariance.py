@@ -9,7 +9,7 @@ from scipy.linalg import pinvh
 from scipy.optimize import isotonic_regression
 
 from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
-from skdppca._records import Covariance, Scatter
+from skdppca._results import Covariance, Scatter
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 

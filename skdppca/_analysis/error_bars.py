@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
-from skdppca._records import Fit, Subspace
+from skdppca._results import Fit, Subspace
 from skdppca._support.typing import Array
 from skdppca.privacy import eps_from_mu
 

@@ -7,7 +7,7 @@ from scipy.linalg import null_space
 
 from skdppca._analysis.shortfalls import Code
 from skdppca._analysis.spectrum import pair_variances
-from skdppca._records import Covariance, Linear, Outcome
+from skdppca._results import Covariance, Linear, Outcome
 from skdppca._support.typing import Array
 from skdppca._tables import Levels
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from skdppca._analysis import error_bars
 from skdppca._analysis.spectrum import fix_signs, top_eigenpairs
-from skdppca._records import Subspace, Variances
+from skdppca._results import Subspace, Variances
 from skdppca._statistics.model import no_variances
 from skdppca._support.typing import Array
 

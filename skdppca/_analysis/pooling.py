@@ -7,7 +7,7 @@ import numpy as np
 
 from skdppca._analysis.covariance import rescaled
 from skdppca._analysis.spectrum import pair_variances
-from skdppca._records import Covariance, Scatter
+from skdppca._results import Covariance, Scatter
 from skdppca._support.typing import Array
 
 _MEAN_DOUBT = 0.5  # standard deviations: a site whose mean is this noisy counts half

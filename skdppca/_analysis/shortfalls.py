@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._records import Shortfall
+from skdppca._results import Shortfall
 from skdppca._support.checks import listed
 from skdppca._support.typing import Array
 

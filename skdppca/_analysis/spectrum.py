@@ -9,7 +9,7 @@ from scipy import linalg
 from scipy.optimize import isotonic_regression
 from scipy.special import gammaln
 
-from skdppca._records import Scatter, Variances
+from skdppca._results import Scatter, Variances
 from skdppca._support.typing import Array
 from skdppca._tables.threads import BLAS
 from skdppca.privacy import Noisy

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._analysis.covariance import definite
-from skdppca._records import Layout, Subspace
+from skdppca._results import Layout, Subspace
 from skdppca._statistics.model import floored_variances
 from skdppca._support.typing import Array
 from skdppca._tables import Levels, saturate

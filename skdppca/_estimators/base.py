@@ -1,7 +1,6 @@
 """The order of every fit: check, read, charge, release, and only then change the estimator."""
 
 import copy
-import inspect
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,13 +12,20 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._estimators.migration import migrated
 from skdppca._estimators.own_values import to_show, to_store
+from skdppca._estimators.state import (
+    default_params,
+    install,
+    our_class,
+    restore_fit,
+    settings_of,
+    stored_fit,
+)
 from skdppca._mechanisms.common.weights import weigh
-from skdppca._records import Fit, Layout, Outcome
+from skdppca._pickled import blank
+from skdppca._results import Fit, Layout, Outcome
 from skdppca._support.checks import (
     check_delta,
     check_eps,
@@ -31,6 +37,7 @@ from skdppca._support.checks import (
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, Rows, open_table, shares_memory
 from skdppca._tables.threads import BLAS, Threads
+from skdppca._upgrades import VERSION, of_pickle
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 from skdppca.privacy import Budget, BudgetAccountant, PrivacyReport, Randomness, mu_from_eps
 from skdppca.privacy._samplers.randomness import check_seed
@@ -61,7 +68,7 @@ class PrivateEstimator(BaseEstimator):
     random_state: Seed
     _fit: Fit
     _spends = True
-    _gained_attributes = False  # whether an older pickle may lack some, which its fit can give
+    _estimates: tuple[str, ...] = ()  # attributes that are stored, lest a later method change them
 
     # With routing on, Pipeline.score fails unless its last step knows of this argument.
     __metadata_request__score: ClassVar = {"sample_weight": None}
@@ -94,22 +101,35 @@ class PrivateEstimator(BaseEstimator):
         """
         # scikit-learn prints these, also from within a Pipeline, where no __repr__ is asked.
         twin = copy.copy(self)
-        vars(twin).update(to_show(_own_params(self)))
+        twin.__dict__.update(to_show(_own_params(self)))
         return super(PrivateEstimator, twin).get_params(deep)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if not is_ours(self):
+            return super().__reduce_ex__(protocol)
+        home = "skdppca.baselines" if ".baselines." in type(self).__module__ else "skdppca"
+        return blank, (f"{home}:{type(self).__name__}",), self.__getstate__()
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | to_store(_own_params(self))
+        """What a file holds, with the parameters that it leaves out."""
+        state = {
+            "stored_version": VERSION,
+            "params": settings_of(self) | to_store(_own_params(self)),
+        }
+        if self.__sklearn_is_fitted__():
+            state |= {"guarantee": vars(self)["privacy_"], "fit": stored_fit(self)}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrated(state))
-        if "_fit" in state and type(self)._gained_attributes:
-            with np.errstate(all="ignore"):
-                self.__dict__ = self._attributes(self._fit) | vars(self)
+        state = of_pickle(state)
+        self.__dict__ = default_params(our_class(self)) | state["params"]
+        if "fit" in state:
+            restore_fit(self, state["fit"], state["guarantee"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "privacy_" in vars(self)
@@ -124,8 +144,7 @@ class PrivateEstimator(BaseEstimator):
 
 def _own_params(estimator: PrivateEstimator) -> dict[str, Any]:
     """As they were given. Those that a user's subclass adds are its own affair."""
-    ours = next(x for x in type(estimator).__mro__ if x.__module__.startswith("skdppca."))
-    names = inspect.signature(ours).parameters
+    names = default_params(our_class(estimator))
     return {name: value for name, value in vars(estimator).items() if name in names}
 
 
@@ -266,24 +285,8 @@ def adopt(estimator: PrivateEstimator, fit: Fit, shortfalls: Shortfalls = ()) ->
     """Install a new fit with these shortfalls and those that its values show, and return all."""
     with np.errstate(all="ignore"):
         shortfalls += estimator._doubts(fit)
-    install(estimator, fit.with_shortfalls(shortfalls))
+    install(estimator, replace(fit, shortfalls=fit.shortfalls + shortfalls))
     return shortfalls
-
-
-def install(estimator: PrivateEstimator, fit: Fit) -> None:
-    """Replace whatever the estimator had fitted, in one step."""
-    with np.errstate(all="ignore"):
-        attributes = estimator._attributes(fit)
-    attributes |= {"_fit": fit, "privacy_": fit.privacy, "n_features_in_": fit.layout.d}
-    if fit.layout.names is not None:
-        attributes["feature_names_in_"] = np.array(fit.layout.names, dtype=object)
-    kept = {name: value for name, value in vars(estimator).items() if not name.endswith("_")}
-    estimator.__dict__ = kept | attributes
-
-
-def fit_of(estimator: PrivateEstimator) -> Fit:
-    check_is_fitted(estimator)
-    return estimator._fit
 
 
 def final(estimator: Any) -> Any:

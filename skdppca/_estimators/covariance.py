@@ -13,7 +13,7 @@ from sklearn.covariance import EmpiricalCovariance
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import synthetic
 from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, sampler
 from skdppca._estimators.knowledge import (
     doubts_of_categories,
     known_of,
@@ -22,8 +22,9 @@ from skdppca._estimators.knowledge import (
     reading_levels,
 )
 from skdppca._estimators.parameters import check_memory, check_width, least_rows
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.classical.covariance import private_full_covariance
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.model import mean_score
 from skdppca._support.checks import check_flag, refuse
@@ -81,11 +82,7 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
 
     location_: Array
     precision_: Array
-    # Those of a pickle that was made without them.
-    categories: Mapping[Any, Any] | None = None
-    public_rows = None
-
-    _gained_attributes = True
+    _estimates = "covariance_", "correlation_", "covariance_std_", "precision_"
 
     def __init__(
         self,

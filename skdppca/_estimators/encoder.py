@@ -13,11 +13,11 @@ from skdppca._estimators.base import (
     Plan,
     PrivateEstimator,
     check_handle_unknown,
-    fit_of,
 )
 from skdppca._estimators.knowledge import known_of, public_levels
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.common.levels import private_levels
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import is_one_of, refuse
 from skdppca._support.typing import Array, RowMap, Seed
 from skdppca._tables import Levels, Reading, encoded_names, encoded_width, map_rows, with_index
@@ -63,8 +63,6 @@ class PrivateOneHotEncoder(FitsPersons, HandlesUnknown, TransformerMixin, Privat
     >>> list(encoder.get_feature_names_out())
     ['x0_no', 'x0_yes', 'x0_infrequent']
     """
-
-    handle_unknown = "infrequent"  # that of a pickle that was made without it
 
     def __init__(
         self,

@@ -19,7 +19,7 @@ from skdppca._mechanisms.robust.directions import (
     sign_directions,
 )
 from skdppca._mechanisms.robust.projection import DirectionMethod, Shares
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._statistics.signs import tabulate
 from skdppca._support.checks import (
     check_integer,

@@ -17,7 +17,6 @@ from skdppca._estimators.base import (
     HandlesUnknown,
     Plan,
     PrivateEstimator,
-    install,
     is_ours,
     plan_for,
 )
@@ -30,8 +29,9 @@ from skdppca._estimators.pipelines import costs, of_numbers, steps_of
 from skdppca._estimators.projection import Projection
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.searching import private_search
+from skdppca._estimators.state import install
 from skdppca._mechanisms.common.selection import NO_COLUMNS
-from skdppca._records import Fit, Layout, Steps
+from skdppca._results import Fit, Layout
 from skdppca._statistics.model import no_variances
 from skdppca._support.checks import check_between, check_eps, column_places, is_integer, refuse
 from skdppca._support.typing import Seed
@@ -159,7 +159,9 @@ class PrivateGridSearch(
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return state | to_store({x: state[x] for x in ["best_params_"] if x in state})
+        if "fit" in state:
+            state["fit"]["attributes"]["best_params_"] = to_store(vars(self)["best_params_"])
+        return state
 
     def _reading(self) -> Reading:
         steps = [step for step in steps_of(self.estimator) if is_ours(step)]
@@ -344,8 +346,7 @@ def _kind(step: Any) -> type:
 
 
 def _fits(fit: Fit) -> list[Fit]:
-    """Those of the winner's steps. A stored search may have one step's values alone."""
-    steps = fit.values.refit.values
-    steps = steps if isinstance(steps, Steps) else Steps((fit.layout,), (steps,))
+    """Those of the winner's steps."""
+    steps = fit.values.refit
     pairs = zip(steps.layouts, steps.values, strict=True)
     return [replace(fit, layout=layout, values=values) for layout, values in pairs]

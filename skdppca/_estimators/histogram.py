@@ -8,10 +8,11 @@ import numpy as np
 
 from skdppca._analysis.histogram import moments
 from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of, sampler
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, sampler
 from skdppca._estimators.own_values import to_store
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.robust.histogram import private_histogram
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._statistics.transforms import with_constant
 from skdppca._support.checks import (
     check_option,
@@ -89,7 +90,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     ((10, 10), (100, 2))
     """
 
-    _gained_attributes = True
+    _estimates = ("group_covariances_",)
 
     def __init__(
         self,
@@ -133,7 +134,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
         labels : ndarray of shape (n,)
             Only if `return_groups`.
         """
-        counts = drawn_counts(self)
+        counts = fit_of(self).values.cleaned
         rng = sampler("n", n, self.random_state if random_state is None else random_state)
         chances = counts.ravel() / counts.sum() if counts.any() else None
         group, *cells = np.unravel_index(rng.choice(counts.size, n, p=chances), counts.shape)
@@ -184,7 +185,7 @@ class PrivateScoreHistogram(FitsPersons, PrivateEstimator):
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         histogram, kept = fit.values, slice(fit.layout.d)
         by_group, counts = {}, histogram.counts[..., 0] if fit.layout.d == 1 else histogram.counts
-        if histogram.means is not None:
+        if histogram.groups:
             covariances = [moments(cells, histogram.edges)[1] for cells in histogram.cleaned]
             by_group = {
                 "group_sizes_": histogram.sizes,
@@ -227,12 +228,6 @@ def _is_pair_from(least: int, value: Any) -> bool:
     entries = value.tolist() if isinstance(value, np.ndarray) else value
     is_pair = isinstance(entries, tuple | list) and len(entries) == 2
     return is_pair and all(is_integer(each) and each >= least for each in entries)
-
-
-def drawn_counts(fitted: PrivateScoreHistogram) -> Array:
-    """The counts by group, x and y, for pictures. A fit of an earlier release has only its own."""
-    histogram = fit_of(fitted).values
-    return histogram.counts if histogram.cleaned is None else histogram.cleaned
 
 
 def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: Any) -> Rows:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.knowledge import known_of, one_for_each_column
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.common.moments import private_moments
-from skdppca._records import Fit, Layout, Moments, Outcome
+from skdppca._results import Fit, Layout, Moments, Outcome
 from skdppca._support.typing import Array, RowMap, Seed
 from skdppca._tables import Levels, Reading, map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
@@ -86,7 +87,7 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
     def _plan(self, layout: Layout) -> Plan:
         if self.fill_value is not None:
             fills = one_for_each_column("fill_value", self.fill_value, layout)
-            moments = Moments(fills, None, np.ones(layout.d, dtype=bool))
+            moments = Moments(fills, None)
             return Plan(lambda rows, budget: Outcome(moments))
         known = known_of(layout)
         return Plan(partial(private_moments, known=known, with_means=True, with_variances=False))

@@ -9,11 +9,12 @@ from scipy.spatial.distance import cdist
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator, fit_of
+from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.knowledge import known_of
 from skdppca._estimators.parameters import check_memory, check_width, least_rows
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.predictors.kmeans import private_kmeans
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._statistics.predicting import nearest
 from skdppca._support.checks import check_integer, refuse
 from skdppca._support.typing import Array, Seed

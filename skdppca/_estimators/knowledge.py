@@ -15,7 +15,7 @@ from skdppca._mechanisms.common.levels import (
     unlisted_levels,
 )
 from skdppca._mechanisms.common.moments import within_bounds
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._statistics.public import summarize
 from skdppca._support.checks import LONGEST, SHORTEST, column_places, finite_array, listed, refuse
 from skdppca._support.typing import Array

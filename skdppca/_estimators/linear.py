@@ -10,12 +10,13 @@ from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
 from skdppca._analysis.least_squares import least_squares
-from skdppca._estimators.base import Plan, adopt, fit_of, warn
+from skdppca._estimators.base import Plan, adopt, warn
 from skdppca._estimators.covariance import released_covariance
 from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.regression import Regression
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.predictors.linear import private_linear
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import check_between, column_places, is_number, is_one_of, refuse
 from skdppca._support.typing import Array, Seed
 from skdppca._tables import with_numeric_target

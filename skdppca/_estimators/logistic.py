@@ -1,6 +1,5 @@
 """A private LogisticRegression."""
 
-from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -10,14 +9,15 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from skdppca._estimators.base import Plan, fit_of
+from skdppca._estimators.base import Plan
 from skdppca._estimators.knowledge import listed_levels
 from skdppca._estimators.own_values import to_store
 from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.regression import Regression
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.common.levels import MOST_FOUND_LEVELS
 from skdppca._mechanisms.predictors.logistic import private_logistic
-from skdppca._records import Fit, Layout, Linear
+from skdppca._results import Fit, Layout
 from skdppca._statistics.predicting import class_logits
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Array, Seed
@@ -143,39 +143,12 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
             refuse("classes", "text, numbers or booleans; convert other labels to text", given)
         return tuple(by_name(levels))
 
-    def _model(self, fit: Fit) -> Linear:
-        """With sorted classes. A stored record may have them in the order of `classes`."""
-        model = fit.values
-        if (order := class_order(model)) == sorted(order):
-            return model
-        # The one logit of two classes is that of the second against the first.
-        slopes, at_mean = (
-            -x if len(order) == 2 else x[order] for x in (model.slopes, model.at_mean)
-        )
-        return replace(model, slopes=slopes, at_mean=at_mean, classes=tuple(by_name(model.classes)))
-
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         given = to_store(self.classes)
         given = (False, True) if given is None and fit.layout.boolean_target else given
         labels = dict(zip(levels, given, strict=True)) if (levels := listed_levels(given)) else {}
-        classes = [labels.get(level, level) for level in self._model(fit).classes or [-1]]
+        classes = [labels.get(level, level) for level in fit.values.classes or [-1]]
         return super()._attributes(fit) | {"classes_": _as_array(classes)}
-
-    def _sort_stored_attributes(self) -> None:
-        """Those that were stored with an unsorted record may be in its order."""
-        if "_fit" in vars(self) and self._model(self._fit) is not self._fit.values:
-            with np.errstate(all="ignore"):
-                vars(self).update(self._attributes(self._fit))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._sort_stored_attributes()
-
-
-def class_order(model: Linear) -> list[int]:
-    """The places in the record of the sorted classes."""
-    places = {level: at for at, level in enumerate(model.classes or ())}
-    return [places[level] for level in by_name(places)]
 
 
 def _as_array(labels: list[Any]) -> Array:

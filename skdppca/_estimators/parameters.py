@@ -17,7 +17,7 @@ from skdppca._mechanisms.robust.projection import (
     private_projection,
 )
 from skdppca._mechanisms.scree.settings import METHODS, Scree
-from skdppca._records import Layout
+from skdppca._results import Layout
 from skdppca._statistics.model import no_variances
 from skdppca._support.checks import (
     check_between,

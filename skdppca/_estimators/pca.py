@@ -16,7 +16,6 @@ from skdppca._estimators.base import (
     Plan,
     adopt,
     check_handle_unknown,
-    fit_of,
     sampler,
     warn,
 )
@@ -39,9 +38,10 @@ from skdppca._estimators.parameters import (
     public_centre,
 )
 from skdppca._estimators.projection import ErrorEstimates, Projection
+from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.classical.pca import private_pca
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import check_flag, is_integer, is_one_of, refuse
 from skdppca._support.typing import Seed
 from skdppca._tables import Reading, encoded_width, saturate
@@ -137,10 +137,6 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
     >>> PCA(2).fit(X).explained_variance_.round()
     array([10.,  5.])
     """
-
-    # Those of a pickle that was made without them.
-    public_rows = None
-    handle_unknown = "infrequent"
 
     def __init__(
         self,

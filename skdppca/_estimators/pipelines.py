@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from sklearn.pipeline import Pipeline
 
 from skdppca._analysis.shortfalls import Shortfalls
-from skdppca._estimators.base import install, plan_for
+from skdppca._estimators.base import plan_for
+from skdppca._estimators.state import install
 from skdppca._mechanisms.common.selection import NO_COLUMNS, NoColumnsError
-from skdppca._records import Fit, Layout, Outcome, Steps
+from skdppca._results import Fit, Layout, Outcome, Steps
 from skdppca._statistics import transforms
 from skdppca._support.checks import is_one_of
 from skdppca._tables import Rows, output_container

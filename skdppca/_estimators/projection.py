@@ -10,8 +10,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from skdppca._analysis import error_bars
 from skdppca._analysis.rotation import ROTATIONS, rotation_matrix
 from skdppca._analysis.shortfalls import Shortfalls
-from skdppca._estimators.base import PrivateEstimator, fit_of
-from skdppca._records import Fit, Subspace
+from skdppca._estimators.base import PrivateEstimator
+from skdppca._estimators.state import fit_of
+from skdppca._results import Fit, Subspace
 from skdppca._statistics import model
 from skdppca._support.checks import check_between, check_flag, check_option
 from skdppca._support.typing import Array, RowMap

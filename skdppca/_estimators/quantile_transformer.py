@@ -13,7 +13,7 @@ from skdppca._analysis.marginals import to_ranks
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.knowledge import known_of
 from skdppca._mechanisms.common.marginals import private_quantiles
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import check_integer, check_option, refuse
 from skdppca._support.typing import Array, RowMap, Seed
 from skdppca._tables import Levels, Reading, map_rows, with_index

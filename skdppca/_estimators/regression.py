@@ -6,7 +6,7 @@ import numpy as np
 
 from skdppca._analysis.scales import Known
 from skdppca._analysis.shortfalls import Shortfalls
-from skdppca._estimators.base import FitsPersons, PrivateEstimator, fit_of
+from skdppca._estimators.base import FitsPersons, PrivateEstimator
 from skdppca._estimators.knowledge import (
     doubts_of_categories,
     known_of,
@@ -15,7 +15,8 @@ from skdppca._estimators.knowledge import (
     reading_levels,
 )
 from skdppca._estimators.parameters import check_memory, check_width
-from skdppca._records import Fit, Layout, Linear
+from skdppca._estimators.state import fit_of
+from skdppca._results import Fit, Layout
 from skdppca._statistics.predicting import linear_values
 from skdppca._support.typing import RowMap
 from skdppca._tables import Reading, encoded_width, map_rows, saturate
@@ -37,12 +38,9 @@ class Regression(FitsPersons, PrivateEstimator):
         check_memory(encoded_width(layout.d, levels))
         return known_of(layout, self.bounds, levels, self.public_rows)
 
-    def _model(self, fit: Fit) -> Linear:
-        return fit.values
-
     def _map(self, X: Any, of_values: RowMap) -> Any:
         """A function of each row's predictions, or logits."""
-        model = self._model(fit_of(self))
+        model = fit_of(self).values
         values = linear_values(model)
 
         def function(rows: Any) -> Any:
@@ -54,7 +52,7 @@ class Regression(FitsPersons, PrivateEstimator):
         return doubts_of_categories(self.categories, fit)
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        model = self._model(fit)
+        model = fit.values
         coefficients = saturate(model.slopes / model.scales, np.float64)
         return {
             "coef_": coefficients,

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.knowledge import known_of
 from skdppca._mechanisms.common.moments import private_moments
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import check_flag
 from skdppca._support.typing import RowMap, Seed
 from skdppca._tables import Levels, Reading, map_rows, saturate, with_index
@@ -63,8 +63,6 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
     >>> PrivateStandardScaler(eps=1.0).fit_transform(X).std(axis=0).round()
     array([1., 1.])
     """
-
-    copy = True  # that of a scaler from a pickle that was made without it
 
     def __init__(
         self,

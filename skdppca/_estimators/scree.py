@@ -12,7 +12,7 @@ from skdppca._estimators.projection import ErrorEstimates, Projection
 from skdppca._mechanisms.robust.directions import SignSettings, given_directions, sign_directions
 from skdppca._mechanisms.robust.projection import Shares
 from skdppca._mechanisms.scree.settings import Scree
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import finite_array, is_one_of, refuse
 from skdppca._support.typing import Array, Seed
 from skdppca.privacy import BudgetAccountant

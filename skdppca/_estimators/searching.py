@@ -11,7 +11,7 @@ from skdppca._estimators.pipelines import Stage, after_all, costs, fitted_steps
 from skdppca._estimators.projection import Projection
 from skdppca._mechanisms.common.levels import frequent_levels
 from skdppca._mechanisms.common.selection import Candidate, private_choice
-from skdppca._records import Layout, Outcome, Steps
+from skdppca._results import Layout, Outcome, Steps
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
@@ -43,9 +43,9 @@ def private_search(
         for steps in tails
     ]
     choice, shortfalls = private_choice(stage.rows, budget, candidates=own, **settings)
-    head, tail = start.values, choice.refit.values
+    head, tail = start.values, choice.refit
     whole = Steps(head.layouts + tail.layouts, head.values + tail.values)
-    return Outcome(replace(choice, refit=Outcome(whole)), start.shortfalls + shortfalls)
+    return Outcome(replace(choice, refit=whole), start.shortfalls + shortfalls)
 
 
 def _release(steps: list[Any], layout: Layout, rows: Rows, budget: Budget) -> Outcome:

@@ -8,12 +8,13 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._estimators.base import final, fit_of, is_ours
+from skdppca._estimators.base import final, is_ours
 from skdppca._estimators.encoder import PrivateOneHotEncoder
 from skdppca._estimators.pipelines import steps_of
 from skdppca._estimators.projection import Projection
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.composition import has_cache, nested, opened
-from skdppca._records import Covariance, Linear
+from skdppca._results import Covariance, Linear
 from skdppca._support.checks import is_one_of
 from skdppca._support.typing import Array
 from skdppca._tables import encoded_names

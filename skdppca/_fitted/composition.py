@@ -16,8 +16,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._estimators.base import final, fit_of, is_ours
+from skdppca._estimators.base import final, is_ours
 from skdppca._estimators.pipelines import steps_of
+from skdppca._estimators.state import fit_of
 from skdppca._support.checks import check_between, is_one_of
 from skdppca.privacy import PrivacyReport
 from skdppca.privacy._combining import composed, prefixed

@@ -11,7 +11,7 @@ from skdppca._analysis.pooling import pooled_covariance
 from skdppca._analysis.shortfalls import Code, never_together, of_site
 from skdppca._estimators.base import adopt, is_ours, warn
 from skdppca._estimators.covariance import PrivateCovariance, released_covariance
-from skdppca._records import Covariance, Fit, Layout
+from skdppca._results import Covariance, Fit, Layout
 from skdppca._support.checks import check_flag, listed, refuse
 from skdppca._tables import encoded_names
 from skdppca.privacy._combining import composed, prefixed
@@ -66,7 +66,7 @@ def merge(fitted: Iterable[PrivateCovariance], *, disjoint: bool = False) -> Pri
     shortfalls = tuple(
         of_site(number, shortfall)
         for number, fit in numbered
-        for shortfall in fit.coded_shortfalls
+        for shortfall in fit.shortfalls
         if shortfall.code not in (Code.NOISY_CORRELATIONS.name, Code.NEVER_TOGETHER.name)
     )
     names = (

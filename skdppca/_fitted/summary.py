@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 
 from skdppca._analysis import loadings
 from skdppca._fitted.columns import Columns, columns_of, find_directions
-from skdppca._records import Subspace
+from skdppca._results import Subspace
 from skdppca._support.typing import Array
 from skdppca.exceptions import UtilityWarning
 

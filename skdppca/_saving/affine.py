@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.base import fit_of
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
-from skdppca._estimators.logistic import class_order
 from skdppca._estimators.projection import Projection, score_basis
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.scaler import PrivateStandardScaler
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.composition import opened
 from skdppca._support.typing import Array
 from skdppca._tables import as_level
@@ -46,10 +45,10 @@ def formulas(steps: Sequence[Any]) -> dict[str, Any]:
             model.at_mean - model.mean @ own,
         )
     formula["intercept"] = intercept.tolist()
-    if not np.isfinite([*intercept, *np.ravel(formula["matrix"])]).all():
+    if not np.isfinite([*intercept, *formula["offset"], *np.ravel(formula["matrix"])]).all():
         return {}
     if model.classes:
-        labels = last.classes_[np.argsort(class_order(model))].tolist()  # in the record's order
+        labels = last.classes_.tolist()
         formula["classes"] = [x if isinstance(x, bool) else as_level(x) for x in labels]
     return {"prediction": formula}
 

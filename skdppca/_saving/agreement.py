@@ -4,12 +4,10 @@ People and other languages read only that part, while `load` builds from the mod
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.base import fit_of
 from skdppca._fitted.composition import privacy_spent
 from skdppca._saving.affine import formulas
 from skdppca._support.checks import is_number
@@ -18,51 +16,30 @@ from skdppca._support.checks import is_number
 _OF_AN_ENTRY = 1e-6
 _OF_THE_LARGEST = 1e-10  # for entries in which terms have cancelled
 _ARRAYS = ("offset", "matrix", "intercept")
-_NAMES = ("columns", "column")
 
 
 def check_agreement(document: Mapping[str, Any], model: Any, steps: Sequence[Any]) -> None:
     own = formulas(steps)  # It fails if the steps do not fit together.
-    # Files differ in how they spell a MultiIndex label.
-    nested = any(isinstance(label, tuple) for label in fit_of(steps[0]).layout.columns)
     for key in "transform", "prediction":
-        if key in document and not _agree(document[key], own.get(key), _NAMES * nested):
+        if key in document and not _agree(document[key], own.get(key)):
             raise ValueError(f'its "{key}" contradicts its model')
-    if not _agree(document["privacy"], _privacy(model)):
-        _share_reports(steps)
-        if not _agree(document["privacy"], _privacy(model)):
-            raise ValueError('its "privacy" contradicts its model')
+    if not _agree(document["privacy"], privacy_spent(model).to_dict()):
+        raise ValueError('its "privacy" contradicts its model')
 
 
-def _privacy(model: Any) -> dict[str, Any]:
-    repr(report := privacy_spent(model))  # It fails if a release is damaged.
-    return report.to_dict()
-
-
-def _share_reports(steps: Sequence[Any]) -> None:
-    """The steps of a search's best Pipeline had one report, which the file has once for each."""
-    shared: dict[Any, Any] = {}
-    for step in steps:
-        if any(release.name == "selection" for release in step.privacy_.releases):
-            step.privacy_ = shared.setdefault(step.privacy_, step.privacy_)
-            step._fit = replace(step._fit, privacy=step.privacy_)
-
-
-def _agree(stated: Any, own: Any, ignored: Sequence[str] = (), key: str = "") -> bool:
+def _agree(stated: Any, own: Any, key: str = "") -> bool:
     """Whether two pieces of JSON data are the same, but for rounding."""
-    if key in ignored:
-        return True
     if key in _ARRAYS:
         stated, own = np.array(stated, np.float64), np.array(own)
         room = _OF_THE_LARGEST * np.abs(own).max(initial=0)
         return stated.shape == own.shape and np.allclose(stated, own, _OF_AN_ENTRY, room)
     if isinstance(stated, dict) and isinstance(own, dict):
         return stated.keys() == own.keys() and all(
-            _agree(stated[name], own[name], ignored, name) for name in own
+            _agree(stated[name], own[name], name) for name in own
         )
     if isinstance(stated, list) and isinstance(own, list):
         return len(stated) == len(own) and all(
-            _agree(*pair, ignored) for pair in zip(stated, own, strict=True)
+            _agree(*pair) for pair in zip(stated, own, strict=True)
         )
     if is_number(stated) and isinstance(own, float):
         return abs(stated - own) <= _OF_AN_ENTRY * abs(own)

@@ -9,14 +9,17 @@ import numpy as np
 
 from skdppca._estimators.pipelines import steps_of
 from skdppca._fitted.composition import privacy_spent
+from skdppca._format.kinds import UnknownNameError
 from skdppca._saving.affine import formulas
 from skdppca._saving.agreement import check_agreement
-from skdppca._saving.codec import ESTIMATORS, decode, encode
+from skdppca._saving.codec import ESTIMATORS, built, written
+from skdppca._saving.tagged import decode, encode
 from skdppca._support.files import check_path, write_whole
+from skdppca._upgrades import VERSION, of_file
 
-FORMAT_VERSION = 3
 _FORMAT = "skdppca"
 _OPENING = json.dumps({"format": _FORMAT})[:-1].encode()
+_TAGGED = {"model", "guarantees"}  # The other keys are plain JSON, for other languages.
 _DEEPEST = 64
 _INSTEAD = {
     "ColumnTransformer": "; PrivatePCA takes gaps and text columns by itself",
@@ -59,12 +62,18 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
     steps, privacy = _our_steps(fitted), privacy_spent(fitted)
     if len(privacy.unprotected) > sum(len(step.privacy_.unprotected) for step in steps):
         raise ValueError(f"A file would hide why this is not private: {list(privacy.unprotected)}")
-    document = {"format": _FORMAT, "version": FORMAT_VERSION, "privacy": privacy.to_dict()}
+    document = {"format": _FORMAT, "version": VERSION, "privacy": privacy.to_dict()}
     with np.errstate(all="ignore"):
         document |= formulas(steps)
-    document["model"] = encode(fitted)
+    document |= encode(written(fitted))
     if _is_too_deep(document):
         raise ValueError(f"The model is nested too deeply to save: over {_DEEPEST} levels of JSON.")
+    try:
+        _model_in(document)
+    except _UnreadableError as error:
+        raise ValueError(
+            f"The model has overflowed or been changed, and cannot be saved: {error.__cause__}."
+        ) from error
     write_whole(path, json.dumps(document, allow_nan=False) + "\n")
 
 
@@ -116,10 +125,10 @@ def _parsed(content: bytes) -> dict[str, Any]:
         raise _UnreadableError(f'{foreign}: it is JSON, but its "format" is not "{_FORMAT}"')
     if type(version := document.get("version")) is not int or version < 1:
         raise _UnreadableError("is damaged: it has no valid format version")
-    if version > FORMAT_VERSION:
+    if version > VERSION:
         raise _UnreadableError(
             f"is too new: it has format version {version}, from a newer skdppca, and this one "
-            f"reads up to version {FORMAT_VERSION}; upgrade"
+            f"reads up to version {VERSION}; upgrade"
         )
     return document
 
@@ -127,8 +136,13 @@ def _parsed(content: bytes) -> dict[str, Any]:
 def _model_in(document: dict[str, Any]) -> Any:
     try:
         with np.errstate(all="ignore"):
-            model = decode(document["model"])
+            document = of_file(
+                document | decode({x: document[x] for x in _TAGGED & document.keys()})
+            )
+            model = built(document)
             check_agreement(document, model, _our_steps(model))
+    except UnknownNameError as error:
+        raise _UnreadableError(f"is damaged, or from a newer skdppca: it has {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise _UnreadableError(f"is damaged: {cause}") from error

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._records import Subspace
+from skdppca._results import Subspace
 from skdppca._statistics.cells import by_column
 from skdppca._statistics.filling import filled, solved_low_rank
 from skdppca._statistics.signs import squared_norms

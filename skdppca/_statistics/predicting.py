@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 
-from skdppca._records import Clusters, Linear
+from skdppca._results import Clusters, Linear
 from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.signs import Winsorized, squared_norms

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skdppca._records import Clusters, Linear, Subspace
+from skdppca._results import Clusters, Linear, Subspace
 from skdppca._statistics.bounds import Box, bounded_sum
 from skdppca._statistics.model import log_likelihood
 from skdppca._statistics.predicting import predictor_scores

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._records import column_name
+from skdppca._results import column_name
 from skdppca._support.checks import listed
 from skdppca._support.typing import Array
 from skdppca._tables.chunks import Chunk, Step

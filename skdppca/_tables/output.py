@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import validate_data
 
-from skdppca._records import Layout, column_name
+from skdppca._results import Layout, column_name
 from skdppca._support.checks import listed
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables.array import ArrayRows

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skdppca._records import Layout
+from skdppca._results import Layout
 from skdppca._support.checks import listed
 from skdppca._tables.array import ArrayRows
 from skdppca._tables.labels import read_weights

@@ -10,7 +10,7 @@ from skdppca._estimators.parameters import checked_rank, is_private, named_scree
 from skdppca._estimators.projection import ErrorEstimates
 from skdppca._mechanisms.robust import baselines
 from skdppca._mechanisms.robust.projection import Shares
-from skdppca._records import Fit, Layout
+from skdppca._results import Fit, Layout
 from skdppca._support.checks import check_integer, check_length, refuse
 from skdppca._support.typing import Seed
 from skdppca.baselines._base import Baseline

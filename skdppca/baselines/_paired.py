@@ -9,7 +9,7 @@ from skdppca._estimators.parameters import named_scree, projection_plan
 from skdppca._estimators.projection import ErrorEstimates
 from skdppca._mechanisms.robust.baselines import geodesic_descent, spiked_covariance
 from skdppca._mechanisms.robust.projection import Shares
-from skdppca._records import Layout
+from skdppca._results import Layout
 from skdppca._support.checks import (
     LONGEST,
     SHORTEST,

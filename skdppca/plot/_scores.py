@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skdppca._analysis.histogram import moments
-from skdppca._estimators.histogram import PrivateScoreHistogram, drawn_counts
+from skdppca._estimators.histogram import PrivateScoreHistogram
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.columns import find_step
 from skdppca._fitted.composition import privacy_spent
 from skdppca._support.checks import check_option, refuse
@@ -129,7 +130,7 @@ class ScoreDisplay:
         groups = self.histogram.groups_ or [None]
         if only is not None:
             return [_Series(only, [groups.index(only)], style(0))]
-        totals = drawn_counts(self.histogram).sum(axis=(1, 2))
+        totals = fit_of(self.histogram).values.cleaned.sum(axis=(1, 2))
         named = sorted(np.argsort(-totals, kind="stable")[: len(COLOURS)])
         series = [_Series(groups[i], [i], style(rank)) for rank, i in enumerate(named)]
         if others := [i for i in range(len(groups)) if i not in named]:
@@ -137,7 +138,7 @@ class ScoreDisplay:
         return series
 
     def _counts(self, series: _Series) -> Array:
-        return drawn_counts(self.histogram)[series.members].sum(axis=0)
+        return fit_of(self.histogram).values.cleaned[series.members].sum(axis=0)
 
     def _draw_ellipses(self, ax: Any, series: list[_Series]) -> None:
         from matplotlib.patches import Ellipse
@@ -145,7 +146,7 @@ class ScoreDisplay:
         edges = self.histogram.x_edges_, self.histogram.y_edges_
         for each in series:
             for member in each.members:
-                if (cells := drawn_counts(self.histogram)[member]).any():
+                if (cells := fit_of(self.histogram).values.cleaned[member]).any():
                     mean, covariance = moments(cells, edges)
                     if hasattr(self.histogram, "group_means_"):
                         mean = self.histogram.group_means_[member]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from skdppca._pickled import blank
 from skdppca._support.checks import (
     check_between,
     check_delta,
@@ -16,9 +17,10 @@ from skdppca._support.checks import (
     is_integer,
     refuse,
 )
+from skdppca._upgrades import VERSION, of_accountant
 from skdppca.exceptions import BudgetExceededError
 from skdppca.privacy._calibration import eps_from_mu, eps_within, mu_from_eps
-from skdppca.privacy._ledger import Charge, FileLedger, MemoryLedger
+from skdppca.privacy._ledgers import Charge, FileLedger, MemoryLedger
 from skdppca.privacy._partitions import concerning, costliest, names_in, subpartition, total
 from skdppca.privacy._report import PrivacyReport, Release
 
@@ -66,10 +68,6 @@ class BudgetAccountant:
     (2, 1.45, 1.28)
     """
 
-    # Those of an accountant from a pickle that was made without them.
-    _unit = "row"
-    _partition: str | None = None
-
     def __init__(
         self,
         eps: float,
@@ -83,8 +81,9 @@ class BudgetAccountant:
         check_option("unit", unit, ["row", "person"])
         self._cap, self._unit = Allowance(float(eps), float(delta)), unit
         self._path = None if path is None else os.path.abspath(os.path.expanduser(path))
-        self._ledger = (
-            FileLedger(Path(self._path), *self._cap, unit) if self._path else MemoryLedger.new()
+        self._partition: str | None = None
+        self._ledger: FileLedger | MemoryLedger = (
+            FileLedger(Path(self._path), self._cap, unit) if self._path else MemoryLedger.new()
         )
 
     @property
@@ -195,6 +194,39 @@ class BudgetAccountant:
 
     def __bool__(self) -> bool:
         return True
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if type(self) is not BudgetAccountant:
+            return super().__reduce_ex__(protocol)
+        return blank, ("skdppca:BudgetAccountant",), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        identity, charges = self._ledger.known()
+        ours = "_cap", "_unit", "_partition", "_path", "_ledger"
+        return {
+            "stored_version": VERSION,
+            **self._cap._asdict(),
+            **{"unit": self._unit, "partition": self._partition, "path": self._path},
+            "ledger": {"identity": identity, "charges": list(map(tuple, charges))},
+            "added": {name: value for name, value in vars(self).items() if name not in ours},
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = of_accountant(state)
+        vars(self).update(state["added"])  # by a subclass
+        self._cap, self._unit = Allowance(state["eps"], state["delta"]), state["unit"]
+        self._partition, self._path = state["partition"], state["path"]
+        known = state["ledger"]["identity"], [Charge(*x) for x in state["ledger"]["charges"]]
+        self._ledger = (
+            FileLedger(Path(self._path), self._cap, self._unit, known)
+            if self._path
+            else MemoryLedger.revived(*known)
+        )
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __deepcopy__(self, memo: Any) -> Self:
         # scikit-learn's clone deep-copies parameters, and a copy would be a second budget.

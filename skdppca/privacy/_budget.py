@@ -47,6 +47,13 @@ class Splittable(Protocol):
 Table = TypeVar("Table", bound=Splittable)
 
 
+class _Side(NamedTuple):
+    """Where a Budget stands after splits."""
+
+    place: tuple[int, ...] = ()  # empty, unless another side pays for this one
+    what: str = ""  # what was put on disjoint rows
+
+
 class Budget:
     """An allowance of mu squared. Each release spends all that its Budget has left.
 
@@ -60,9 +67,8 @@ class Budget:
         self.randomness = randomness
         self._left = self._given = mu * mu * (1 - _MARGIN)
         self._parent: Budget | None = None
-        self._remark = ""
         self._log: dict[tuple[Any, ...], Release] = {}
-        self._side: tuple[int, ...] = ()  # empty, unless another side of a split pays for this one
+        self._side = _Side()
 
     @property
     def mu(self) -> float:
@@ -82,7 +88,7 @@ class Budget:
     def part(self, share: float = 1.0, *, enough: float = math.inf) -> "Budget":
         """Allow `share` of the mu squared that is left, or mu = `enough` if that is less."""
         mu = self.mu if self.exact else min(self.mu * math.sqrt(share), enough)
-        child = self._logging_here(mu, self._remark, self._side)
+        child = self._logging_here(mu, self._side)
         child._parent = self
         return child
 
@@ -95,23 +101,14 @@ class Budget:
 
         Proof: the split ignores the values, so a replaced person is on one side. The other sides'
         releases are then post-processing, and together they cost the largest of their costs.
-        The report lists every side, with a remark on `what` is apart, and counts the last.
+        The report lists every side, saying `what` is apart, and counts the last.
         """
         mu = self._available()
         self._deduct(mu)
-        tables, remark = rows.split(sizes, self.randomness.shuffler()), f"; {what} on disjoint rows"
-        sides = [(*self._side, len(self._log), index) for index in range(len(tables) - 1)]
-        budgets = [self._logging_here(mu, remark, side) for side in [*sides, self._side]]
+        tables, own = rows.split(sizes, self.randomness.shuffler()), self._side.place
+        places = [(*own, len(self._log), index) for index in range(len(tables) - 1)]
+        budgets = [self._logging_here(mu, _Side(place, what)) for place in [*places, own]]
         return list(zip(tables, budgets, strict=True))
-
-    def on_other_rows(self, what: str) -> "Budget":
-        """A second copy of what is left, for rows that this Budget will not see from now on.
-
-        The caller vouches that the rows were split without looking at their values, and must spend
-        this Budget in full. `split` needs no such trust.
-        """
-        self._remark = f"; {what} on disjoint rows"
-        return Budget(self.mu, self.randomness)
 
     def noise_scale(self, statistic: Statistic) -> float:
         """The deviation of the Gaussian noise that releasing `statistic` now would add."""
@@ -180,9 +177,9 @@ class Budget:
             return np.linalg.eigh(statistic.value)[1][:, -1]
         return draw_bingham(statistic.value / scale, self.randomness)
 
-    def _logging_here(self, mu: float, remark: str, side: tuple[int, ...]) -> "Budget":
+    def _logging_here(self, mu: float, side: _Side) -> "Budget":
         budget = Budget(mu, self.randomness)
-        budget._log, budget._remark, budget._side = self._log, remark, side
+        budget._log, budget._side = self._log, side
         return budget
 
     def _lineage(self) -> Iterator["Budget"]:
@@ -208,15 +205,16 @@ class Budget:
         """Spend what is left on noise of this scale, record it, and return the scale."""
         sensitivity = float(statistic.sensitivity)
         if self.exact:
-            if not self._side:
+            if not self._side.place:
                 self._log[(), name] = Release(name, "exact", sensitivity, 0.0, math.inf)
             return scale
         if not 0 < scale < math.inf:
             raise ValueError(f"The noise scale for {name!r} is out of float64's range: {scale}.")
-        release = Release(name, mechanism + self._remark, sensitivity, float(scale), self.mu)
+        apart = f"; {self._side.what} on disjoint rows" if self._side.what else ""
+        release = Release(name, mechanism + apart, sensitivity, float(scale), self.mu)
         self._deduct(release.mu)
         # Steps with one name and one scale are, together, one release of a longer vector.
-        key = (self._side, name, mechanism, f"{scale:.9e}")
+        key = (self._side.place, name, mechanism, f"{scale:.9e}")
         if earlier := self._log.get(key):
             release = replace(
                 release,

@@ -8,7 +8,7 @@ holds however each fit was chosen (Smith and Thakurta 2022).
 import math
 from urllib.parse import quote, unquote
 
-from skdppca.privacy._ledger import Charge
+from skdppca.privacy._ledgers import Charge
 
 
 def subpartition(parent: str | None, name: str) -> str:

@@ -5,6 +5,8 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from skdppca._pickled import blank
+
 _HEADER = ("release", "mechanism", "sensitivity", "noise scale", "mu", "share")
 
 
@@ -33,6 +35,9 @@ class Release:
     sensitivity: float
     noise_scale: float
     mu: float
+
+    def __reduce__(self) -> Any:
+        return blank, ("skdppca:Release",), vars(self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,9 +68,12 @@ class PrivacyReport:
     unprotected: tuple[str, ...] = ()
     unit: str = "row"
 
+    def __reduce__(self) -> Any:
+        return blank, ("skdppca:PrivacyReport",), vars(self)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the report as strict JSON data, in which an infinite value is ``"inf"``."""
-        fields = _spell_infinity(vars(self))
+        fields = _spell_infinity(asdict(self))
         fields["releases"] = [_spell_infinity(asdict(release)) for release in self.releases]
         fields["unprotected"] = list(self.unprotected)
         return fields

@@ -73,11 +73,10 @@ def test_stored_classes_come_sorted_with_the_same_predictions(name, form, tmp_pa
             np.testing.assert_allclose(softmax(logits, axis=1), chances)
         if hasattr(last := getattr(model, "best_estimator_", model), "coef_"):
             np.testing.assert_allclose((rows @ last.coef_.T + last.intercept_).squeeze(), logits)
-    formulas = (
-        json.loads(x.read_text())["prediction"]
-        for x in (path.with_suffix(".json"), tmp_path / "model.json")
-    )
-    assert next(formulas)["classes"] == next(formulas)["classes"]
+    formula = json.loads((tmp_path / "model.json").read_text())["prediction"]
+    assert formula["classes"] == sorted(case["classes"])
+    by_formula = (rows - formula["offset"]) @ formula["matrix"] + formula["intercept"]
+    np.testing.assert_allclose(by_formula.squeeze(), logits, atol=1e-9)
 
 
 def test_the_report_of_a_stored_model_names_the_right_class(tmp_path):

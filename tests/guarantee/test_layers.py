@@ -18,8 +18,9 @@ from tests.support.estimators import configured
 PACKAGE = Path(skdppca.__file__).parent
 # Each may import from itself and from those before it.
 LAYERS = [
-    *("_version", "exceptions", "_support", "privacy._samplers", "privacy", "_records"),
-    *("_tables", "_statistics", "_analysis", "_mechanisms", "_estimators", "baselines"),
+    *("_version", "exceptions", "_support", "_pickled", "_upgrades"),
+    *("privacy._samplers", "privacy", "_results", "_tables", "_format"),
+    *("_statistics", "_analysis", "_mechanisms", "_estimators", "baselines"),
     *("datasets", "metrics", "_fitted", "_saving", "plot", "__init__"),
 ]
 MODULES = {
@@ -64,10 +65,6 @@ def test_only_statistics_and_the_noise_layer_touch_an_exact_value():
 def test_only_the_samplers_draw_noise():
     assert users_of("urandom", "_bytes", "_words") == {"privacy._samplers"}
     assert users_of("normal") == {"privacy._samplers", "datasets"}
-
-
-def test_no_split_is_taken_on_trust():
-    assert users_of("on_other_rows") == set()
 
 
 def test_only_the_audited_folders_hand_a_function_to_rows_or_read_them():

@@ -6,7 +6,7 @@ import pytest
 from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, UtilityWarning
 from skdppca._analysis.covariance import reconciled
 from skdppca._mechanisms.common import search
-from skdppca._records import Scatter
+from skdppca._results import Scatter
 
 
 @pytest.fixture

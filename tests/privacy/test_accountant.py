@@ -20,7 +20,7 @@ from skdppca import (
     PrivacyWarning,
     split_budget,
 )
-from skdppca.privacy import _ledger
+from skdppca.privacy import _ledgers
 from tests.support.estimators import ESTIMATORS, configured, each
 from tests.support.ledgers import TABLE, edit, spend
 from tests.support.tap import tapped
@@ -181,13 +181,13 @@ def test_a_ledger_that_cannot_be_reached_is_not_called_missing(path):
 
 
 def test_a_charge_is_committed_with_a_sync_of_the_folder(path, monkeypatch):
-    accountant, upgrade, settings = BudgetAccountant(2, 1e-6, path), _ledger._upgrade, []
+    accountant, upgrade, settings = BudgetAccountant(2, 1e-6, path), _ledgers._upgrade, []
 
     def listen(database):
         settings.extend(database.execute("PRAGMA synchronous").fetchone())
         upgrade(database)
 
-    monkeypatch.setattr(_ledger, "_upgrade", listen)
+    monkeypatch.setattr(_ledgers, "_upgrade", listen)
     spend(accountant)
     assert settings == [3]  # EXTRA
 
@@ -206,7 +206,7 @@ def test_a_locked_ledger_is_waited_for_and_then_named_as_locked(by, path, monkey
     with locked(path, by) as database:
         threading.Timer(0.4, database.rollback).start()
         assert spend(accountant)
-    monkeypatch.setattr(_ledger, "_PATIENCE", 0.2)
+    monkeypatch.setattr(_ledgers, "_PATIENCE", 0.2)
     with locked(path, by), pytest.raises(LedgerError, match="is locked: another"):
         spend(accountant)
     assert len(accountant) == 1
@@ -253,7 +253,7 @@ import sys, time
 import numpy as np
 from skdppca import GDPPCA, BudgetAccountant
 from skdppca._estimators import base
-from skdppca.privacy import _ledger
+from skdppca.privacy import _ledgers
 
 pca = GDPPCA(accountant=BudgetAccountant(9, 1e-6, sys.argv[1])).fit(np.eye(3))
 
@@ -261,11 +261,11 @@ def hang(*args):
     print("stuck", flush=True)
     time.sleep(60)
 
-digest = _ledger._digest
+digest = _ledgers._digest
 if sys.argv[2] == "fit":
     base.weigh = hang
 else:  # between the two writes of the transaction
-    _ledger._digest = lambda *args: hang() if len(args[1]) == 2 else digest(*args)
+    _ledgers._digest = lambda *args: hang() if len(args[1]) == 2 else digest(*args)
 pca.fit(np.eye(3))
 """
 

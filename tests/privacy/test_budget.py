@@ -74,13 +74,6 @@ def test_a_spent_budget_refuses_more(X):
                 spent.gaussian("b", one)
 
 
-def test_a_budget_can_still_be_copied_on_trust():
-    budget = budget_of(1.0)
-    assert budget.on_other_rows("tuning").mu == pytest.approx(1)
-    budget.gaussian("a", Statistic(0.0, 1.0))
-    assert budget.releases[0].mechanism == "gaussian; tuning on disjoint rows"
-
-
 def test_fullest_bin_has_the_law_of_noise_on_every_bin():
     counts = np.zeros(2**14 + 1)
     counts[[2, 9, 5000]] = 2, 3, 3

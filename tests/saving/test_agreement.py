@@ -25,10 +25,10 @@ MODELS = [path for path in sorted(STORED.glob("*/*.json")) if path.name != "resu
 @pytest.mark.parametrize(
     ("name", "place", "value", "cause"),
     [
-        ("66ac50d/pca", "model fit layout n", -5, "number of people is -5"),
-        ("66ac50d/covariance", "model fit layout n", 0, "number of people is 0"),
-        ("66ac50d/encoder", "model fit layout n", 2.5, "number of people is 2.5"),
-        ("66ac50d/pca", "model attributes n_samples_", -5, "n_samples_ is -5"),
+        ("66ac50d/pca", "model fit layout n", -5, "people must be a count, not -5"),
+        ("66ac50d/covariance", "model fit layout n", 0, "number of people must be at least 2"),
+        ("66ac50d/encoder", "model fit layout n", 2.5, "people must be a count, not 2.5"),
+        ("66ac50d/pca", "model attributes n_samples_", -5, "n_samples_ must be what was released"),
         ("66ac50d/pca", "privacy eps", 0.1, '"privacy" contradicts'),
         ("66ac50d/pca", "model fit privacy eps", 0.1, '"privacy" contradicts'),
         ("66ac50d/pipeline", "privacy delta", 1e-12, '"privacy" contradicts'),
@@ -55,8 +55,9 @@ def test_a_contradiction_is_refused(name, place, value, cause, tmp_path):
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_another_machines_rounding_is_no_contradiction(path, tmp_path):
     rng, text = np.random.default_rng(0), path.read_text()
+    exact = {key: x for key, x in json.loads(text).items() if key in ("model", "guarantees")}
     rounded = json.loads(text, parse_float=lambda x: float(x) * rng.normal(1, 1e-10))
-    (tmp_path / "model.json").write_text(json.dumps(rounded | {"model": json.loads(text)["model"]}))
+    (tmp_path / "model.json").write_text(json.dumps(rounded | exact))
     assert privacy_spent(load(tmp_path / "model.json")) == privacy_spent(load(path))
 
 

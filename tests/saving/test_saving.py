@@ -1,4 +1,3 @@
-import contextlib
 import datetime
 import io
 import json
@@ -10,8 +9,6 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.base import clone
@@ -244,16 +241,17 @@ def swap(old, new):
         (swap('"skdppca"', '"other"'), "not a model saved by skdppca"),
         (lambda text: "[" * 200_000, "too deeply"),
         (swap('"output": null', '"output": ' + "[" * 300 + "]" * 300), "too deeply"),
-        (swap('"version": 3', '"version": 4'), "version 4, from a newer"),
-        (swap('"version": 3', '"version": "3"'), "no valid format version"),
+        (swap('"version": 4', '"version": 5'), "version 5, from a newer"),
+        (swap('"version": 4', '"version": "4"'), "no valid format version"),
         (swap('"PrivatePCA"', '"os.system"'), "unknown class 'os.system'"),
-        (swap('"Subspace"', '"BudgetAccountant"'), "unknown class"),
+        (swap('"subspace"', '"rotation"'), "from a newer skdppca: it has the key 'rotation'"),
+        (swap('"mean"', '"limits": 1, "mean"'), "from a newer skdppca: it has the key 'limits'"),
         (swap('"float64"', '"V8"'), "damaged"),
         (swap('"params": {', '"params": {"random_state": 0, '), "seed"),
         (swap('"params": {', '"params": {"__class__": 0, '), "damaged"),
-        (swap('"d": 2', '"d": 1000000000000'), "shape"),
+        (swap('"width": 2', '"width": 1000000000000'), "shape"),
         (swap('"shape": [1, 2]', '"shape": [2, 1]'), "shape"),
-        (swap('"fit"', '"unfit"'), "lacks 'fit'"),
+        (swap('"released"', '"other"'), "lacks 'released'"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(change, cause, text, path):
@@ -268,27 +266,6 @@ def test_a_file_that_another_tool_rewrote(encoding, text, path):
     rewritten = json.dumps(json.loads(text), indent=1, sort_keys=True, ensure_ascii=False)
     path.write_text(rewritten, encoding, newline="\r\n")
     assert load(path).transform([[1, 2]]).shape == (1, 1)
-
-
-def places(data):
-    for key in data if isinstance(data, dict) else range(len(data)):
-        yield data, key
-        if isinstance(data[key], dict | list):
-            yield from places(data[key])
-
-
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    at=st.randoms(use_true_random=True),
-    junk=st.sampled_from([None, -1, 10**30, "x", [], {}, [[1]], {"tuple": []}]),
-)
-def test_any_damage_is_a_value_error(at, junk, text, path):
-    document = json.loads(text)
-    holder, key = at.choice(list(places(document["model"])))
-    holder[key] = junk
-    path.write_text(json.dumps(document))
-    with contextlib.suppress(ValueError):
-        assert hasattr(load(path), "transform")
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])

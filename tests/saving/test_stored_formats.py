@@ -25,6 +25,7 @@ from skdppca import (
     save,
     write_report,
 )
+from tests.support.samples import results
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -62,11 +63,10 @@ def test_stored_pickles_give_the_results_they_gave(name, count, X, monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", lambda seed: Generator(PCG64(seed)))  # unsalted
     rows, cases = pickle.loads((STORED / f"{name}.pickle").read_bytes())
     assert len(cases) == count
-    for fitted, report, results in cases:
+    for fitted, report, outputs in cases:
         fitted = pickle.loads(pickle.dumps(fitted))
-        assert fitted.privacy_.to_dict() == report
-        assert fitted.privacy_.unit == report.get("unit", "row")
-        for method, (arguments, expected) in results.items():
+        assert fitted.privacy_.to_dict() == {"unit": "row"} | report
+        for method, (arguments, expected) in outputs.items():
             actual = getattr(fitted, method)(
                 *(rows if each == "rows" else each for each in arguments)
             )
@@ -151,3 +151,49 @@ def test_saved_models_from_version_2_and_their_pickles(name, form, tmp_path):
     result = getattr(model, case["method"])(pd.DataFrame(case["rows"]))
     np.testing.assert_allclose(result, case["result"], atol=1e-9)
     write_report(model, tmp_path / "report.html")
+
+
+SAMPLES = {
+    f"{folder}/{name}": case
+    for folder in ("7e02b5d", "saved_v4")
+    for name, case in json.loads((STORED / folder / "results.json").read_text()).items()
+}
+
+
+def assert_same_results(actual, expected):
+    assert actual.keys() >= expected.keys()
+    for name, value in expected.items():
+        if isinstance(np.asarray(value, object).flat[0], float):
+            largest = np.nanmax(np.abs(value))
+            np.testing.assert_allclose(actual[name], value, 1e-6, 1e-12 * largest, err_msg=name)
+        else:
+            assert actual[name] == value, name
+
+
+@pytest.mark.parametrize("form", ["json", "pickle"])
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_estimator_gives_all_the_results_that_it_gave(name, form, tmp_path):
+    path, case = STORED / f"{name}.{form}", SAMPLES[name]
+    model = load(path) if form == "json" else pickle.loads(path.read_bytes())
+    stated = json.loads(path.with_suffix(".json").read_text())["privacy"]
+    save(model, tmp_path / "again.json")
+    for copy in model, load(tmp_path / "again.json"), pickle.loads(pickle.dumps(model)):
+        assert privacy_spent(copy).to_dict() == stated
+        assert_same_results(results(copy, case["rows"]), case["results"])
+    write_report(model, tmp_path / "report.html")
+
+
+@pytest.mark.parametrize("folder", sorted({name.partition("/")[0] for name in SAMPLES}))
+def test_stored_accountants_keep_their_charges(folder, tmp_path, X):
+    path = shutil.copy(STORED / folder / "ledger.db", tmp_path)
+    escaped = path.replace("\\", "\\u005c").encode("raw_unicode_escape")
+    text = (STORED / folder / "accountants.pickle").read_bytes().replace(b"LEDGER", escaped)
+    in_memory, on_file, report = pickle.loads(pickle.dumps(pickle.loads(text)))
+    for accountant in in_memory, on_file:
+        assert accountant.spent() == report
+        assert repr(accountant).endswith("unit='person').partition('north')")
+    assert report.eps == pytest.approx(1)
+    GDPPCA(accountant=on_file).fit(X, persons=range(len(X)))
+    assert len(on_file) == 2
+    with pytest.raises(LedgerError, match="is a copy"):
+        GDPPCA(accountant=in_memory).fit(X, persons=range(len(X)))

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from skdppca._records import Subspace, Variances
+from skdppca._results import Subspace, Variances
 from skdppca._statistics import (
     baselines,
     counts,

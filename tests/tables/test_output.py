@@ -22,7 +22,7 @@ from skdppca import (
     load,
     save,
 )
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.state import fit_of
 from tests.support.estimators import SEARCH, configured, each
 
 DATES = pd.to_datetime(["2020-01-01", "2021-01-01"])

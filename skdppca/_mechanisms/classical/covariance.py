@@ -16,7 +16,7 @@ from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, frequent_lev
 from skdppca._mechanisms.common.missing import observed_shares, observed_together
 from skdppca._mechanisms.common.samples import column_sample, enlarged
 from skdppca._mechanisms.common.search import rough_scales
-from skdppca._records import Covariance, Outcome, Scatter
+from skdppca._results import Covariance, Outcome, Scatter
 from skdppca._statistics.exact import exact_mean, moment_root
 from skdppca._support.typing import Array
 from skdppca._tables import Rows, encoded_names

@@ -23,7 +23,7 @@ from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import sample_weighing
-from skdppca._records import Outcome, Scatter, Subspace
+from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box, mean_offset
 from skdppca._statistics.moments import second_moment

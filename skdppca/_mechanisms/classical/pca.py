@@ -5,7 +5,7 @@ from skdppca._analysis.scales import Known
 from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.classical.covariance import private_covariance
 from skdppca._mechanisms.classical.rounds import Aim
-from skdppca._records import Outcome
+from skdppca._results import Outcome
 from skdppca._tables import Rows
 from skdppca._tables.threads import BLAS
 from skdppca.privacy import Budget

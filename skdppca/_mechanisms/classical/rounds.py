@@ -18,7 +18,7 @@ from skdppca._analysis.covariance import Round
 from skdppca._analysis.scales import ColumnScales
 from skdppca._mechanisms.common.clips import Clip, Tradeoff, private_clip
 from skdppca._mechanisms.common.moments import standardized
-from skdppca._records import Scatter
+from skdppca._results import Scatter
 from skdppca._statistics import transforms
 from skdppca._statistics.moments import person_norms, second_moment
 from skdppca._support.typing import Array

@@ -16,7 +16,7 @@ import numpy as np
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis.scales import ColumnScales
-from skdppca._records import Covariance
+from skdppca._results import Covariance
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box, mean_in_orthant
 from skdppca._support.typing import Array

@@ -8,7 +8,7 @@ import numpy as np
 
 from skdppca._analysis.scales import ColumnScales, Known, of_indicators
 from skdppca._analysis.shortfalls import Code, Shortfalls, without
-from skdppca._records import Fit, Outcome
+from skdppca._results import Fit, Outcome
 from skdppca._statistics.levels import level_counts, level_shares
 from skdppca._tables import Level, Levels, Rows, as_level, as_number, by_name
 from skdppca.privacy import Budget, Noisy

@@ -12,7 +12,7 @@ from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.moments import within_bounds
 from skdppca._mechanisms.common.samples import column_sample, enlarged, sample_weighing
 from skdppca._mechanisms.common.search import rough_scales
-from skdppca._records import Outcome, Quantiles
+from skdppca._results import Outcome, Quantiles
 from skdppca._statistics.counts import bin_shares, grid_counts, grid_points
 from skdppca._statistics.exact import exact_quantiles
 from skdppca._support.typing import Array

@@ -16,7 +16,7 @@ from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import column_sample, enlarged
 from skdppca._mechanisms.common.search import rough_scales
-from skdppca._records import Moments, Outcome
+from skdppca._results import Moments, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import exact_mean, plain_mean
 from skdppca._statistics.means import mean_in_orthant, mean_offset
@@ -42,15 +42,15 @@ def private_moments(
     rows: Rows, budget: Budget, *, known: Known, with_means: bool, with_variances: bool
 ) -> Outcome:
     """The fit of the scaler and of the imputer."""
-    rows, found, variances = within_bounds(rows, known), np.ones(rows.d, dtype=bool), None
+    rows, variances = within_bounds(rows, known), None
     if not (with_means or with_variances):
-        return Outcome(Moments(None, None, found))
+        return Outcome(Moments(None, None))
     if budget.exact:
         means = budget.gaussian("means", exact_mean(rows, "means"))
         if with_variances:
             squares = transforms.powers(transforms.rescaled(rows, means), 2)
             variances = without_rounding(budget.gaussian("variances", plain_mean(squares)), means)
-        return Outcome(Moments(means, variances, found))
+        return Outcome(Moments(means, variances))
 
     for_closing, budget = (
         closing.set_aside(rows, budget, _CLOSING_SHARES) if with_variances else (None, budget)
@@ -75,9 +75,7 @@ def private_moments(
         )
     else:  # A mean needs no scale, so a constant column is no fault.
         shortfalls = replace(scales, found=scales.found | scales.constant).shortfalls(known.names)
-    return Outcome(
-        Moments(np.clip(scales.centre, *known.bounds), variances, scales.found), shortfalls
-    )
+    return Outcome(Moments(np.clip(scales.centre, *known.bounds), variances), shortfalls)
 
 
 def with_means_released(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdppca._records import Choice, Outcome, Steps
+from skdppca._results import Choice, Outcome, Steps
 from skdppca._statistics.votes import row_scores, score_advantages
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
@@ -52,7 +52,7 @@ def private_choice(
     best = list(fits)[for_selection.gaussian("selection", advantages).argmax()]
     refit_mu = budget.mu
     refit = candidates[best].release(rows, budget)
-    return Outcome(Choice(best, Outcome(refit.values), refit_mu), refit.shortfalls)
+    return Outcome(Choice(best, refit.values, refit_mu), refit.shortfalls)
 
 
 def _unit(model: Any) -> float:

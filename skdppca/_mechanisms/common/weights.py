@@ -12,7 +12,7 @@ import numpy as np
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.quantiles import Prior, median_length, upper_quantiles
 from skdppca._mechanisms.common.samples import length_sample
-from skdppca._records import Layout, Outcome
+from skdppca._results import Layout, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import largest_value, weight_sums
 from skdppca._statistics.means import mean_in_box, mean_in_orthant, total_weight

@@ -19,7 +19,7 @@ from skdppca._mechanisms.classical.covariance import private_covariance
 from skdppca._mechanisms.classical.rounds import Aim
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.samples import training_sample
-from skdppca._records import Clusters, Outcome
+from skdppca._results import Clusters, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.predicting import cluster_sums, distances_to_nearest
 from skdppca._support.typing import Array

@@ -7,7 +7,7 @@ from skdppca._analysis.least_squares import least_squares
 from skdppca._analysis.scales import Known
 from skdppca._analysis.shortfalls import Code, without
 from skdppca._mechanisms.classical.covariance import private_full_covariance
-from skdppca._records import Outcome
+from skdppca._results import Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box
 from skdppca._tables import Rows

@@ -15,7 +15,7 @@ from skdppca._mechanisms.classical.covariance import private_full_covariance
 from skdppca._mechanisms.common.clips import EXACT_MARGIN
 from skdppca._mechanisms.common.levels import frequent_levels
 from skdppca._mechanisms.common.samples import training_sample
-from skdppca._records import Covariance, Linear, Outcome
+from skdppca._results import Covariance, Linear, Outcome
 from skdppca._statistics.levels import level_shares
 from skdppca._statistics.predicting import mean_gradient, whitened
 from skdppca._support.typing import Array

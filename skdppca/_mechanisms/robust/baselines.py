@@ -17,7 +17,7 @@ from skdppca._mechanisms.robust.directions import (
     spatial_sign_scatter,
 )
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
-from skdppca._records import Scatter
+from skdppca._results import Scatter
 from skdppca._statistics import baselines, transforms
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._support.typing import Array

@@ -11,7 +11,7 @@ from skdppca._mechanisms.common.quantiles import median_length
 from skdppca._mechanisms.common.samples import length_sample
 from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
-from skdppca._records import Scatter
+from skdppca._results import Scatter
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import moment_root
 from skdppca._statistics.scatter import kendall, spatial_sign

@@ -16,7 +16,7 @@ from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.quantiles import ABOVE_MEDIAN, ANYWHERE, upper_quantiles
 from skdppca._mechanisms.common.samples import length_sample
 from skdppca._mechanisms.robust.centre import private_centre
-from skdppca._records import Histogram, Outcome
+from skdppca._results import Histogram, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.bounds import scaled
 from skdppca._statistics.counts import cell_counts, group_sizes

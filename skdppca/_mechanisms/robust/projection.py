@@ -13,7 +13,7 @@ from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.robust.mean import private_mean
 from skdppca._mechanisms.scree.settings import Scree
 from skdppca._mechanisms.scree.variances import private_variances
-from skdppca._records import Outcome, Scatter, Subspace
+from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy

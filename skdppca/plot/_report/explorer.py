@@ -6,10 +6,9 @@ import numpy as np
 
 from skdppca._analysis import error_bars, loadings
 from skdppca._analysis.rotation import ROTATIONS, rotation_matrix
-from skdppca._estimators.base import fit_of
-from skdppca._estimators.histogram import drawn_counts
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.columns import Columns
-from skdppca._records import Subspace
+from skdppca._results import Subspace
 from skdppca._support.typing import Array
 from skdppca.plot._common import axis_names, shortened, style
 from skdppca.plot._report.tables import MOST_COMPONENTS, clear_groups
@@ -101,7 +100,7 @@ def scores(histogram: Any) -> dict[str, Any] | None:
         "axes": [shortened(name) for name in axis_names(histogram)],
         "edges": [_listed(histogram.x_edges_), _listed(histogram.y_edges_)],
         "counts": _listed(counts),
-        "drawn": _listed(drawn_counts(histogram), _ERROR_DIGITS),
+        "drawn": _listed(fit_of(histogram).values.cleaned, _ERROR_DIGITS),
         "error": histogram.counts_std_,
         "groups": groups,
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.columns import Columns, columns_of, only_measures, sees_whole_table
 from skdppca._support.typing import Array
 from skdppca.plot._common import axis_names
@@ -50,7 +50,7 @@ def _components(pca: Any, columns: Columns, *, with_shares: bool) -> Iterator[st
 
 
 def _coefficients(model: Any, columns: Columns) -> Iterator[str]:
-    slopes = model._model(fit_of(model)).slopes  # for one standard deviation of each column
+    slopes = fit_of(model).values.slopes  # for one standard deviation of each column
     if not hasattr(model, "classes_"):
         clear = slopes[0] * (np.multiply(*model.coef_intervals()) > 0)
         yield f"The prediction {_rises_and_falls(clear, columns)}."

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.composition import opened, our_steps, privacy_spent
 from skdppca._support.checks import check_flag, refuse
 from skdppca._support.extras import needs_extra

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from skdppca._analysis.loadings import knows_columns
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.columns import (
     Columns,
     columns_of,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skdppca._estimators.base import fit_of
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.columns import Columns, component_names
 from skdppca._fitted.summary import summarized
 from skdppca._support.typing import Array

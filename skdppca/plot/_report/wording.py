@@ -6,9 +6,10 @@ from typing import Any
 
 from scipy.special import ndtr, ndtri
 
-from skdppca._estimators.base import LARGEST_USUAL_EPS, fit_of
+from skdppca._estimators.base import LARGEST_USUAL_EPS
+from skdppca._estimators.state import fit_of
 from skdppca._fitted.composition import opened
-from skdppca._records import Layout
+from skdppca._results import Layout
 from skdppca.plot._common import budget_text, rounded_up
 from skdppca.plot._report.tables import MOST_COMPONENTS
 from skdppca.plot._scree import ScreeDisplay
@@ -82,7 +83,7 @@ def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
         "rounding.": any(each.mechanism.startswith("exponential") for each in privacy.releases),
     }
     settings = [text for text, holds in applies.items() if holds and privacy.eps < math.inf]
-    return [*dict.fromkeys(settings + [text for step in steps for text in fit_of(step).shortfalls])]
+    return [*dict.fromkeys(settings + [x.text for step in steps for x in fit_of(step).shortfalls])]
 
 
 def on_coefficients(model: Any) -> str:

@@ -16,7 +16,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skdppca.exceptions import LedgerError
 
@@ -56,6 +56,7 @@ class Charge(NamedTuple):
 
 # It is shown the earlier charges while the ledger is locked, and raises to refuse a new one.
 Gate = Callable[[list[Charge]], None]
+Known = tuple[str, list[Charge]]  # a ledger's identity, and the charges seen in it
 _Work = Callable[[sqlite3.Connection, list[Charge]], None]
 
 
@@ -72,6 +73,10 @@ class MemoryLedger:
         ledger = _ORIGINALS[token] = cls(token, [], os.getpid())
         return ledger
 
+    @classmethod
+    def revived(cls, token: str, charges: list[Charge]) -> "MemoryLedger":
+        return _ORIGINALS.get(token) or cls(token, charges, None)
+
     def charges(self) -> list[Charge]:
         return list(self._charges)
 
@@ -86,29 +91,29 @@ class MemoryLedger:
             gate(self._charges)
             self._charges.append(charge)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self._token, self.charges())
+    def known(self) -> Known:
+        return self._token, self.charges()
 
 
 _ORIGINALS: weakref.WeakValueDictionary[str, MemoryLedger] = weakref.WeakValueDictionary()
 
 
-def _revive(token: str, charges: list[Charge]) -> MemoryLedger:
-    return _ORIGINALS.get(token) or MemoryLedger(token, charges, None)
-
-
 class FileLedger:
     """Each operation is one transaction on a new connection, so copies can go anywhere."""
 
-    _unit = "row"  # that of a ledger from a pickle of format 1
+    def __init__(
+        self, path: Path, cap: tuple[float, float], unit: str, known: Known | None = None
+    ) -> None:
+        """A copy has what its original `known`, and does not touch the file until it is used."""
+        self._path, self._cap, self._unit = str(path), tuple(cap), unit
+        self._identity, self._seen = known or ("", [])
+        if not known:
+            if not os.path.lexists(path):
+                self._create()
+            self._transact("DEFERRED", self._remember_identity)
 
-    def __init__(self, path: Path, eps: float, delta: float, unit: str) -> None:
-        self._path, self._cap, self._unit = str(path), (eps, delta), unit
-        self._identity: str | None = None
-        self._seen: list[Charge] = []
-        if not os.path.lexists(path):
-            self._create()
-        self._transact("DEFERRED", self._remember_identity)
+    def known(self) -> Known:
+        return self._identity, self._seen
 
     def charges(self) -> list[Charge]:
         return self._transact("DEFERRED", lambda database, charges: None)
@@ -203,7 +208,7 @@ class FileLedger:
         if not readable or header[0][3] != _digest(header[0][4], charges, version):
             raise self._refusal("is corrupt: its charges do not match their checksum")
         identity, eps, delta, _, unit = header[0]
-        if self._identity not in (None, identity):
+        if self._identity not in ("", identity):
             raise self._refusal("has been replaced by another ledger")
         if (eps, delta) != self._cap:
             raise self._refusal(f"has the cap (eps, delta) = {eps, delta}, not {self._cap}")

@@ -1,7 +1,6 @@
 """What a fit leaves behind: frozen records of public and released values.
 
-Pickles name these classes and their fields. A new field needs a default, and any other change a
-step in `_estimators/migration.py`.
+Nothing that is stored names them. `_format/schema.py` says which fields are stored, and as what.
 """
 
 from collections.abc import Sequence
@@ -82,17 +81,7 @@ class Fit(Generic[Values]):
     layout: Layout
     values: Values
     privacy: PrivacyReport
-    shortfalls: tuple[str, ...] = ()  # in words
-    codes: tuple[str, ...] = ()  # of the same, unless the fit was stored without them
-
-    @property
-    def coded_shortfalls(self) -> tuple[Shortfall, ...]:
-        return tuple(map(Shortfall, self.codes or [""] * len(self.shortfalls), self.shortfalls))
-
-    def with_shortfalls(self, more: Sequence[Shortfall]) -> "Fit[Values]":
-        both = (*self.coded_shortfalls, *more)
-        texts, codes = tuple(each.text for each in both), tuple(each.code for each in both)
-        return replace(self, shortfalls=texts, codes=codes)
+    shortfalls: tuple[Shortfall, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -137,7 +126,7 @@ class Subspace:
     scales: Array | None = None  # by which the centred rows are divided
     levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
     places: Array | None = None  # the components' among the scatter's eigenvectors, if reordered
-    bias: Any = 0.0  # how far each variance may be off beyond its noise, as far as releases show
+    bias: float = 0.0  # how far each variance may be off beyond its noise, as far as releases show
     basis: Array | None = None  # the rows on whose scores the scatter is, if not on the columns
     strays: Array | None = None  # each component's squared tangent out of their span
     trimming_error: float = 0.0  # as in `Covariance`
@@ -145,11 +134,10 @@ class Subspace:
 
 @dataclass(frozen=True)
 class Moments:
-    """Each column's mean and variance, and whether they can be trusted."""
+    """Each column's mean and variance."""
 
     means: Array | None
     variances: Array | None
-    found: Array
 
 
 @dataclass(frozen=True)
@@ -167,8 +155,8 @@ class Histogram:
     noise: float
     edges: Sequence[Array]
     groups: tuple[Any, ...] | None
-    sizes: Array | None = None
-    cleaned: Array | None = None  # the counts without what is only noise, adding up to the sizes
+    sizes: Array
+    cleaned: Array  # the counts without what is only noise, adding up to the sizes
     means: Array | None = None  # of each group, in x and y
     mean_errors: Array | None = None
 
@@ -185,7 +173,7 @@ class Linear:
     classes: tuple[Any, ...] | None = None  # of a classifier
     errors: Array | None = None  # the deviation of each slope from the population's
     precision: Array | None = None  # of the standardized columns, for filling gaps
-    target_scale: float = 1.0
+    target_scale: float = 1.0  # for comparing a search's candidates, and not stored
 
 
 @dataclass(frozen=True)
@@ -194,7 +182,7 @@ class Clusters:
 
     centres: Array
     sizes: Array
-    spread: float
+    spread: float = 1.0  # for comparing a search's candidates, and not stored
 
 
 @dataclass(frozen=True)
@@ -210,9 +198,8 @@ class Choice:
     """The winner of a search, and its refit with what that cost."""
 
     index: int
-    refit: Outcome
+    refit: Steps
     mu: float
-    first_release: int = 0  # unused, but stored searches have it
 
 
 @dataclass(frozen=True)

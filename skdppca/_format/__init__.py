@@ -1,0 +1,1 @@
+"""What is stored of a fit, in files and pickles alike. docs/saved_format.md lists every name."""
