@@ -12,6 +12,7 @@ from scipy.stats import special_ortho_group
 
 from skdppca import PrivacyWarning, UtilityWarning
 
+Z_95 = 1.96
 NOT_FEATURES = ["person", "WTMEC2YR", "quality"]
 MODELS = {"Gaussian": {}, "t": {"distribution": "t"}, "contaminated": {"contamination": 0.05}}
 
@@ -63,6 +64,26 @@ def variance_lost(components, matrix):
     """The share of the best variance of as many directions that these components miss."""
     best = np.linalg.eigvalsh(matrix)[-len(components) :].sum()
     return 1 - np.trace(components @ matrix @ components.T) / best
+
+
+def warns(estimator, *arguments, **given):
+    """Fit, and return whether the fit warned."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UtilityWarning)
+        estimator.fit(*arguments, **given)
+    return bool(caught)
+
+
+def worst_factor(estimates, exact):
+    """The largest ratio, either way."""
+    ratios = np.maximum(estimates, 1e-150) / np.maximum(exact, 1e-150)
+    return max(ratios.max(), 1 / ratios.min())
+
+
+def score_factor(pca, X):
+    """By what factor, at worst, the scores' variances differ from ``explained_variance_``."""
+    return worst_factor(pca.explained_variance_, pca.transform(X).var(axis=0))
 
 
 def symmetric_noise(d, sigma, rng):

@@ -1,7 +1,6 @@
-"""The private predictors beside scikit-learn's, and diffprivlib's where it imports."""
+"""The private predictors beside scikit-learn's: on text columns, for clusters, and in speed."""
 
 import argparse
-import importlib
 import time
 import tracemalloc
 import warnings
@@ -22,39 +21,13 @@ from skdppca import (
     split_budget,
 )
 
-TARGETS = {
-    "california_housing": "median_house_value",
-    "wine_quality": "quality",
-    "nhanes_adults": "BPSysAve",
-}
+TABLES = ["california_housing", "wine_quality", "nhanes_adults"]
 FOR_PCA, FOR_MODEL = split_budget(1, 1e-6, weights=[1, 2])
 
 
 def numbers(data, name):
     frame = pd.read_csv(data / f"{name}.csv").drop(columns="WTMEC2YR", errors="ignore")
     return frame.select_dtypes("number").dropna()
-
-
-def peer_regression(X, y):
-    try:
-        models = importlib.import_module("diffprivlib.models")
-    except ImportError:
-        return None
-    bounds = {"bounds_X": (X.min().to_numpy(), X.max().to_numpy()), "bounds_y": (y.min(), y.max())}
-    return models.LinearRegression(epsilon=1, **bounds).fit(X, y)
-
-
-def regression(data):
-    for name, target in TARGETS.items():
-        X = numbers(data, name)
-        X, X_test, y, y_test = train_test_split(X.drop(columns=target), X[target], random_state=0)
-        fits = [PrivateLinearRegression(random_state=seed).fit(X, y) for seed in range(15)]
-        scores, peer = [fit.score(X_test, y_test) for fit in fits], peer_regression(X, y)
-        print(
-            f"{name}: R2 exact {LinearRegression().fit(X, y).score(X_test, y_test):.3f},",
-            f"median {np.median(scores):.3f}, worst {min(scores):.3f},",
-            f"diffprivlib {peer.score(X_test, y_test):.3g}" if peer else "no diffprivlib",
-        )
 
 
 def classification(data):
@@ -79,7 +52,7 @@ def classification(data):
 
 
 def clustering(data):
-    for name in TARGETS:
+    for name in TABLES:
         ratios = []
         for seed in range(7):
             pca = PrivatePCA(5, eps=FOR_PCA.eps, standardize=True, random_state=seed)
@@ -117,7 +90,6 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, help="a folder with the real tables")
     warnings.simplefilter("ignore")
     if data := parser.parse_args().data:
-        regression(data)
         classification(data)
         clustering(data)
     speed()

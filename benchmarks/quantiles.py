@@ -5,8 +5,14 @@ from scipy.stats import ks_2samp, spearmanr
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.classical import HALF
-from benchmarks.common import best_times, command_line, print_table, real_tables
-from benchmarks.scores import score_factor, warns
+from benchmarks.common import (
+    best_times,
+    command_line,
+    print_table,
+    real_tables,
+    score_factor,
+    warns,
+)
 from benchmarks.shapes import peak_mib
 from skdppca import PrivatePCA, PrivateQuantileTransformer, PrivateStandardScaler
 

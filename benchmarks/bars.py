@@ -1,102 +1,13 @@
-"""Scores and variances on skewed, sparse and weighted tables: errors, warnings and error bars."""
+"""Error bars of variances, loadings and group means, and variances that few people hold."""
 
-import itertools
 import math
-import warnings
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.classical import TABLES
-from benchmarks.common import command_line, print_table, real_frame, real_tables
+from benchmarks.common import Z_95, command_line, print_table, real_frame, warns
 from benchmarks.trust import with_a_far_group
-from skdppca import PrivatePCA, PrivateScoreHistogram, UtilityWarning
-
-SIZES = 2500, 6000, 20_000
-SIGMAS = 0.5, 0.75, 1, 1.25, 1.5
-BAD, GOOD = 1.5, 1.2  # the factor between a score's variance and the reported one
-Z_95 = 1.96
-
-
-def warns(estimator, *arguments, **given):
-    """Fit, and return whether the fit warned."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", UtilityWarning)
-        estimator.fit(*arguments, **given)
-    return bool(caught)
-
-
-def worst_factor(estimates, exact):
-    return np.exp(np.abs(np.log(estimates / exact + 1e-99)).max())
-
-
-def score_factor(pca, X):
-    """By what factor, at worst, the scores' variances differ from ``explained_variance_``."""
-    return worst_factor(pca.explained_variance_, pca.transform(X).var(axis=0))
-
-
-def share_of(flags):
-    return f"{np.mean(flags):.0%} of {len(flags)}" if len(flags) else "none"
-
-
-def lognormal(n, sigma, rng):
-    """6, 10 or 16 columns, whose logarithms share three factors and have deviation sigma."""
-    d = rng.choice([6, 10, 16])
-    logs = rng.normal(size=(n, 3)) @ rng.normal(size=(3, d)) + rng.normal(size=(n, d))
-    return np.exp(sigma * logs / logs.std(axis=0))
-
-
-def samples(tables, repeats):
-    for seed, n in itertools.product(range(repeats), SIZES):
-        rng = np.random.default_rng([seed, n])
-        for name, X in tables.items():
-            if n <= len(X):
-                yield name, seed, X[rng.permutation(len(X))[:n]]
-        for sigma in SIGMAS:
-            yield f"lognormal, σ = {sigma}", seed, lognormal(n, sigma, rng)
-
-
-def rates(fits):
-    return {
-        "bad fits that warn": share_of(fits.warned[fits.factor > BAD]),
-        "good fits that warn": share_of(fits.warned[fits.factor < GOOD]),
-    }
-
-
-def print_warning_rates(tables, repeats):
-    fits = []
-    for name, seed, X in samples(tables, repeats):
-        for columns in "standardized", "raw":
-            pca = PrivatePCA(3, standardize=columns == "standardized", random_state=seed)
-            fits.append((name, f"{len(X):,}", columns, warns(pca, X), score_factor(pca, X)))
-    fits = pd.DataFrame(fits, columns=["table", "rows", "columns", "warned", "factor"])
-    rows = [{"fits": "all"} | rates(fits)]
-    for key in "columns", "rows", "table":
-        rows += [{"fits": name} | rates(part) for name, part in fits.groupby(key, sort=False)]
-    print_table("Warnings of wrong scores", rows)
-    rows = [
-        {"table": name, "columns": columns}
-        | {n: f"{each.factor.median():.2f}" for n, each in part.groupby("rows", sort=False)}
-        | rates(part)
-        for (name, columns), part in fits.groupby(["table", "columns"], sort=False)
-    ]
-    print_table("Median factor between the scores' variance and the reported one, by rows", rows)
-
-
-def whole_table(name, X, repeats):
-    exact, results = np.linalg.eigvalsh(np.corrcoef(X.T))[::-1][:3], []
-    for seed in range(repeats):
-        pca = PrivatePCA(3, standardize=True, random_state=seed)
-        warned, error = warns(pca, X), np.abs(pca.explained_variance_ / exact - 1).max()
-        results.append([error, score_factor(pca, X), warned])
-    errors, factors, warned = np.transpose(results)
-    return {
-        "table": name,
-        "variance error": f"{np.median(errors):.1%} ({np.quantile(errors, 0.9):.1%})",
-        "score factor": f"{np.median(factors):.2f} ({np.quantile(factors, 0.9):.2f})",
-        "fits that warn": f"{warned.mean():.0%}",
-    }
+from skdppca import PrivatePCA, PrivateScoreHistogram
 
 
 def claims():
@@ -214,10 +125,7 @@ def error_bars(folder, repeats):
 
 def main():
     options = command_line(__doc__).parse_args()
-    repeats, tables = 4 if options.quick else 20, real_tables(options.data, TABLES)
-    print_warning_rates(tables, repeats)
-    rows = [whole_table(*each, repeats) for each in tables.items()]
-    print_table("Whole tables, standardized: median (90th percentile)", rows)
+    repeats = 4 if options.quick else 20
     print_table("95% error bars", list(error_bars(options.data, 2 * repeats)))
     rows = [
         shared_by_few("5,000 claims in 500,000 × 8", claims(), repeats // 2),
