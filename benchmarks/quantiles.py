@@ -1,7 +1,9 @@
 """PrivateQuantileTransformer: its quintiles, PCA after it, synthetic rows, and its speed."""
 
+import warnings
+
 import numpy as np
-from scipy.stats import ks_2samp, spearmanr
+from scipy.stats import ks_2samp, rankdata, spearmanr
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.classical import HALF
@@ -61,7 +63,10 @@ def synthetic_rows(X, repeats):
         transformer, pca = pipeline(X.shape[1], seed).fit(X)
         rows = transformer.inverse_transform(pca.sample(20_000, random_state=seed))
         distances.append(np.median(ks_2samp(rows, X, method="asymp").statistic))
-        errors.append(np.sqrt(np.mean((spearmanr(rows).statistic - exact)[upper] ** 2)))
+        # A column that is nearly all 0 can come out constant, and then has no correlations.
+        with warnings.catch_warnings(action="ignore"):
+            found = np.nan_to_num(np.corrcoef(rankdata(rows, axis=0).T))
+        errors.append(np.sqrt(np.mean((found - exact)[upper] ** 2)))
     return {
         "median column's KS distance": median_and_worst(distances, 3),
         "rank correlations, rms": median_and_worst(errors, 3),

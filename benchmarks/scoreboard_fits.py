@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -94,7 +94,7 @@ def tuning_fits(X, seeds):
         for seed in seeds:
             scree = PrivateScree(method=method, n_components=2, random_state=seed)
             for search in (
-                GridSearchCV(scree, {name: GRID}, cv=3),
+                GridSearchCV(scree, {name: GRID}, cv=KFold(3, shuffle=True, random_state=seed)),
                 PrivateGridSearch(scree, {name: GRID}, random_state=seed),
             ):
                 warned, best = warns(search, X), search.best_estimator_

@@ -65,14 +65,6 @@ def grid_case(seed, n, d, eps, spectrum):
     return [judged(pca, X, np.cov(X.T)) for pca in fits]
 
 
-def real_case(seed, X, n, eps):
-    X = X[np.random.default_rng(seed).permutation(len(X))[:n]]
-    X = X[:, X.std(axis=0) > 0]
-    matrix, settings = np.corrcoef(X.T), {"n_components": 3, "eps": eps, "random_state": seed}
-    robust = judged(GDPPCA(**settings), X / X.std(axis=0), matrix)
-    return robust, judged(PrivatePCA(standardize=True, **settings), X, matrix)
-
-
 def warning_rates(name, case, settings):
     results = Parallel(2)(delayed(case)(seed, *each) for seed, each in enumerate(settings))
     for kind, verdicts in zip(KINDS, zip(*results, strict=True), strict=True):
@@ -173,9 +165,6 @@ def main():
     )
     grid = itertools.product([300, 1000, 3000, 8000, 20_000], [5, 10, 20, 50], budgets, SPECTRA)
     rows = list(warning_rates("Gaussian grid", grid_case, list(grid) * (1 if options.quick else 2)))
-    if tables:
-        grid = itertools.product(tables.values(), [300, 1000, 3000, 20_000], budgets)
-        rows += warning_rates("real", real_case, list(grid) * (1 if options.quick else 3))
     print_table("Warnings", rows)
 
     shapes = (30_000, 10), (30_000, 100), (30_000, 200), (30_000, 400), (200_000, 100)

@@ -28,6 +28,10 @@ from skdppca import (
     save,
     write_report,
 )
+from tests.support.rates import (
+    assert_right_or_warned,
+    is_off,
+)
 
 SLOPES = np.array([1.0, -0.1, 0.0, 20.0])
 
@@ -150,9 +154,9 @@ def test_clusters_in_any_units(rng, unit):
 
 
 def test_too_many_clusters_are_warned_of(rng):
-    with pytest.warns(UtilityWarning, match="Noise has moved the centres"):
-        fits = [PrivateKMeans(30).fit(rng.normal(size=(1500, 5))) for _ in range(10)]
-    assert sum("Noise has moved the centres" in str(fit._fit.shortfalls) for fit in fits) >= 5
+    X = rng.normal(size=(1500, 5))
+    fits, exact = (PrivateKMeans(30).fit(X) for _ in range(30)), KMeans(30).fit(X).inertia_
+    assert_right_or_warned(fits, lambda fit: is_off(-fit.score(X), exact))
 
 
 @pytest.mark.parametrize("form", [sparse.csr_array, lambda X: da.from_array(X, 2500)])

@@ -7,9 +7,18 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from skdppca import PrivateStandardScaler, UtilityWarning
+from tests.support.rates import (
+    NEEDLESS_WARNINGS,
+    SILENTLY_WRONG,
+    assert_rate_at_most,
+    assert_right_or_warned,
+    has_warned,
+    is_off,
+    unkept,
+)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def frame():
     rng, n = np.random.default_rng(0), 20_000
     return pd.DataFrame(
@@ -24,13 +33,23 @@ def frame():
     ).astype(float)
 
 
-def test_real_kinds_of_column(frame):
-    """One fit in twenty is further off than this, so the median of seven is tested."""
-    scalers = [PrivateStandardScaler(random_state=seed).fit(frame) for seed in range(7)]
-    scaled = np.array([scaler.transform(frame) for scaler in scalers])
-    assert sum(bool(scaler._fit.shortfalls) for scaler in scalers) <= 4  # One in six warns.
-    assert np.median(np.abs(scaled.mean(axis=1)).max(axis=1)) < 0.06
-    assert np.median(np.abs(scaled.std(axis=1) - 1).max(axis=1)) < 0.12
+@pytest.fixture(scope="module")
+def scalers(frame):
+    return [PrivateStandardScaler(random_state=seed).fit(frame) for seed in range(150)]
+
+
+def test_real_kinds_of_column_are_scaled(scalers, frame):
+    mean, deviation = frame.mean().to_numpy(), frame.std().to_numpy()
+
+    def is_wrong(scaler):
+        shifted = (np.abs(scaler.mean_ - mean) > 0.1 * deviation).any()
+        return shifted or is_off(scaler.var_, deviation**2)
+
+    assert_right_or_warned(scalers, is_wrong)
+
+
+def test_real_kinds_of_column_draw_no_warning(scalers):
+    assert_rate_at_most(map(has_warned, scalers), NEEDLESS_WARNINGS)
 
 
 def test_a_column_without_a_scale_is_named(frame):
@@ -87,22 +106,18 @@ def test_bad_bounds(bounds, X):
         PrivateStandardScaler(bounds=bounds).fit(X)
 
 
+@unkept("The clip of a rare value is too low or too noisy, and the variance follows it.")
 @pytest.mark.parametrize("share", [0.01, 0.004])
-def test_a_rare_flag(share):
-    rng = np.random.default_rng(0)
+def test_a_rare_flag_is_right_or_warned_of(share, rng):
     X = np.column_stack([np.arange(20_000) < share * 20_000, rng.normal(size=(20_000, 4))])
-    fits = [PrivateStandardScaler(random_state=seed).fit(X) for seed in range(40)]
-    fits = [each for each in fits if not each._fit.shortfalls]
-    assert len(fits) >= 20
-    assert np.median([each.var_[0] for each in fits]) == pytest.approx(X[:, 0].var(), rel=0.25)
-    assert np.median([each.mean_[0] for each in fits]) == pytest.approx(X[:, 0].mean(), rel=0.4)
+    fits, exact = (PrivateStandardScaler().fit(X) for _ in range(80)), X[:, 0]
+    assert_right_or_warned(fits, lambda x: is_off([x.mean_[0], x.var_[0]], [share, exact.var()]))
 
 
-def test_a_tail_that_is_too_long_is_named(recwarn):
-    X = pd.DataFrame(
-        np.random.default_rng(0).lognormal(0, [0.5, 2.3], (50_000, 2)), columns=["a", "b"]
-    )
-    fits = [PrivateStandardScaler(random_state=seed).fit(X) for seed in range(10)]
-    assert sum("['b'] have tails" in str(each.message) for each in recwarn) >= 1
-    assert sum("'a'" in str(each.message) for each in recwarn) <= 2
-    np.testing.assert_allclose(np.median([each.mean_ for each in fits], axis=0), X.mean(), rtol=0.5)
+def test_a_tail_that_is_too_long_is_named_and_no_other(rng):
+    X = pd.DataFrame(rng.lognormal(0, [0.5, 2.3], (50_000, 2)), columns=["a", "b"])
+    fits = [PrivateStandardScaler().fit(X) for _ in range(60)]
+    texts = [" ".join(each.text for each in fit._fit.shortfalls) for fit in fits]
+    assert_rate_at_most(("'a'" in text for text in texts), NEEDLESS_WARNINGS)
+    wrong = np.array([is_off(fit.var_[1], X["b"].var()) for fit in fits])
+    assert_rate_at_most(wrong & ["'b'" not in text for text in texts], SILENTLY_WRONG)

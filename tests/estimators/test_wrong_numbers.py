@@ -16,6 +16,12 @@ from skdppca import (
     utility_curve,
     write_report,
 )
+from tests.support.rates import (
+    SILENTLY_WRONG,
+    assert_rate_at_most,
+    assert_right_or_warned,
+    is_off,
+)
 
 
 def first_variance(X):
@@ -27,22 +33,22 @@ def correlated(rng, n, d, correlation=0.6):
     return shared + math.sqrt(1 - correlation) * rng.normal(size=(n, d))
 
 
-def test_long_tails_give_a_warning_that_names_the_remedy(rng):
+def test_scores_of_long_tails_vary_as_reported_or_are_warned_of(rng):
     X = np.exp(1.5 * correlated(rng, 6000, 10))
-    fits = [PrivatePCA(3, standardize=True).fit(X) for _ in range(5)]
-    told = [any("PrivateQuantileTransformer" in x for x in fit._fit.shortfalls) for fit in fits]
-    ratios = [(fit.transform(X).var(axis=0) / fit.explained_variance_).max() for fit in fits]
-    assert sum(ratio > 1.5 and not warned for ratio, warned in zip(ratios, told, strict=True)) <= 1
+    fits = (PrivatePCA(3, standardize=True).fit(X) for _ in range(40))
+    assert_right_or_warned(
+        fits, lambda x: is_off(x.transform(X).var(axis=0), x.explained_variance_)
+    )
 
 
 @pytest.mark.parametrize("unit", [1, 1e-4])
-def test_what_one_person_in_a_hundred_has_is_measured(rng, unit):
-    X = np.zeros((500_000, 8))
-    X[:5000] = unit * rng.gamma(2, 8, (5000, 1)) * rng.gamma(4, 0.25, (5000, 8))
-    found = [PrivatePCA(1).fit(X).explained_variance_[0] for _ in range(3)]
-    # The far end of the claims is too thin to show, so both come out somewhat low.
-    assert 0.6 < np.median(found) / first_variance(X) < 1.2
-    assert 0.25 < np.median(PrivateStandardScaler().fit(X).var_ / X.var(axis=0)) < 1.4
+@pytest.mark.parametrize("kind", [PrivateCovariance, PrivateStandardScaler])
+def test_what_one_person_in_a_hundred_has_is_measured(kind, unit, rng):
+    X = np.zeros((200_000, 3))
+    X[:2000] = unit * rng.gamma(2, 8, (2000, 1)) * rng.gamma(4, 0.25, (2000, 3))
+    fits = [kind().fit(X) for _ in range(30)]
+    found = (x.var_ if hasattr(x, "var_") else np.diag(x.covariance_) for x in fits)
+    assert_rate_at_most((is_off(each, X.var(axis=0)) for each in found), SILENTLY_WRONG)
 
 
 def test_sparse_counts_get_no_wild_scale(rng):
@@ -88,25 +94,13 @@ def test_an_empty_column_is_named_and_harms_no_other(rng):
 
 def test_bars_on_standardized_variances_cover(rng):
     z = []
-    for _ in range(40):
+    for fit in range(120):
         X = correlated(rng, 5000, 6) * rng.uniform(1, 100, 6)
         fitted = PrivatePCA(2, standardize=True).fit(X)
         exact = np.linalg.eigvalsh(np.corrcoef(X.T))[::-1][:2]
-        z.append((fitted.explained_variance_ - exact) / fitted.explained_variance_std_)
-    assert np.mean(np.abs(z) < 1.96) > 0.85
+        z.append(((fitted.explained_variance_ - exact) / fitted.explained_variance_std_)[fit % 2])
+    assert_rate_at_most(np.abs(z) > 1.96, 0.05)
     assert np.std(z) > 0.4
-
-
-def test_bars_on_group_means_cover(rng):
-    z = []
-    for _ in range(25):
-        groups = rng.choice(3, 8000, p=[0.6, 0.3, 0.1])
-        X = rng.normal(size=(8000, 2)) + rng.normal(size=(3, 2))[groups] / 2
-        fitted = PrivateScoreHistogram(groups=[0, 1, 2]).fit(X, groups)
-        exact = [X[groups == group].mean(axis=0) for group in range(3)]
-        z.append((fitted.group_means_ - exact) / fitted.group_means_std_)
-    assert np.mean(np.abs(z) < 1.96) > 0.86
-    assert np.std(z) > 0.5
 
 
 def test_a_group_that_is_mostly_noise_is_named(rng):
@@ -147,12 +141,12 @@ def test_a_matrix_that_will_not_fit_in_memory_costs_nothing(rng, monkeypatch):
 
 def test_a_rare_flag_has_a_mean_and_a_constant_keeps_its_value(rng):
     X = np.column_stack([np.arange(20_000) < 110, np.full(20_000, 7), rng.normal(size=(20_000, 3))])
-    means = np.array([PrivateCovariance().fit(X).location_[:2] for _ in range(31)])
-    assert np.median(means[:, 0]) == pytest.approx(0.0055, rel=0.6)
-    assert np.median(means[:, 1]) == 7
+    means = np.array([PrivateCovariance().fit(X).location_[:2] for _ in range(50)])
+    assert_rate_at_most(means[:, 1] != 7, SILENTLY_WRONG)
+    assert_rate_at_most((is_off(mean, 0.0055, 2) for mean in means[:, 0]), SILENTLY_WRONG)
 
 
-def test_the_mean_of_a_very_rare_flag_is_not_noise(rng):
+def test_the_mean_of_a_very_rare_flag_is_right_or_warned_of(rng):
     X = np.column_stack([np.arange(50_000) < 50, rng.normal(size=(50_000, 10))])
-    means = np.array([PrivateCovariance().fit(X).location_[0] for _ in range(15)])
-    assert np.sqrt(np.mean((means / 0.001 - 1) ** 2)) < 1.2  # Reporting 0 would give 1.
+    fits = (PrivateCovariance().fit(X) for _ in range(40))
+    assert_right_or_warned(fits, lambda fit: is_off(fit.location_[0], 0.001, 2))

@@ -29,17 +29,19 @@ def from_the_scores(frame, scores):
     return np.array(rows)
 
 
-@pytest.mark.parametrize(("eps", "tolerance"), [(math.inf, 1e-10), (2.0, 0.12)])
+@pytest.mark.parametrize(("eps", "tolerance"), [(math.inf, 1e-10), (2.0, 0.06)])
 @pytest.mark.parametrize("standardize", [True, False])
 def test_cos2_is_what_the_scores_show(eps, tolerance, standardize, rng):
     frame = survey(20_000, rng)
     frame = frame if standardize else frame.select_dtypes("number")
-    pca = PrivatePCA(2, eps=eps, standardize=standardize).fit(frame)
-    summary = variable_summary(pca)
-    assert list(summary.names) == list(frame)
-    np.testing.assert_allclose(summary.contributions.sum(axis=0), 1)
-    expected = from_the_scores(frame, pca.transform(frame))
-    np.testing.assert_allclose(summary.cos2, expected, atol=tolerance)
+    errors = []
+    for _ in range(1 if eps == math.inf else 11):
+        pca = PrivatePCA(2, eps=eps, standardize=standardize).fit(frame)
+        summary = variable_summary(pca)
+        assert list(summary.names) == list(frame)
+        np.testing.assert_allclose(summary.contributions.sum(axis=0), 1)
+        errors.append(np.abs(summary.cos2 - from_the_scores(frame, pca.transform(frame))).max())
+    assert np.median(errors) < tolerance
 
 
 def test_robust_fits_searches_and_encoders(X, rng):

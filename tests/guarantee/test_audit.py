@@ -14,18 +14,15 @@ from skdppca import (
 from skdppca._estimators.base import final
 from skdppca._estimators.pipelines import steps_of
 from skdppca._mechanisms.classical import low_rank
-from skdppca._mechanisms.robust import mean
 from skdppca.privacy import Budget
 from tests.support.audit import noise_share, worst_movements
-from tests.support.cases import CASES, N, steer
+from tests.support.cases import CASES, N
 from tests.support.estimators import ESTIMATORS, configured
 
 EPS = 30.0
 TOLERANCE = 1.15  # for the error of a measured scale
 # In these cases only this release has a worst neighbour: booleans cannot reach the others' clips.
 ONLY_TIGHT = {"PrivatePCA, flags": "flag shares"}
-# Here no row need favour each candidate in turn. The case "search" has this release's worst pair.
-NOT_TIGHT = {"search, pipeline": "selection"}
 
 
 def hostile_rows(fitted, X):
@@ -38,8 +35,10 @@ def hostile_rows(fitted, X):
     far = [*np.eye(d)[:2], np.ones(d), -np.ones(d), across, *components, *turned]
     near = [np.ones(d), -np.ones(d), np.full(d, 1e-3)]
     rows = [np.zeros(d), centre, *(centre + 1e9 * x for x in far), *(centre + 2 * x for x in near)]
+    released = getattr(fitted, "mean_", centre)[:d]  # A failed search leaves it far from the rows.
     return [
         *rows,
+        *(released, released + 1e9 * np.abs(released).max()),
         *[np.full(d, np.nan), np.r_[np.nan, centre[1:]], np.r_[centre[:-1], np.nan]]
         * fitted._reading().missing,
     ]
@@ -47,7 +46,8 @@ def hostile_rows(fitted, X):
 
 def neighbourhoods(case, given, fitted):
     """The other rows are all equal, so that a row can tie with its partner in any pair."""
-    rows, others = hostile_rows(fitted, given["X"]), np.tile(np.nanmean(given["X"], axis=0), (N, 1))
+    X = given["X"]
+    rows, others = hostile_rows(fitted, X), np.tile(np.nanmean(X, axis=0), (len(X), 1))
 
     def replaced(row, at=0, **own):
         changed = {
@@ -79,19 +79,18 @@ def neighbourhoods(case, given, fitted):
         yield [replaced(row, at=1) for row in rows]
     if isinstance(fitted, PrivateGridSearch) or getattr(fitted, "split_mode", False):
         # One row is on one side only. Among 30, both sides have one, but for a chance of 2e-5.
-        yield from ([replaced(row, at) for row in (rows[0], rows[4])] for at in range(1, 30))
+        for at in range(1, 30):
+            if "y" in given:  # Each target favours the candidate that predicts more, or less.
+                yield [replaced(rows[4], at, y=y) for y in (1e12, -1e12)] + [replaced(rows[1], at)]
+            else:
+                yield [replaced(row, at) for row in (rows[0], rows[4])]
 
 
 @functools.cache
 def audited(case):
     estimator, given = CASES[case]
-    with pytest.MonkeyPatch.context() as patch:
-        steer(case, patch)
-        patch.setattr(low_rank, "_ROUND_SHARES", (0.3, 0.9))
-        if "mixed units" in case:  # In so few rows, the probe may not find them.
-            patch.setattr(mean, "_small_columns", lambda sample, _: np.arange(sample.d) > 0)
-        around = functools.partial(neighbourhoods, case, given)
-        return worst_movements(estimator.set_params(eps=EPS), given, around)
+    around = functools.partial(neighbourhoods, case, given)
+    return worst_movements(configured(estimator, eps=EPS), given, around)
 
 
 def spent_share(calls, moved):
@@ -113,11 +112,48 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
     for name, (calls, moved) in audited(case).items():
         assert moved <= 1, name
         assert spent_share(calls, moved) < TOLERANCE, name
-        if name != ONLY_TIGHT.get(case, name) or name == NOT_TIGHT.get(case):
+        if name != ONLY_TIGHT.get(case, name):
             continue
         with pytest.MonkeyPatch.context() as patch:
             halve(patch, name)
             assert spent_share(calls[:1], moved) > TOLERANCE, name
+
+
+@pytest.mark.parametrize("case", [x for x in CASES if "wide" in x or "sampled" in x])
+def test_each_case_takes_the_route_that_it_names(case):
+    names = audited(case).keys()
+    assert ("sample check" if "sampled" in case else "scores clip") in names
+    assert ("column magnitudes" in names) != ("very wide" in case)
+
+
+def with_a_new_id(given, fitted):
+    """Person 0, and others who take their place under ids that stand further on.
+
+    Those in between are all alike, so every draw of persons is matched with itself. The later ones
+    differ, so a row that parted from its target would show.
+    """
+    hostile, kept = hostile_rows(fitted, given["X"]), np.r_[[1] * (N // 2), N // 2 + 1 : N]
+    others = {name: column[kept] for name, column in given.items()}
+    others["persons"] = given["persons"][1:]
+    tables = []
+    for row, person, count in zip(
+        hostile[1:6], [0, 3, N - 1, 3, N - 1], [1, 1, 1, 40, 40], strict=True
+    ):
+        own = {"X": row, "persons": person} | ({"y": given["y"][count % 3]} if "y" in given else {})
+        tables.append({x: np.concatenate([others[x], [own[x]] * count]) for x in others})
+    return [tables]
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["linear", "logistic", "k-means", "PrivateQuantileTransformer", "search", "search, pipeline"],
+)
+def test_a_person_with_a_new_id_moves_no_release_too_far(case):
+    estimator, given = CASES[case]
+    given = given | {"persons": 2 * np.arange(N)}
+    around = functools.partial(with_a_new_id, given)
+    found = worst_movements(configured(estimator, eps=EPS), given, around)
+    assert 0.5 < max(moved for _, moved in found.values()) <= 1
 
 
 def test_the_cases_cover_every_release(X):

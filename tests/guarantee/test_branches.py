@@ -10,10 +10,8 @@ import pytest
 from scipy import sparse
 
 from skdppca import PrivateCovariance, PrivatePCA, PrivateQuantileTransformer, PrivateStandardScaler
-from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.common import closing, samples
 from skdppca._tables.reading import Table
-from tests.support.cases import steer
 from tests.support.replay import assert_neighbours, fit_and_listen
 from tests.support.tap import movement
 
@@ -56,10 +54,15 @@ BRANCHES = {
     ),
     "long": (PrivatePCA(), normal(3), np.asarray, {"sample check"}),
     "long, gaps": (PrivateStandardScaler(), normal(3, gaps=0.3), np.asarray, {"sample check"}),
-    "wide, gaps": (PrivatePCA(1), normal(12, gaps=0.3), np.asarray, {"missing cells"}),
+    "wide, gaps": (
+        PrivatePCA(1),
+        normal(100, gaps=0.3),
+        np.asarray,
+        {"missing cells", "scores clip"},
+    ),
     "very wide, sparse, gaps": (
         PrivatePCA(1, standardize=True),
-        normal(12, gaps=0.3, zeros=0.5),
+        normal(130, gaps=0.3, zeros=0.5)[:600],
         sparse.csr_array,
         {"missing cells", "centre"},
     ),
@@ -68,9 +71,7 @@ BRANCHES["long, searched again"] = BRANCHES["long"]
 
 
 def take(branch, monkeypatch):
-    steer(branch, monkeypatch)
-    monkeypatch.setattr(low_rank, "_ROUND_SHARES", (0.3, 0.9))
-    if "long" in branch:
+    if "long" in branch:  # Otherwise these would need a million rows, and luck.
         monkeypatch.setattr(samples, "_FEWEST_FOR_COLUMNS", SAMPLED // 2)
         monkeypatch.setattr(samples, "_CELLS_FOR_COLUMNS", 0)
         monkeypatch.setattr(samples, "_COLUMNS_ENOUGH", 0)
@@ -97,7 +98,7 @@ def test_a_replaced_row(branch, monkeypatch):
 @pytest.mark.parametrize("branch", BRANCHES)
 def test_a_replaced_person_with_many_heavy_rows(branch, monkeypatch):
     estimator, X, form, names = take(branch, monkeypatch)
-    persons, weights = np.arange(N) * 3 // 4, np.resize([1.0, 0.8], N)
+    persons, weights = np.arange(len(X)) * 3 // 4, np.resize([1.0, 0.8], len(X))
     run = fit_and_listen(estimator, form(X), persons=persons, weights=weights)
     assert names <= {call.name for call in run.calls}
     kept, own = persons > 0, np.tile(hostile_rows(X.shape[1]), (300, 1))
@@ -128,16 +129,15 @@ def test_whether_any_cell_is_missing_changes_no_bit(branch, monkeypatch):
         assert movement(call, twin) == 0, call.name
 
 
-@pytest.mark.parametrize("branch", ["dense", "wide"])
-def test_one_gap_in_a_reordered_dask_frame(branch, monkeypatch):
+@pytest.mark.parametrize("d", [12, 70], ids=["dense", "low rank"])
+def test_one_gap_in_a_reordered_dask_frame(d):
     def frame(X):
         table = pd.DataFrame(X).add_prefix("x").assign(key=np.arange(len(X))[::-1])
         return dd.from_pandas(table, npartitions=2).set_index("key")
 
-    steer(branch, monkeypatch)
-    monkeypatch.setattr(low_rank, "_ROUND_SHARES", (0.9,))
-    X = normal(12)[:600]
+    X = normal(d)[:600]
     with dask.config.set(scheduler="synchronous"):
         run = fit_and_listen(PrivatePCA(1), frame(X))
+        assert ("scores clip" in {call.name for call in run.calls}) == (d > 12)
         X[0, 5] = np.nan
         assert_neighbours(run, fit_and_listen(PrivatePCA(1), frame(X), run.calls))

@@ -12,7 +12,7 @@ import pytest
 import skdppca
 from skdppca._tables import OwnedChunk
 from skdppca._tables.array import ArrayRows
-from tests.support.cases import CASES, steer
+from tests.support.cases import CASES
 from tests.support.estimators import configured
 
 PACKAGE = Path(skdppca.__file__).parent
@@ -107,7 +107,6 @@ def test_only_audited_code_runs_on_rows(case, monkeypatch):
     for name in "sum", "sum_over_pairs":
         monkeypatch.setattr(ArrayRows, name, watched(getattr(ArrayRows, name)))
     monkeypatch.setattr(ArrayRows, "chunk", frozen_chunk)
-    steer(case, monkeypatch)
     configured(estimator, eps=30).fit(**given)
     roots = PACKAGE, Path(__file__).parents[1]
     ours = {Path(x) for x in files - {__file__} if any(map(Path(x).is_relative_to, roots))}

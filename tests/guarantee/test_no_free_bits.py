@@ -13,7 +13,7 @@ import pytest
 
 from skdppca._estimators import base
 from skdppca._tables.array import ArrayRows
-from tests.support.cases import CASES, steer
+from tests.support.cases import CASES, N
 from tests.support.estimators import assert_same_fit
 from tests.support.replay import fit_and_listen
 
@@ -35,11 +35,13 @@ def sums_times(factor):
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case != "InputPerturbationPCA"])
-def test_wild_sums_change_nothing_once_the_releases_are_fixed(case, monkeypatch):
+def test_wild_sums_change_nothing_once_the_releases_are_fixed(case):
     estimator, given = CASES[case]
-    steer(case, monkeypatch)
     # More rows than the audit has, so that the later checks of a fit run too.
-    given = {name: np.concatenate([column] * 8) for name, column in given.items()}
+    given = {
+        name: np.concatenate([column] * max(8 * N // len(column), 1))
+        for name, column in given.items()
+    }
     run = fit_and_listen(estimator, **given)
     report = run.fitted.privacy_
     assert {call.name for call in run.calls} == {release.name for release in report.releases}

@@ -16,6 +16,9 @@ from skdppca._mechanisms.classical import low_rank, rounds, wide_scales
 from skdppca._mechanisms.common import samples
 from skdppca.metrics import sin_theta
 from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
+from tests.support.rates import (
+    UNCOVERED,
+)
 from tests.support.replay import assert_neighbours, fit_and_listen
 
 
@@ -53,9 +56,19 @@ def test_spikes(how, wide):
     assert pca.noise_variance_ / scale**2 == pytest.approx(1, rel=0.1)
     # Far from 0, the budget must also find where each column is: the error is about 0.14, not 0.02.
     assert np.sqrt(np.mean((pca.mean_ - shift) ** 2)) / scale < (0.3 if shift else 0.1)
-    low, high = pca.component_intervals()
-    aligned = exact.components_ * np.sign(np.sum(exact.components_ * pca.components_, 1))[:, None]
-    assert np.mean((low <= aligned) & (aligned <= high)) > 0.7
+
+
+@pytest.mark.parametrize("shift", [0, 1e6])
+def test_intervals_cover_the_loadings(shift, wide):
+    (X, exact), missed = wide, []
+    for _ in range(12):
+        pca = PrivatePCA(2, eps=4).fit(X + shift)
+        low, high = pca.component_intervals()
+        signs = np.sign(np.sum(exact.components_ * pca.components_, axis=1, keepdims=True))
+        missed.append(
+            np.mean((exact.components_ * signs - (low + high) / 2) ** 2 > (high - low) ** 2 / 4)
+        )
+    assert np.mean(missed) < UNCOVERED
 
 
 def test_the_error_of_the_centre_is_no_component():
@@ -203,12 +216,11 @@ def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
     X[:, 3] = 7 if constant else X[:, 3]
     run, exact = fit_and_listen(PrivatePCA(3), X), PCA(3, svd_solver="full").fit(X)
     assert [call for call in run.calls if call.name == "covariance"][-1].value.shape == (5, 5)
-    # With so small a sample, one fit in a hundred loses the least of the steep variances.
-    fits = [PrivatePCA(3, random_state=seed).fit(X) for seed in range(3)]
+    fits = [PrivatePCA(3, random_state=seed).fit(X) for seed in range(9)]
     variances = np.median([each.explained_variance_ for each in fits], axis=0)
     np.testing.assert_allclose(variances, exact.explained_variance_, rtol=0.08)
     errors = np.median([np.abs(each.mean_ - exact.mean_) for each in fits], axis=0)
-    assert (errors <= 0.006 * X.std(axis=0) + 1e-9).all()
+    assert (errors <= 0.004 * X.std(axis=0) + 1e-9).all()
     X[0] = [1e308, np.nan, -1e9, 0]
     assert_neighbours(run, fit_and_listen(PrivatePCA(3), X, run.calls))
 
@@ -227,6 +239,5 @@ def test_products_in_float32_change_no_result(route, shape, k, rng, monkeypatch)
     assert (
         0 < sin_theta(quick.components_[:2], slow.components_[:2]) < slow.component_errors()[0] / 3
     )
-    np.testing.assert_allclose(
-        quick.explained_variance_[:2], slow.explained_variance_[:2], rtol=0.04
-    )
+    change = np.abs(quick.explained_variance_ - slow.explained_variance_)
+    assert (change < slow.explained_variance_std_)[:2].all()

@@ -24,6 +24,11 @@ from skdppca import (
     privacy_spent,
 )
 from tests.support.estimators import assert_same_fit, configured, each
+from tests.support.rates import (
+    NEEDLESS_WARNINGS,
+    assert_rate_at_most,
+    has_warned,
+)
 from tests.support.replay import assert_neighbours, fit_and_listen
 
 TAKE_GAPS = [
@@ -60,8 +65,8 @@ def test_cells_missing_in_blocks(how, survey):
 
 
 def test_gaps_are_not_taken_for_far_rows(survey):
-    fits = [PrivateCovariance(2).fit(survey[1]) for _ in range(10)]
-    assert sum(bool(fit._fit.shortfalls) for fit in fits) <= 2
+    fits = (PrivateCovariance(2).fit(survey[1]) for _ in range(40))
+    assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
 
 
 def test_scores_of_incomplete_rows_keep_their_spread(survey):

@@ -7,6 +7,11 @@ from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, Utilit
 from skdppca._analysis.covariance import reconciled
 from skdppca._mechanisms.common import search
 from skdppca._results import Scatter
+from tests.support.rates import (
+    assert_right_and_quiet,
+    assert_right_or_warned,
+    is_off,
+)
 
 
 @pytest.fixture
@@ -31,33 +36,30 @@ def test_a_scale_that_the_releases_refute_is_warned_of(estimator, n, rng):
         estimator.fit(X)
 
 
-def first_column_over_truth(estimator, rng, n, share, unit):
-    """Its variance and its mean, over the exact ones, in those of 30 fits that do not warn."""
+def fits_of_a_rare_value(estimator, rng, n, share, unit):
+    """The fits, and a test of whether one has the first column's variance or mean wrong."""
     X = rng.normal(size=(n, 5))
     X[:, 0] = unit * (np.arange(n) < share * n)
-    fits = [fit for fit in (estimator().fit(X) for _ in range(30)) if not fit._fit.shortfalls]
-    found = [
-        (fit.var_[0], fit.mean_[0])
-        if hasattr(fit, "var_")
-        else (fit.covariance_[0, 0], fit.location_[0])
-        for fit in fits
-    ]
-    return np.reshape(found, (-1, 2)) / [X[:, 0].var(), X[:, 0].mean()]
+
+    def is_wrong(fit):
+        found = (
+            (fit.var_, fit.mean_) if hasattr(fit, "var_") else (fit.covariance_[0], fit.location_)
+        )
+        return is_off(np.array(found)[:, 0], [X[:, 0].var(), X[:, 0].mean()], 2)
+
+    return [estimator().fit(X) for _ in range(40)], is_wrong
 
 
 @pytest.mark.parametrize("unit", [1, 250, -0.004])
 @pytest.mark.parametrize(("n", "share"), [(8000, 0.015), (25_000, 0.006)])
 @pytest.mark.parametrize("estimator", [PrivateCovariance, PrivateStandardScaler])
 def test_a_value_that_few_have_is_measured_in_any_unit(estimator, n, share, unit, rng):
-    ratios = first_column_over_truth(estimator, rng, n, share, unit)
-    assert len(ratios) >= 15
-    np.testing.assert_allclose(np.median(ratios, axis=0), 1, atol=0.35)
+    assert_right_and_quiet(*fits_of_a_rare_value(estimator, rng, n, share, unit))
 
 
 @pytest.mark.parametrize("estimator", [PrivateCovariance, PrivateStandardScaler])
-def test_a_value_too_rare_to_size_is_not_passed_off_as_a_flag(estimator, rng):
-    ratios = first_column_over_truth(estimator, rng, 5000, 0.008, 250)
-    assert (ratios[:, 0] < 0.1).sum() <= 6
+def test_a_value_too_rare_to_size_is_right_or_warned_of(estimator, rng):
+    assert_right_or_warned(*fits_of_a_rare_value(estimator, rng, 5000, 0.008, 250))
 
 
 def test_a_variance_that_an_earlier_clip_cut_off_is_taken_from_the_main_release():
@@ -68,5 +70,5 @@ def test_a_variance_that_an_earlier_clip_cut_off_is_taken_from_the_main_release(
 
 def test_a_narrow_column_on_the_edge_of_a_bin_gets_its_own_scale(rng):
     X = 1e4 + 22 * rng.normal(size=(30_000, 8))
-    variances = np.array([np.diag(PrivateCovariance(2).fit(X).covariance_) for _ in range(25)])
-    assert (np.abs(variances / 22**2 - 1) > 0.2).sum() <= 3
+    fits = (PrivateCovariance(2).fit(X) for _ in range(40))
+    assert_right_and_quiet(fits, lambda fit: is_off(np.diag(fit.covariance_), 22**2, 1.2))

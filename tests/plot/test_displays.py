@@ -11,7 +11,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScoreHistogram, PrivateScree, PrivateStandardScaler
-from skdppca._estimators.histogram import drawn_counts
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 from tests.support.estimators import SEARCH, configured
 
@@ -98,7 +97,9 @@ def test_scores_by_group(kind, X):
         )
     one = display.plot(group=AWKWARD[0])
     one.figure_.canvas.draw()
-    np.testing.assert_array_equal(one.ax_.collections[0].get_array(), drawn_counts(histogram)[0].T)
+    np.testing.assert_array_equal(
+        one.ax_.collections[0].get_array(), histogram._fit.values.cleaned[0].T
+    )
 
 
 def test_groups_past_the_palette_share_one_grey(X):

@@ -18,8 +18,6 @@ from skdppca import (
     PrivateScree,
     PrivateStandardScaler,
 )
-from skdppca._mechanisms.classical import low_rank
-from skdppca._mechanisms.common import samples
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -28,11 +26,12 @@ from skdppca.baselines import (
 )
 
 N = 240
+SAMPLED = 12_000  # of 44 columns. With one more, the sample has person 0 or person 1.
 PUBLIC = {"directions": "identity", "center": False}
 
 
-def table(d=2, *, shift=0.0, scale=1.0, gaps=False, **given):
-    X = np.random.default_rng(0).normal(size=(N, d)) * np.linspace(2, 1, d) * scale + shift
+def table(d=2, *, n=N, shift=0.0, scale=1.0, gaps=False, **given):
+    X = np.random.default_rng(0).normal(size=(n, d)) * np.linspace(2, 1, d) * scale + shift
     if gaps:
         X[::3, :2] = X[::7, 0] = np.nan
     return {"X": X, **given}
@@ -44,23 +43,12 @@ def with_levels(d):
     return given
 
 
-def steer(case, monkeypatch):
-    """Send a small table down the route that its case names, which only a large one would take."""
-    monkeypatch.setattr(low_rank, "is_better", lambda *args: "wide" in case)
-    if "very wide" in case:
-        monkeypatch.setattr(low_rank, "_MOST_COLUMNS_SEARCHED", 0)
-    if "sampled" in case:  # The sample lacks one of N persons, so it has person 0 or person 1.
-        monkeypatch.setattr(samples, "_FEWEST_FOR_COLUMNS", N - 1)
-        monkeypatch.setattr(samples, "_CELLS_FOR_COLUMNS", 0)
-        monkeypatch.setattr(samples, "_COLUMNS_ENOUGH", 0)
-
-
 # Person 0 has one row, and the others eight. Without a cap of several rows, no weight could move.
 WEIGHTS, PERSONS = np.resize([1.0, 0.9], N), np.r_[0, 1 + np.arange(N - 1) // 8]
 CASES = {
     "GDPPCA": (GDPPCA(), table()),
     "GDPPCA, far": (GDPPCA(n_components=1, block_size=8), table(shift=1e5)),
-    "GDPPCA, mixed units": (GDPPCA(scree=None), table(4, scale=[1, 1e-4, 1e-4, 1e-4])),
+    "GDPPCA, mixed units": (GDPPCA(scree=None), table(4, n=1000, scale=[1, 1e-4, 1e-4, 1e-4])),
     "GDPPCA, wins": (GDPPCA(g="wins", statistic="spatial_sign", center=False), table()),
     "GDPPCA, rounds": (GDPPCA(n_rounds=2, center=False, scree=None), table()),
     "GDPPCA, weights": (GDPPCA(center=False, scree=None), table(weights=WEIGHTS)),
@@ -77,17 +65,17 @@ CASES = {
     "PrivatePCA": (PrivatePCA(1), table()),
     "PrivatePCA, bounds": (PrivatePCA(standardize=True, bounds=(-6, 6)), table()),
     "PrivatePCA, levels": (PrivatePCA(standardize=True, categories={2: [0, 1, 2]}), with_levels(3)),
-    "PrivatePCA, wide": (PrivatePCA(1), table(12)),
-    "PrivatePCA, wide, standardized": (PrivatePCA(1, standardize=True), table(12)),
-    "PrivatePCA, wide, gaps": (PrivatePCA(1), table(12, gaps=True)),
-    "PrivatePCA, very wide": (PrivatePCA(1, standardize=True), table(12)),
+    "PrivatePCA, wide": (PrivatePCA(1), table(100)),
+    "PrivatePCA, wide, standardized": (PrivatePCA(1, standardize=True), table(160)),
+    "PrivatePCA, wide, gaps": (PrivatePCA(1), table(100, gaps=True)),
+    "PrivatePCA, very wide": (PrivatePCA(1, standardize=True), table(800)),
     "PrivatePCA, public rows": (PrivatePCA(public_rows=table()["X"][:50].copy()), table()),
     "PrivatePCA, flags": (PrivatePCA(), {"X": table()["X"] > 0.3}),
     "PrivatePCA, far": (PrivatePCA(), table(shift=1e8)),
-    "PrivatePCA, sampled": (PrivatePCA(), table()),
+    "PrivatePCA, sampled": (PrivatePCA(), table(44, n=SAMPLED + 1)),
     "PrivateCovariance, gaps": (PrivateCovariance(), table(gaps=True)),
     "PrivateStandardScaler": (PrivateStandardScaler(), table(3)),
-    "PrivateStandardScaler, sampled": (PrivateStandardScaler(), table(3)),
+    "PrivateStandardScaler, sampled": (PrivateStandardScaler(), table(44, n=SAMPLED + 1)),
     "PrivateImputer": (PrivateImputer(), table(gaps=True)),
     "PrivateQuantileTransformer": (PrivateQuantileTransformer(), table(gaps=True)),
     "PrivateOneHotEncoder": (PrivateOneHotEncoder(), with_levels(1)),
