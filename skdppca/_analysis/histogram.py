@@ -33,6 +33,9 @@ def cleaned(noisy: Array, noise: float, size: float) -> Array:
         kept |= local * np.sqrt(cells) > cutoff * noise
         if width > 1 and values[kept].sum() > _MOST_OF_IT * size:
             break
+    else:  # The last window is all the other cells.
+        if (rest := noisy[~kept]).sum() > _TOTAL_Z * noise * rest.size**0.5:
+            values, kept = np.where(kept, values, rest.mean()), np.ones_like(kept)
     kept |= not kept.any()
     result = np.zeros_like(noisy)
     result[kept] = _with_total(values[kept], size)

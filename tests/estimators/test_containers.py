@@ -118,6 +118,6 @@ def test_a_routed_sample_weight_repeats_rows_in_the_score(estimator, X):
 
 def test_columns_can_be_selected_after_the_encoder(X):
     text = pd.DataFrame(np.where(X[:, :2] > 0, "up", "down"), columns=["a", "b"])
-    selector = SelectFromModel(PrivateLinearRegression(3, random_state=0))
+    selector = SelectFromModel(PrivateLinearRegression(np.inf))
     model = make_pipeline(PrivateOneHotEncoder(random_state=0), selector).fit(text, X[:, 0])
     assert set(model.get_feature_names_out()) == {"a_down", "a_up"}

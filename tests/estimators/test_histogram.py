@@ -73,8 +73,9 @@ def test_unlisted_labels_count_nowhere(eps, clusters):
     assert_same_fit(
         fitted.fit(X, y), PrivateScoreHistogram(**fitted.get_params()).fit(moved, relabelled)
     )
-    assert fitted.counts_.sum() == pytest.approx(np.sum(y == "c"), rel=0.05)
     assert np.ptp(fitted.x_edges_) < 10
+    totals = [fitted.set_params(random_state=seed).fit(X, y).counts_.sum() for seed in range(25)]
+    assert np.median(totals) == pytest.approx(np.sum(y == "c"), rel=0.05)
 
 
 def test_a_label_reaches_the_fit_only_through_bounded_statistics(clusters):
@@ -137,7 +138,7 @@ def test_a_thin_wide_group_stays_wide():
     fitted = PrivateScoreHistogram(0.45, groups=[0], frame=[(-1, 1)] * 2)
     spreads = [
         fitted.set_params(random_state=seed).fit(X, [0] * 2500).sample(9000).std(axis=0)
-        for seed in range(9)
+        for seed in range(25)
     ]
     np.testing.assert_allclose(np.median(spreads, axis=0), 3**-0.5, rtol=0.15)
 

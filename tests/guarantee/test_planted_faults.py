@@ -87,7 +87,7 @@ def test_a_closing_check_with_no_noise_and_no_charge(case, monkeypatch):
         return bool(means.mean_in_box(squares, 0, 1e9).value.sum() > 1e3)
 
     monkeypatch.setattr(closing, "understates", exact)
-    fails(WILD_SUMS, case, monkeypatch)
+    fails(WILD_SUMS, case)
 
 
 def test_a_check_of_public_rows_that_pays_and_then_reads_the_exact_shares(monkeypatch):
@@ -98,7 +98,7 @@ def test_a_check_of_public_rows_that_pays_and_then_reads_the_exact_shares(monkey
         return np.abs(shares.value - public.shares).max(axis=1) < 0.4
 
     monkeypatch.setattr(search, "_is_like", exact)
-    fails(WILD_SUMS, "PrivatePCA, public rows", monkeypatch)
+    fails(WILD_SUMS, "PrivatePCA, public rows")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_warning_of_trimmed_weights_from_the_exact_value(monkeypatch):
         return Noisy(excess.value[0], 0.3)
 
     monkeypatch.setattr(weights, "_excess", exact)
-    fails(WILD_SUMS, "GDPPCA, weights", monkeypatch)
+    fails(WILD_SUMS, "GDPPCA, weights")
 
 
 @pytest.mark.parametrize(

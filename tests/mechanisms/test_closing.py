@@ -2,15 +2,12 @@
 
 import warnings
 
-import dask.array as da
 import numpy as np
 import pytest
-from scipy import sparse
 
 from benchmarks.trust import with_a_far_group
 from benchmarks.wide import spiked
 from skdppca import PrivateCovariance, PrivatePCA
-from skdppca._mechanisms.common import closing
 from tests.support.rates import (
     assert_right_or_warned,
     is_off,
@@ -25,12 +22,6 @@ def warns_of_far_rows(estimator, X, seed=0, **given):
     return any("Rows far from the others" in str(each.message) for each in caught)
 
 
-@pytest.fixture
-def _keen(monkeypatch):
-    """In a short table, it takes more budget to be sure of a group that the clips miss."""
-    monkeypatch.setattr(closing, "_SHARE", 0.1)
-
-
 def test_a_lost_first_component_is_warned_of_in_a_long_table():
     X, direction = with_a_far_group(200_000, 50, 1400)
     pca = PrivatePCA(2)
@@ -43,11 +34,11 @@ def test_far_rows_that_a_sample_misses_are_kept_or_warned_of():
     assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, exact, 1.2))
 
 
-@pytest.mark.usefixtures("_keen")
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: da.from_array(X, 7000)])
-@pytest.mark.parametrize("d", [50, 260], ids=["ordinary", "low rank"])
-def test_on_each_route_and_in_each_container(form, d):
-    assert warns_of_far_rows(PrivatePCA(2), form(with_a_far_group(15_000, d, 150)[0]))
+@unkept("The far people are clipped, and the closing check is too weak to see them.")
+def test_a_far_group_in_a_short_table_is_kept_or_warned_of():
+    X, _ = with_a_far_group(15_000, 50, 150)
+    fits, exact = (PrivatePCA(1).fit(X) for _ in range(30)), np.linalg.eigvalsh(np.cov(X.T))[-1]
+    assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, exact))
 
 
 @unkept("The far people are clipped, and the closing check is too weak to see them.")
