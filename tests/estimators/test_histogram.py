@@ -126,7 +126,7 @@ def test_synthetic_groups_have_their_own_size_and_spread(method):
             [
                 np.abs(fitted.group_sizes_ / sizes - 1).max() / 0.12,
                 np.abs(points[drawn == 0].std(axis=0) - 1).max() / 0.3,
-                np.abs(fitted.group_means_ - centres).max() / 0.25,
+                np.abs((fitted.group_means_ - centres) / fitted.group_means_std_).max() / 3,
                 np.abs(fitted.group_covariances_ - np.eye(2)).max() / 0.5,
             ]
         )

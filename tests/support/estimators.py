@@ -68,6 +68,8 @@ def configured(estimator, **params):
 def fitted_arrays(estimator):
     """Every numeric attribute, and every number in the private record."""
     estimator = getattr(estimator, "best_estimator_", estimator)
+    if estimator in (None, "passthrough"):
+        return {}
     if steps := getattr(estimator, "steps", None):
         return {
             f"{name}.{key}": x for name, step in steps for key, x in fitted_arrays(step).items()
