@@ -1,3 +1,4 @@
+import gc
 import zlib
 from types import SimpleNamespace
 
@@ -32,6 +33,11 @@ def pytest_configure(config):
         config.option.hypothesis_seed = salt
     np.random.default_rng = seeded(np.random.default_rng, salt)
     randomness.os = ENTROPY
+
+
+def pytest_collection_finish():
+    """The collector would walk through all the imports and test cases again and again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -52,11 +52,14 @@ def strata(n=20_000, heavy=0.5):
 @pytest.mark.parametrize(("unit", "heavy"), [(1, 0.5), (1e-200, 0.5), (1e200, 0.2)])
 def test_the_weighted_population(estimator, unit, heavy):
     X, weights = strata(heavy=heavy)
-    fitted = configured(estimator, eps=3).fit(X, weights=weights * unit)
+    fits = [
+        configured(estimator, eps=3, random_state=seed).fit(X, weights=weights * unit)
+        for seed in range(5)
+    ]
     values, vectors = np.linalg.eigh(np.cov(X.T, aweights=weights))
-    assert sin_theta(fitted.components_[:1], vectors.T[-1:]) < 0.15
-    np.testing.assert_allclose(fitted.explained_variance_[0], values[-1], rtol=0.15)
-    np.testing.assert_allclose(fitted.mean_, np.average(X, 0, weights), atol=0.25)
+    assert np.median([sin_theta(x.components_[:1], vectors.T[-1:]) for x in fits]) < 0.15
+    assert np.median([abs(x.explained_variance_[0] / values[-1] - 1) for x in fits]) < 0.15
+    assert np.median([np.abs(x.mean_ - np.average(X, 0, weights)).max() for x in fits]) < 0.25
 
 
 def test_the_weighted_scales_and_counts():

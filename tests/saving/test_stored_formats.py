@@ -170,17 +170,16 @@ def assert_same_results(actual, expected):
             assert actual[name] == value, name
 
 
-@pytest.mark.parametrize("form", ["json", "pickle"])
 @pytest.mark.parametrize("name", SAMPLES)
-def test_every_estimator_gives_all_the_results_that_it_gave(name, form, tmp_path):
-    path, case = STORED / f"{name}.{form}", SAMPLES[name]
-    model = load(path) if form == "json" else pickle.loads(path.read_bytes())
-    stated = json.loads(path.with_suffix(".json").read_text())["privacy"]
-    save(model, tmp_path / "again.json")
-    for copy in model, load(tmp_path / "again.json"), pickle.loads(pickle.dumps(model)):
-        assert privacy_spent(copy).to_dict() == stated
+def test_every_estimator_gives_all_the_results_that_it_gave(name, tmp_path):
+    path, case = STORED / f"{name}.json", SAMPLES[name]
+    loaded, unpickled = load(path), pickle.loads(path.with_suffix(".pickle").read_bytes())
+    save(unpickled, tmp_path / "again.json")
+    crossed = load(tmp_path / "again.json"), pickle.loads(pickle.dumps(loaded))
+    for copy in loaded, unpickled, *crossed:
+        assert privacy_spent(copy).to_dict() == json.loads(path.read_text())["privacy"]
         assert_same_results(results(copy, case["rows"]), case["results"])
-    write_report(model, tmp_path / "report.html")
+    write_report(crossed[0], tmp_path / "report.html")
 
 
 @pytest.mark.parametrize("folder", sorted({name.partition("/")[0] for name in SAMPLES}))
