@@ -130,6 +130,7 @@ class Subspace:
     basis: Array | None = None  # the rows on whose scores the scatter is, if not on the columns
     strays: Array | None = None  # each component's squared tangent out of their span
     trimming_error: float = 0.0  # as in `Covariance`
+    limits: Array | None = None  # as in `Covariance`
 
 
 @dataclass(frozen=True)
@@ -223,3 +224,4 @@ class Covariance:
     located: Array | None = None  # whether each column's mean and scale were found, if not all were
     weight_error: float = 0.0  # relative, in the sum of the weights, which divides all variances
     trimming_error: float = 0.0  # how far the cap on weights may have moved a correlation
+    limits: Array | None = None  # the lows and the highs at which the fit capped each column

@@ -25,6 +25,7 @@ class Analysis:
     keep: Any  # None for all of them, a share of the variance, or "mle"
     standardized: bool
     centre: Array | None  # None for the mean
+    winsorized: bool = False  # whether `transform` will cap cells as a standardized fit does
 
 
 def principal_components(covariance: Covariance, n: int, settings: Analysis) -> Outcome:
@@ -67,6 +68,7 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
             scales=scales,
             levels=covariance.levels,
             trimming_error=covariance.trimming_error,
+            limits=covariance.limits,
         ),
         Code.MOSTLY_NOISE.when(values[0] < _MIN_FIRST_Z * noise[0])
         + Code.CENTRE_TOO_FAR.when(too_far)

@@ -14,8 +14,8 @@ from skdppca._mechanisms.common.levels import (
     MOST_FOUND_LEVELS,
     unlisted_levels,
 )
-from skdppca._mechanisms.common.moments import within_bounds
 from skdppca._results import Fit, Layout
+from skdppca._statistics import transforms
 from skdppca._statistics.public import summarize
 from skdppca._support.checks import LONGEST, SHORTEST, column_places, finite_array, listed, refuse
 from skdppca._support.typing import Array
@@ -87,7 +87,7 @@ def _with_public_rows(known: Known, public_rows: Any, layout: Layout) -> Known:
         raise ValueError(f"public_rows cannot be read as X is: {error}") from error
     if rows.d != layout.d:
         raise ValueError(f"public_rows must have the {layout.d} columns of X, but has {rows.d}.")
-    numbers = within_bounds(rows, known).columns(
+    numbers = transforms.capped(rows, known.bounds).columns(
         np.delete(np.arange(rows.d), list(layout.labelled))
     )
     with np.errstate(all="ignore"):

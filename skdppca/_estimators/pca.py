@@ -43,7 +43,7 @@ from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.classical.pca import private_pca
 from skdppca._results import Fit, Layout
 from skdppca._support.checks import check_flag, is_integer, is_one_of, refuse
-from skdppca._support.typing import Seed
+from skdppca._support.typing import Array, Seed
 from skdppca._tables import Reading, encoded_width, saturate
 from skdppca.privacy import BudgetAccountant
 
@@ -75,6 +75,9 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
     standardize : bool, default=False
         Whether to estimate ``make_pipeline(StandardScaler(), PCA())``. The components and the
         variances are then in standardized units, and `transform` still takes raw rows.
+    winsorize : bool, default=True
+        With `standardize`, whether `transform` caps each cell at `limits_`, as the fit did, so that
+        the scores vary as the model says. False makes it linear. `score_samples` never caps.
     center : bool or array-like of shape (n_features,), default=True
         The private mean, the origin, or a public centre. About the origin, the components are
         those of ``TruncatedSVD``, and the variances are second moments.
@@ -122,8 +125,13 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
     scale_ : ndarray of shape (n_features,)
         Each column's standard deviation. Only with `standardize`. For a level, it is the root of
         the level's share.
+    limits_ : ndarray of shape (2, n_features)
+        The low and the high value at which the fit capped each column, in the table's own units.
+        Only with `standardize`. The other attributes describe the capped table. The limits lie
+        within any `bounds`, and otherwise several standard deviations out. They are infinite at
+        ``eps=inf`` and after `from_covariance`.
     encoded_feature_names_ : ndarray of str
-        The columns of `components_`, `mean_` and `scale_`: the numeric ones, then the levels.
+        The columns of the arrays above: the numeric ones, then the levels.
     privacy_ : PrivacyReport
         The guarantee, and each release.
     noise_variance_, n_components_, n_samples_, n_features_in_, feature_names_in_
@@ -145,6 +153,7 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
         eps: float = 1.0,
         delta: float = 1e-6,
         standardize: bool = False,
+        winsorize: bool = True,
         center: Any = True,
         bounds: Any = None,
         categories: Mapping[Any, Any] | None = None,
@@ -166,6 +175,7 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
         self.eps = eps
         self.delta = delta
         self.standardize = standardize
+        self.winsorize = winsorize
         self.center = center
         self.bounds = bounds
         self.categories = categories
@@ -274,9 +284,15 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
 
     def _analysis(self, layout: Layout, most_components: int | None = None) -> Analysis:
         check_flag("standardize", self.standardize)
+        check_flag("winsorize", self.winsorize)
         check_flag("whiten", self.whiten)
         rank, keep = checked_rank(self.n_components, layout, most_components)
-        return Analysis(rank, keep, self.standardize, public_centre(self.center, layout))
+        centre = public_centre(self.center, layout)
+        return Analysis(rank, keep, self.standardize, centre, self.standardize and self.winsorize)
+
+    def _limits(self) -> Array | None:
+        limits = getattr(self, "limits_", np.inf)
+        return np.asarray(limits, float) if self.winsorize and np.isfinite(limits).any() else None
 
     def _doubts(self, fit: Fit) -> Shortfalls:
         return doubts_of_categories(self.categories, fit) + super()._doubts(fit)
@@ -286,5 +302,8 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
         del attributes["scatter_"]
         if fit.values.scales is not None:
             attributes["scale_"] = saturate(fit.values.scales, fit.layout.dtype)
+            limits = np.tile([[-np.inf], [np.inf]], len(fit.values.mean))
+            limits = limits if fit.values.limits is None else fit.values.limits
+            attributes["limits_"] = limits.astype(fit.layout.dtype)
         names = names_after_encoding(fit.layout, fit.values.levels)
         return attributes | {"encoded_feature_names_": names}

@@ -50,9 +50,13 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
             A lazy Dask array if X is a Dask collection.
         """
         mean, scales, basis = score_basis(self)
-        matrix = basis / scales[:, None]
-        scores = self._map(X, self._row_map()[1], lambda rows: rows @ matrix - mean @ matrix)
-        return with_index(self, X, scores)
+        matrix, limits = basis / scales[:, None], self._limits()
+
+        def of_sparse(rows: Any) -> Array:
+            rows, absent = model.capped_sparse(rows, limits)
+            return rows @ matrix + (absent - mean) @ matrix
+
+        return with_index(self, X, self._map(X, self._row_map()[1], of_sparse))
 
     def inverse_transform(self, X: Any) -> Any:
         """Map scores back to the original columns.
@@ -145,8 +149,16 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
     def _row_map(self) -> tuple[Levels, RowMap]:
         subspace, basis = self._subspace(), score_basis(self)[2]
-        standardized = model.standardizer(subspace)
-        return subspace.levels or {}, lambda values: row_products(standardized(values)[0], basis)
+        standardized, limits = model.standardizer(subspace), self._limits()
+
+        def scores(values: Array) -> Array:
+            return row_products(standardized(model.capped(values, limits))[0], basis)
+
+        return subspace.levels or {}, scores
+
+    def _limits(self) -> Array | None:
+        """The lows and highs at which `transform` caps cells, if it does."""
+        return None
 
     def _map(self, X: Any, function: RowMap, of_sparse: RowMap | None = None) -> Any:
         levels = fit_of(self).values.levels

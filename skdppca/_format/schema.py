@@ -135,6 +135,7 @@ class _Levels:
 _LEVELS = Key("levels", _Levels(), None)
 _MEAN = Key("mean", Numbers("d", may_overflow=True))
 _SCALES = Numbers("d", _ABOVE_ZERO, may_overflow=True)
+_LIMITS = Key("limits", Numbers("td", may_overflow=True), None)
 
 _MATRIX = Record(
     Scatter,
@@ -169,6 +170,9 @@ def _subspace_rules(subspace: Any, sizes: Sizes) -> None:
     require("basis" in subspace or side == sizes["d"], "matrix", "of a shape that fits the rest")
     require(("basis" in subspace) >= ("basis_errors" in subspace), "basis", "given")
     require((subspace.get("order", np.zeros(0)) < side).all(), "order", "within the matrix")
+    if "limits" in subspace:
+        low, high = subspace["limits"]
+        require(((low <= high) & (low < np.inf) & (high > -np.inf)).all(), "limits", "rising")
 
 
 _SUBSPACE = Record(
@@ -177,6 +181,7 @@ _SUBSPACE = Record(
         "levels": _LEVELS,
         "mean": _MEAN,
         "scales": Key("scales", _SCALES, None),
+        "limits": _LIMITS,
         "components": Key("components", Numbers("kd")),
         "variances": Key("variances", _VARIANCES, None),
         "variance_bias": Key("bias", Numbers("", 0, may_overflow=True), 0.0),

@@ -1,5 +1,6 @@
-"""A whole model as a formula for other languages, where it is affine on complete rows."""
+"""A whole model as a formula for other languages, where it is affine on complete, capped rows."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,11 +31,11 @@ def formulas(steps: Sequence[Any]) -> dict[str, Any]:
         return {}
     if any(getattr(fit_of(step).values, "levels", None) for step in steps[1:]):
         return {}
-    if not (affine := _affine_map(before) if before else (0.0, None)):
+    if not (affine := _affine_map(before) if before else (0.0, None, None)):
         return {}
-    offset, matrix = affine
+    offset, matrix, limits = affine
     if last is None:
-        return {"transform": _formula(steps[0], offset, matrix)}
+        return {"transform": _formula(steps[0], offset, matrix) | _caps(limits)}
     model = fit_of(last).values
     own = (model.slopes / model.scales).T
     if matrix is None:
@@ -50,7 +51,14 @@ def formulas(steps: Sequence[Any]) -> dict[str, Any]:
     if model.classes:
         labels = last.classes_.tolist()
         formula["classes"] = [x if isinstance(x, bool) else as_level(x) for x in labels]
-    return {"prediction": formula}
+    return {"prediction": formula | _caps(limits)}
+
+
+def _caps(limits: Array | None) -> dict[str, Any]:
+    if limits is None:
+        return {}
+    low, high = ([x if math.isfinite(x) else None for x in side] for side in limits.tolist())
+    return {"low": low, "high": high}
 
 
 def _formula(first: Any, offset: Any, matrix: Any) -> dict[str, Any]:
@@ -70,17 +78,19 @@ def _formula(first: Any, offset: Any, matrix: Any) -> dict[str, Any]:
     return formula | {"categories": categories} if levels else formula
 
 
-def _affine_map(steps: Sequence[Any]) -> tuple[Array, Array] | None:
-    """The offset and the matrix for which these steps in turn give (x - offset) @ matrix."""
+def _affine_map(steps: Sequence[Any]) -> tuple[Array, Array, Array | None] | None:
+    """Those for which these steps in turn give (clip(x, *limits) - offset) @ matrix."""
     last = steps[-1]
     width = last.n_components_ if isinstance(last, Projection) else last.n_features_in_
     if width > _MOST_COLUMNS_UNPROJECTED and not isinstance(last, Projection):
         return None
     # From the end: a step's offset is the input that gives the later steps' offset as its output.
-    offset, matrix = np.zeros(width), np.eye(width)
+    offset, matrix, limits = np.zeros(width), np.eye(width), None
     for step in reversed(steps):
         if isinstance(step, Projection):
-            mean, scales, basis = score_basis(step)
+            if limits is not None:  # A cap on scores is no cap on cells.
+                return None
+            (mean, scales, basis), limits = score_basis(step), step._limits()
             if offset.any():
                 lengths = np.linalg.norm(basis, axis=0)
                 mean = mean + (offset / lengths) @ np.linalg.pinv(basis / lengths) * scales
@@ -88,4 +98,6 @@ def _affine_map(steps: Sequence[Any]) -> tuple[Array, Array] | None:
         elif isinstance(step, PrivateStandardScaler):
             shift, scale = step._affine()
             offset, matrix = shift + offset * scale, matrix / np.reshape(scale, (-1, 1))
-    return (offset, matrix) if np.isfinite(offset).all() and np.isfinite(matrix).all() else None
+            limits = None if limits is None else shift + limits * scale
+    is_finite = np.isfinite(offset).all() and np.isfinite(matrix).all()
+    return (offset, matrix, limits) if is_finite else None

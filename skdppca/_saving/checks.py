@@ -13,7 +13,7 @@ from skdppca._support.checks import is_integer, is_number
 
 # The parameters that a fitted estimator still reads. A new fit checks the others.
 _PARAMETERS = {
-    **dict.fromkeys(["whiten", "standardize", "with_mean", "with_std"], FLAG),
+    **dict.fromkeys(["whiten", "standardize", "winsorize", "with_mean", "with_std"], FLAG),
     "handle_unknown": one_of("infrequent", "error"),
     "output_distribution": one_of("uniform", "normal"),
     "scree": one_of(*METHODS, None),
@@ -24,7 +24,7 @@ _PARAMETERS = {
 _SIGNED = {
     *("components_", "mean_", "location_", "covariance_", "correlation_", "precision_"),
     *("scatter_", "coef_", "intercept_", "cluster_centers_", "quantiles_", "statistics_"),
-    *("x_edges_", "y_edges_", "group_means_", "group_covariances_"),
+    *("x_edges_", "y_edges_", "group_means_", "group_covariances_", "limits_"),
 }
 
 
@@ -65,7 +65,8 @@ def check_attributes(estimator: Any, attributes: Any) -> None:
         )
         if kind == "f":
             axes, dtype = "A" * np.ndim(own), getattr(value, "dtype", None)
-            least, overflows = -np.inf if name in _SIGNED else 0.0, np.isinf(own).any()
+            least = -np.inf if name in _SIGNED else 0.0
+            overflows = name == "limits_" or np.isinf(own).any()
             dtype = np.float32 if dtype == np.float32 else np.float64
             Numbers(axes, least, overflows, dtype).check(value, name, {})
         else:

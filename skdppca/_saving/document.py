@@ -38,8 +38,8 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
 
     Unlike a pickle, the file holds no code, seed or accountant: only parameters and released
     values. If the model is affine, its top-level ``"transform"`` gives any language the scores of
-    complete rows, as ``(x - offset) @ matrix``. One that ends in a regression has a
-    ``"prediction"`` of the same form, with an intercept.
+    complete rows, as ``(x - offset) @ matrix``, once x is capped at any ``low`` and ``high``. One
+    that ends in a regression has a ``"prediction"`` of the same form, with an intercept.
 
     Parameters
     ----------

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from skdppca._results import Subspace
 from skdppca._statistics.cells import by_column
@@ -28,6 +29,24 @@ def floored_variances(subspace: Subspace, what: str) -> tuple[Array, float]:
     if subspace.variances is None:
         raise no_variances(what)
     return subspace.variances.floored[:-1], subspace.variances.floored[-1]
+
+
+def capped(values: Array, limits: Array | None) -> Array:
+    """A missing cell stays missing."""
+    if limits is None:
+        return values
+    values = by_column(np.maximum, values, limits[0])
+    return by_column(np.minimum, values, limits[1], values)
+
+
+def capped_sparse(rows: Any, limits: Array | None) -> tuple[Any, Any]:
+    """The capped rows, as a sparse matrix plus a row: the capped value of an absent cell."""
+    if limits is None:
+        return rows, 0.0
+    rows, absent = sparse.csr_array(rows, dtype=np.float64, copy=True), np.clip(0.0, *limits)
+    rows.sum_duplicates()
+    rows.data = np.clip(rows.data, *limits[:, rows.indices]) - absent[rows.indices]
+    return rows, absent
 
 
 def standardizer(subspace: Subspace) -> Callable[[Array], tuple[Array, Any]]:

@@ -34,7 +34,7 @@ class Affine:
 
     centre: Array
     factors: Array
-    bounds: Array | None = None  # lows and highs for the stored cells, with infinity for none
+    bounds: Array | None = None  # lows and highs, with infinity for none
 
     def of(self, values: Any) -> "Offsets":
         if not sparse.issparse(values):
@@ -42,10 +42,12 @@ class Affine:
             z = by_column(np.subtract, cells, self.centre)
             by_column(np.multiply, z, self.factors, z)
             return Offsets(z if _is_moderate(z) else np.nan_to_num(z).clip(-LARGEST, LARGEST), None)
-        columns, shift = values.indices, clip(self.centre * self.factors, -LARGEST, LARGEST)
-        cells = values.data
-        if self.bounds is not None:
-            cells = np.clip(cells, *self.bounds[:, columns])
+        columns, cells, centre = values.indices, values.data, self.centre
+        if self.bounds is not None:  # The absent cells are clipped too, so count from there.
+            absent = np.clip(0.0, *self.bounds)
+            cells = np.clip(cells, *self.bounds[:, columns]) - absent[columns]
+            centre = centre - absent
+        shift = clip(centre * self.factors, -LARGEST, LARGEST)
         alike = (self.factors == self.factors[0]).all()
         cells = cells * (self.factors[0] if alike else self.factors[columns])
         if not _is_moderate(cells):

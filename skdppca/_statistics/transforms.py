@@ -23,6 +23,11 @@ def clipped(rows: Rows, low: Numbers, high: Numbers) -> Rows:
     return operated(rows, [(np.fmin, high), (np.maximum, low)])
 
 
+def capped(rows: Rows, limits: Array | None) -> Rows:
+    """Clipped to the lows and highs in the two rows of `limits`, unless there are none."""
+    return rows if limits is None or np.isinf(limits).all() else clipped(rows, *limits)
+
+
 def rescaled(rows: Rows, centre: Numbers = 0.0, scale: Numbers = 1.0) -> Rows:
     """(x - centre) / scale."""
     return operated(rows, _to_scale(centre, np.divide, scale))

@@ -28,6 +28,7 @@ from skdppca import (
     save,
     write_report,
 )
+from tests.support.formulas import by_formula
 from tests.support.rates import (
     assert_right_or_warned,
     is_off,
@@ -182,7 +183,7 @@ def test_a_saved_formula_gives_the_predictions(rng, first, kind, tmp_path):
     for category in formula["categories"]:
         cells = frame[category["column"]]
         x += [*(cells == level for level in category["levels"]), ~cells.isin(category["levels"])]
-    values = (np.array(x, float).T - formula["offset"]) @ formula["matrix"] + formula["intercept"]
+    values = by_formula(np.array(x, float).T, formula)
     expected = getattr(model, "decision_function", model.predict)(frame)
     np.testing.assert_allclose(values[:, 0], expected, atol=1e-9)
     write_report(model, tmp_path / "report.html")

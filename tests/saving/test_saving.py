@@ -35,6 +35,7 @@ from skdppca import (
 from skdppca._saving.codec import ESTIMATORS as SAVED_CLASSES
 from skdppca.plot import LoadingsDisplay, ScoreDisplay, ScreeDisplay
 from tests.support.estimators import ESTIMATORS, SPIKED, assert_same_fit, configured, each
+from tests.support.formulas import by_formula
 
 METHODS = ["transform", "score_samples", "mahalanobis"]
 SUMMARIES = ["get_covariance", "component_intervals", "subspace_error", "get_feature_names_out"]
@@ -59,9 +60,9 @@ def reloaded(fitted, path):
     return load(path)
 
 
-def by_formula(path, frame):
+def by_transform(path, frame):
     transform = strict(path)["transform"]
-    return (frame[transform["columns"]].to_numpy() - transform["offset"]) @ transform["matrix"]
+    return by_formula(frame[transform["columns"]].to_numpy(), transform)
 
 
 def test_every_estimator_can_be_saved():
@@ -91,7 +92,7 @@ def test_a_loaded_model_is_the_original(estimator, dtype, frame, path):
     if hasattr(fitted, "transform") and not hasattr(fitted, "quantiles_"):
         scores = fitted.transform(frame)
         atol = np.abs(scores).max(initial=0) * (1e-6 if dtype == "float32" else 1e-12)
-        np.testing.assert_allclose(by_formula(path, frame), scores, atol=atol, rtol=0)
+        np.testing.assert_allclose(by_transform(path, frame), scores, atol=atol, rtol=0)
 
 
 @pytest.mark.parametrize("output", ["default", "pandas", "polars"])
@@ -104,7 +105,7 @@ def test_a_nested_pipeline(output, frame, path):
     assert privacy_spent(loaded) == privacy_spent(pipeline)
     assert type(loaded.transform(gappy)) is type(pipeline.transform(gappy))
     np.testing.assert_array_equal(loaded.transform(gappy), pipeline.transform(gappy))
-    np.testing.assert_allclose(by_formula(path, frame), pipeline.transform(frame), atol=1e-9)
+    np.testing.assert_allclose(by_transform(path, frame), pipeline.transform(frame), atol=1e-9)
 
 
 def drawn(display, fitted):
@@ -121,7 +122,7 @@ def test_a_loaded_pipeline_draws_the_same_pictures(frame, path):
     assert loaded[1].groups_ == histogram.groups_
     for display in ScreeDisplay, LoadingsDisplay, ScoreDisplay:
         assert drawn(display, loaded) == drawn(display, pipeline)
-    np.testing.assert_allclose(by_formula(path, frame), pipeline[0].transform(frame), atol=1e-9)
+    np.testing.assert_allclose(by_transform(path, frame), pipeline[0].transform(frame), atol=1e-9)
 
 
 @each([PrivatePCA(2, standardize=True, categories={"code": range(3)}), PrivateOneHotEncoder()])
@@ -166,7 +167,7 @@ def test_a_flipped_component_stays_flipped(frame, path):
     pca = PrivatePCA(2).fit(frame)
     pca.components_[0] *= -1
     np.testing.assert_array_equal(reloaded(pca, path).transform(frame), pca.transform(frame))
-    np.testing.assert_allclose(by_formula(path, frame), pca.transform(frame), atol=1e-9)
+    np.testing.assert_allclose(by_transform(path, frame), pca.transform(frame), atol=1e-9)
 
 
 def test_no_seed_accountant_or_code_is_saved(X, path, tmp_path):

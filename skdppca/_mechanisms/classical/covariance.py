@@ -13,10 +13,12 @@ from skdppca._analysis.spectrum import pair_variances
 from skdppca._mechanisms.classical.rounds import Aim, Measured, Tables, moments_in_rounds
 from skdppca._mechanisms.common import closing, moments
 from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, frequent_levels, level_scales
+from skdppca._mechanisms.common.limits import with_limits
 from skdppca._mechanisms.common.missing import observed_shares, observed_together
 from skdppca._mechanisms.common.samples import column_sample, enlarged
 from skdppca._mechanisms.common.search import rough_scales
 from skdppca._results import Covariance, Outcome, Scatter
+from skdppca._statistics import transforms
 from skdppca._statistics.exact import exact_mean, moment_root
 from skdppca._support.typing import Array
 from skdppca._tables import Rows, encoded_names
@@ -42,7 +44,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     # 1. Name the category levels that many persons have, and encode them as columns of 0 and 1.
     (levels, shares), shortfalls = frequent_levels(rows, known, budget.part(_LEVELS_SHARE))
     names = encoded_names(known.names, levels).tolist() if levels else known.names
-    raw, known = moments.within_bounds(rows, known), known.numeric()
+    raw, known = transforms.capped(rows, known.bounds), known.numeric()
     rows = raw.encoded(levels) if levels else raw
     if budget.exact:
         covariance = replace(_exact_covariance(rows, budget), levels=levels or None)
@@ -57,31 +59,32 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, aim: Aim) ->
     tables, observed = _tables_and_observed(rows, checked, known, budget)
     together = observed_together(tables.early, tables.sample, observed, budget)
 
-    # 3. Find each column's centre and scale. If the sample has missed far rows, use all rows.
-    scales = _scales(tables, known, observed, of_levels, budget)
+    # 3. Find each column's centre, scale and limits. If the sample missed far rows, use all rows.
+    scales, limits = _scales(tables, known, observed, of_levels, aim, budget)
     seen_far = tables.sample.n < rows.n and closing.misses_rows(
         checked, scales, budget.part(closing.SAMPLE_SHARE)
     )
     if seen_far:
         tables = Tables(rows, rows, rows)
-        scales = _scales(tables, known, observed, of_levels, budget, again=True)
+        scales, limits = _scales(tables, known, observed, of_levels, aim, budget, again=True)
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
-    measured = moments_in_rounds(tables, scales, aim, budget)
+    measured = moments_in_rounds(tables.capped(limits), scales, aim, budget)
     filled, scales = _as_covariance(measured, rows, aim, len(known.names))
     covariance = analysis.of_observed_cells(filled, together)
 
     # 5. Check the result against the rows, for variance that the clips left out.
-    # The check too sees missing cells at the mean.
+    # The check too sees missing cells at the mean, and capped ones if `transform` will.
+    checked = transforms.capped(checked, limits if aim.winsorized else None)
     understated = closing.understates_covariance(
-        checked, filled, aim.standardized, for_closing, seen_far=seen_far
+        checked, filled, aim.standardized, for_closing, seen_far=seen_far, capped=aim.winsorized
     )
     shortfalls += scales.shortfalls(names) + never_together(covariance.together, names)
     shortfalls += Code.LONG_TAILS.of_columns(
         scales.endless & (aim.every_column and not understated), names
     )
     shortfalls += far_rows(understated, scales.long_tail, names)
-    return Outcome(replace(covariance, levels=levels or None), shortfalls)
+    return Outcome(replace(covariance, levels=levels or None, limits=limits), shortfalls)
 
 
 def _tables_and_observed(
@@ -106,17 +109,24 @@ def _scales(
     known: Known,
     observed: Array,
     of_levels: list[ColumnScales],
+    aim: Aim,
     budget: Budget,
     again: bool = False,
-) -> ColumnScales:
+) -> tuple[ColumnScales, Array | None]:
+    """With the limits, if the aim has any. Those of a level's indicator are 0 and 1."""
+    limits = np.tile([[0.0], [1.0]], tables.rows.d) if aim.capped else None
     if not known.names:
-        return of_levels[0]
+        return of_levels[0], limits
     numbers = slice(len(known.names))
     rows, sample = tables.early.columns(numbers), tables.sample.columns(numbers)
     searched = closing.larger_sample(rows, budget) if again else sample
     if not searched.plain:  # The search takes one row a person.
         searched = sample = searched.sample(searched.n, budget.randomness.shuffler())
     scales = rough_scales(searched, known, observed[numbers], budget, rows if again else None)
+    if limits is not None:
+        scales, own = with_limits(scales, known.bounds, tables.rows.weight * budget.mu)
+        rows, sample = transforms.capped(rows, own), transforms.capped(sample, own)
+        limits[:, numbers] = own
     error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))
     if error < _VARIANCES_NEED:  # Otherwise the search knows as much, and the rounds need it all.
         needed = min(error / _VARIANCES_ENOUGH, 1.0)
@@ -129,7 +139,7 @@ def _scales(
         if not ordinary:
             part = budget.part(_VARIANCES_SHARE * needed)
             scales = moments.with_variances_released(rows, sample, scales, part)
-    return reduce(ColumnScales.joined, of_levels, scales)
+    return reduce(ColumnScales.joined, of_levels, scales), limits
 
 
 def _as_covariance(

@@ -99,8 +99,9 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     stored, p = rows.as_stored(), followed(settings.rank)  # A sparse table stays sparse.
     table = _Table(stored, sample_weighing(_SAMPLE_SIZE, stored, budget), known)
 
-    # 1. Find the centre, the scales if they are wanted, and how many cells are missing.
-    scales, total, settled, shortfalls = _scales(rows, table, settings, budget)
+    # 1. Find the centre, the scales and limits if they are wanted, and how many cells are missing.
+    scales, limits, total, settled, shortfalls = _scales(rows, table, settings, budget)
+    table = table._replace(known=replace(known, bounds=limits))
 
     # 2. Improve a random basis in a few rounds: the main releases.
     basis = np.linalg.qr(budget.randomness.shuffler().standard_normal((rows.d, p)))[0]
@@ -111,37 +112,48 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
         iterate, moving = _round(table, moving, iterate, recentre, budget.part(share), budget)
 
     # 3. Release the scores' second moments, and the variance outside the basis.
-    view = _view(known, scales, iterate)
+    view = _view(table.known, scales, iterate)
     parts, sampled = view.parts(stored).cached(), view.parts(table.sample).cached()
+    is_capped = settings.standardized and not budget.exact and np.isfinite(limits).any()
+    as_transformed = parts
+    if is_capped and not settings.winsorized:
+        as_transformed = _view(known, scales, iterate).parts(stored)
     outside = _outside(parts, sampled, iterate, budget.part(_OUTSIDE_SHARE))
     scatter, shift = _within(parts, sampled, iterate, recentre, budget)
     scales = _shifted(scales, iterate, shift)
 
     # 4. Check the result against the rows, for variance that the clips left out.
-    understated = settled and _understates(parts, shift, iterate, scatter, outside, for_closing)
+    understated = settled and _understates(
+        as_transformed, shift, iterate, scatter, outside, for_closing
+    )
     shortfalls += far_rows(understated, scales.long_tail, known.names)
     if recentre and settled:  # The centre's noise would pass for variance outside the basis.
         from_centre = float(np.sum((scales.centre_std / scales.scale) ** 2))
         outside = outside._replace(
             estimate=outside.estimate - min(from_centre, _MOST_FROM_CENTRE * outside.estimate)
         )
-    return Outcome(_subspace(rows, scales, iterate, scatter, outside, settings), shortfalls)
+    subspace = _subspace(rows, scales, iterate, scatter, outside, settings)
+    return Outcome(replace(subspace, limits=limits if is_capped else None), shortfalls)
 
 
 def _scales(
     dense: Rows, table: _Table, settings: Analysis, budget: Budget
-) -> tuple[ColumnScales, float, bool, Shortfalls]:
-    """Also a typical row's squared length in those scales, and whether the centre was found."""
+) -> tuple[ColumnScales, Array, float, bool, Shortfalls]:
+    """Also the limits, a typical row's squared length, and whether the centre was found."""
     (rows, sample, known), centre, standardize = table, settings.centre, settings.standardized
     d, observed, too_far = rows.d, observed_shares(rows, sample, known, budget), False
     scales = ColumnScales.of(np.zeros(d), 0.0, np.ones(d), 0.0, observed=observed + (observed == 0))
     affordable = _SEARCH_NEEDS * math.sqrt(d) < rows.weight * budget.mu < math.inf
+    limits, settled = known.bounds, True
     if centre is not None and not standardize:
         scales, part = replace(scales, centre=centre), budget.part(_CENTRE_SHARE)
         scales, settled = wide_scales.per_typical_length(sample, known, scales, part)
-    elif affordable and d <= _MOST_COLUMNS_SEARCHED * (4 if standardize else 1):
-        part = budget.part(_SCALES_SHARE if standardize else _SEARCH_SHARE)
-        scales, settled = wide_scales.searched(dense, sample, known, observed, standardize, part)
+    elif affordable and standardize and d <= 4 * _MOST_COLUMNS_SEARCHED:
+        part = budget.part(_SCALES_SHARE)
+        scales, limits = wide_scales.searched_standardized(dense, known, observed, part)
+    elif affordable and d <= _MOST_COLUMNS_SEARCHED:
+        part = budget.part(_SEARCH_SHARE)
+        scales, settled = wide_scales.searched(dense, sample, known, observed, part)
     else:
         if public := known.public:
             scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
@@ -161,7 +173,7 @@ def _scales(
             total + offset @ offset,
         )
     shortfalls = Code.CENTRE_NOT_FOUND.when(not settled) + Code.CENTRE_TOO_FAR.when(too_far)
-    return scales, total, settled, shortfalls + scales.shortfalls(known.names)
+    return scales, limits, total, settled, shortfalls + scales.shortfalls(known.names)
 
 
 def _view(known: Known, scales: ColumnScales, iterate: Iterate, quick: bool = False) -> View:

@@ -16,6 +16,9 @@ def private_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis)
     if few and low_rank.is_better(rows.weight, rows.d, settings, budget.mu):
         with BLAS.held_at(1):  # Its own matrices are small, and idle threads would spin.
             return low_rank.low_rank_pca(rows, budget, known=known, settings=settings)
-    released = private_covariance(rows, budget, known=known, aim=Aim(k, settings.standardized))
+    aim = Aim(
+        k, settings.standardized, capped=settings.standardized, winsorized=settings.winsorized
+    )
+    released = private_covariance(rows, budget, known=known, aim=aim)
     subspace, shortfalls = principal_components(released.values, rows.n, settings)
     return Outcome(subspace, released.shortfalls + shortfalls)

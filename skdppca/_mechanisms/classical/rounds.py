@@ -57,6 +57,8 @@ class Aim:
     rank: int
     standardized: bool
     every_column: bool = False  # whether each column's own variance will be read
+    capped: bool = False  # whether cells are capped at released limits
+    winsorized: bool = False  # whether `transform` will cap them too
 
     def last_wanted(self, variances: Array) -> float:
         return max(np.sort(variances)[-np.clip(self.rank, 1, len(variances))], 1e-300)
@@ -70,6 +72,10 @@ class Tables(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, sample: Rows) -> "Tables":
         return cls(rows, sample if sample.n * _LONG <= rows.n else rows, sample)
+
+    def capped(self, limits: Array | None) -> "Tables":
+        rows, early, sample = (transforms.capped(each, limits) for each in self)
+        return Tables(rows, rows if self.early is self.rows else early, sample)
 
     @property
     def is_sampled(self) -> bool:
@@ -119,7 +125,7 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
         table: Rows, scales: ColumnScales, whitening: _Whitening, part: Budget, clip_share: float
     ) -> tuple[Round, ColumnScales, float]:
         # The limits on cells grow with the sample, and soon lie too far out to matter.
-        limited = not (tables.is_sampled and scales.found.all())
+        limited = not (tables.is_sampled and scales.found.all()) and scales.limit.min() < np.inf
         whitened = partial(_whitened, scales, divisors, whitening.factor, limited)
         clip = _clip(whitened(sample, 0.0), whitening, table.weight, aim, part, clip_share)
         table = whitened(table, constant := math.sqrt(_CONSTANT * clip.radius))

@@ -13,6 +13,7 @@ import numpy as np
 from skdppca._analysis.scales import ColumnScales, Known
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import EXACT_MARGIN, Tradeoff, private_clip
+from skdppca._mechanisms.common.limits import with_limits
 from skdppca._mechanisms.common.quantiles import median_length
 from skdppca._mechanisms.common.samples import column_sample
 from skdppca._mechanisms.common.search import rough_scales
@@ -60,17 +61,26 @@ def per_typical_length(
     return replace(scales, scale=scales.scale * length), found
 
 
+def searched_standardized(
+    dense: Rows, known: Known, observed: Array, budget: Budget
+) -> tuple[ColumnScales, Array]:
+    """As on the dense route: the scales of the capped table, and its limits."""
+    sample, mu_n = column_sample(dense, budget), dense.weight * budget.mu
+    scales = rough_scales(transforms.capped(sample, known.bounds), known, observed, budget)
+    scales, limits = with_limits(scales, known.bounds, mu_n)
+    dense, sample = transforms.capped(dense, limits), transforms.capped(sample, limits)
+    scales = moments.with_means_released(dense, sample, scales, budget.part(_MEANS_SHARE))
+    return moments.with_variances_released(dense, sample, scales, budget), limits
+
+
 def searched(
-    dense: Rows, sample: Rows, known: Known, observed: Array, standardize: bool, budget: Budget
+    dense: Rows, sample: Rows, known: Known, observed: Array, budget: Budget
 ) -> tuple[ColumnScales, bool]:
-    """As on the dense route. Unless `standardize`, all columns then get one scale."""
-    dense = moments.within_bounds(dense, known)
+    """The centre as on the dense route. All columns then get one scale."""
+    dense = transforms.capped(dense, known.bounds)
     own = column_sample(dense, budget)
     scales = rough_scales(own, known, observed, budget)
-    part = budget.part(_MEANS_SHARE if standardize else 1 - _LENGTH_SHARE)
-    scales = moments.with_means_released(dense, own, scales, part)
-    if standardize:
-        return moments.with_variances_released(dense, own, scales, budget), True
+    scales = moments.with_means_released(dense, own, scales, budget.part(1 - _LENGTH_SHARE))
     alike = ColumnScales.of(
         scales.centre, scales.centre_std, np.ones(dense.d), 0.0, observed=scales.observed
     )

@@ -60,7 +60,13 @@ def set_aside(rows: Rows, budget: Budget, times: float = 1.0) -> tuple[Budget, B
 
 
 def understates_covariance(
-    rows: Rows, released: Covariance, standardized: bool, budget: Budget, *, seen_far: bool
+    rows: Rows,
+    released: Covariance,
+    standardized: bool,
+    budget: Budget,
+    *,
+    seen_far: bool,
+    capped: bool,
 ) -> bool:
     deviations, correlation = released.deviations, released.correlation
     if not deviations.any():
@@ -73,13 +79,17 @@ def understates_covariance(
     outside = Noisy(max(sizes @ sizes - values[:k].sum(), 0.0), math.hypot(*2 * errors * sizes**2))
     table = transforms.rescaled(rows, released.mean, 1 / factors)
     squares = transforms.squared_scores(table, np.zeros(table.d), vectors[:k], precise=False)
-    return understates(squares, Model(values[:k], outside), budget, seen_far=seen_far)
+    model = Model(values[:k], outside)
+    return understates(squares, model, budget, seen_far=seen_far, capped=capped)
 
 
-def understates(squares: Rows, model: Model, budget: Budget, *, seen_far: bool = False) -> bool:
+def understates(
+    squares: Rows, model: Model, budget: Budget, *, seen_far: bool = False, capped: bool = False
+) -> bool:
     """Whether the rows vary far more than claimed. They have their squared scores and residual.
 
     Far rows that `misses_rows` has seen count as large squares, though too few to show as such.
+    Large squares are a sign of a tail beyond them, which a `capped` table does not have.
     """
     if budget.exact or not model.scores[:_COMPONENTS].min() > 0:
         return False
@@ -97,9 +107,8 @@ def understates(squares: Rows, model: Model, budget: Budget, *, seen_far: bool =
     mean = mean * clip - outside / divisor
     large = max(_LARGE_RAMP * math.sqrt(k / _COMPONENTS), k * _USUAL_RAMP + _RAMP_Z * std)
     margin = 2 * model.outside.std / divisor
-    return bool(
-        _is_understated(ramp > large or seen_far, mean, clip / (1 + outside / divisor), margin)
-    )
+    has_tail = (ramp > large or seen_far) and not capped
+    return bool(_is_understated(has_tail, mean, clip / (1 + outside / divisor), margin))
 
 
 def understated_columns(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:

@@ -9,10 +9,10 @@ from skdppca._analysis.marginals import Marginal
 from skdppca._analysis.scales import ColumnScales, Known
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.missing import observed_shares
-from skdppca._mechanisms.common.moments import within_bounds
 from skdppca._mechanisms.common.samples import column_sample, enlarged, sample_weighing
 from skdppca._mechanisms.common.search import rough_scales
 from skdppca._results import Outcome, Quantiles
+from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares, grid_counts, grid_points
 from skdppca._statistics.exact import exact_quantiles
 from skdppca._support.typing import Array
@@ -39,7 +39,7 @@ _MOSTLY_NOISE = 0.06  # warn if a rank may be this far off
 
 
 def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: Array) -> Outcome:
-    rows = within_bounds(rows, known)
+    rows = transforms.capped(rows, known.bounds)
     if budget.exact:
         return Outcome(Quantiles(budget.gaussian("quantiles", exact_quantiles(rows, references))))
 

@@ -42,7 +42,7 @@ def private_moments(
     rows: Rows, budget: Budget, *, known: Known, with_means: bool, with_variances: bool
 ) -> Outcome:
     """The fit of the scaler and of the imputer."""
-    rows, variances = within_bounds(rows, known), None
+    rows, variances = transforms.capped(rows, known.bounds), None
     if not (with_means or with_variances):
         return Outcome(Moments(None, None))
     if budget.exact:
@@ -174,10 +174,6 @@ def variance_error(rows: Rows, budget: Budget) -> float:
 def standardized(rows: Rows, scales: ColumnScales, divisors: Array) -> Rows:
     limits = scales.limit / divisors
     return transforms.clipped(transforms.rescaled(rows, scales.centre, divisors), -limits, limits)
-
-
-def within_bounds(rows: Rows, known: Known) -> Rows:
-    return transforms.clipped(rows, *known.bounds) if np.isfinite(known.bounds).any() else rows
 
 
 def without_rounding(variances: Array, means: Array) -> Array:
