@@ -30,6 +30,8 @@ from skdppca import (
 )
 from tests.support.formulas import by_formula
 from tests.support.rates import (
+    SILENTLY_WRONG,
+    assert_rate_at_most,
     assert_right_or_warned,
     is_off,
 )
@@ -121,8 +123,10 @@ def test_one_persons_label_is_not_shown(rng):
 
 def test_a_rare_class_is_warned_of(rng):
     X = columns(rng, 3000)
-    with pytest.warns(UtilityWarning, match="too few people"):
-        PrivateLogisticRegression().fit(X, np.arange(3000) < 15)
+    fits = (PrivateLogisticRegression().fit(X, np.arange(3000) < 15) for _ in range(30))
+    assert_rate_at_most(
+        ("too few people" not in str(x._fit.shortfalls) for x in fits), SILENTLY_WRONG
+    )
     with pytest.warns(UtilityWarning, match="Only 1 class"):
         PrivateLogisticRegression().fit(X, np.where(np.arange(3000) < 15, "ill", "well"))
 

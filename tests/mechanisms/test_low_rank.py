@@ -233,11 +233,17 @@ def test_products_in_float32_change_no_result(route, shape, k, rng, monkeypatch)
         rng.normal(size=shape)
         + 5 * rng.normal(size=(shape[0], 2)) @ rng.normal(size=(2, shape[1])) / 8
     )
-    quick = PrivatePCA(k, eps=3, random_state=0).fit(X)
+    fits = [PrivatePCA(k, eps=3, random_state=seed).fit(X) for seed in range(3)]
     monkeypatch.setattr(route, "_FLOAT32_FROM", math.inf)
-    slow = PrivatePCA(k, eps=3, random_state=0).fit(X)
-    assert (
-        0 < sin_theta(quick.components_[:2], slow.components_[:2]) < slow.component_errors()[0] / 3
-    )
-    change = np.abs(quick.explained_variance_ - slow.explained_variance_)
-    assert (change < slow.explained_variance_std_)[:2].all()
+    changes = []
+    for quick in fits:
+        slow = PrivatePCA(**quick.get_params()).fit(X)
+        turn = sin_theta(quick.components_[:2], slow.components_[:2]) / slow.component_errors()[0]
+        moves = (
+            quick.explained_variance_ - slow.explained_variance_
+        ) / slow.explained_variance_std_
+        changes.append([turn, np.abs(moves[:2]).max()])
+    # Rounding can tip the choice of a clip, and the two fits then go their own ways.
+    turn, move = np.median(changes, axis=0)
+    assert 0 < turn < 1 / 3
+    assert move < 1

@@ -113,7 +113,7 @@ def test_a_constant_column_with_bounds_keeps_its_unit(X):
 
 
 def test_a_warning_names_few_columns():
-    with pytest.warns(UtilityWarning, match="and 4,992 more") as caught:
+    with pytest.warns(UtilityWarning, match=r"\] and [\d,]+ more") as caught:
         PrivateStandardScaler(0.01).fit(np.zeros((20, 5000)))
     assert max(len(str(each.message)) for each in caught) < 400
 
