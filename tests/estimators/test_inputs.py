@@ -34,7 +34,8 @@ from tests.support.tap import tapped
 
 def assert_finite(fitted):
     for name, value in fitted_arrays(fitted).items():
-        assert np.isfinite(value).all(), name
+        unlimited = name == "limits_" and fitted.eps == np.inf
+        assert (np.isinf(value) if unlimited else np.isfinite(value)).all(), name
 
 
 @each(PROJECTIONS)

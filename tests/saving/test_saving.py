@@ -246,7 +246,7 @@ def swap(old, new):
         (swap('"version": 4', '"version": "4"'), "no valid format version"),
         (swap('"PrivatePCA"', '"os.system"'), "unknown class 'os.system'"),
         (swap('"subspace"', '"rotation"'), "from a newer skdppca: it has the key 'rotation'"),
-        (swap('"mean"', '"limits": 1, "mean"'), "from a newer skdppca: it has the key 'limits'"),
+        (swap('"mean"', '"medians": 1, "mean"'), "from a newer skdppca: it has the key 'medians'"),
         (swap('"float64"', '"V8"'), "damaged"),
         (swap('"params": {', '"params": {"random_state": 0, '), "seed"),
         (swap('"params": {', '"params": {"__class__": 0, '), "damaged"),

@@ -155,7 +155,7 @@ def test_saved_models_from_version_2_and_their_pickles(name, form, tmp_path):
 
 SAMPLES = {
     f"{folder}/{name}": case
-    for folder in ("7e02b5d", "saved_v4")
+    for folder in ("7e02b5d", "saved_v4", "saved_v4_limits")
     for name, case in json.loads((STORED / folder / "results.json").read_text()).items()
 }
 
@@ -182,7 +182,7 @@ def test_every_estimator_gives_all_the_results_that_it_gave(name, tmp_path):
     write_report(crossed[0], tmp_path / "report.html")
 
 
-@pytest.mark.parametrize("folder", sorted({name.partition("/")[0] for name in SAMPLES}))
+@pytest.mark.parametrize("folder", ["7e02b5d", "saved_v4"])
 def test_stored_accountants_keep_their_charges(folder, tmp_path, X):
     path = shutil.copy(STORED / folder / "ledger.db", tmp_path)
     escaped = path.replace("\\", "\\u005c").encode("raw_unicode_escape")
