@@ -14,6 +14,7 @@ from skdppca._estimators.base import PrivateEstimator
 from skdppca._estimators.state import fit_of
 from skdppca._results import Fit, Subspace
 from skdppca._statistics import model
+from skdppca._statistics.cells import within
 from skdppca._support.checks import check_between, check_flag, check_option
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables import Levels, Reading, map_rows, row_products, saturate, with_index
@@ -152,7 +153,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
         standardized, limits = model.standardizer(subspace), self._limits()
 
         def scores(values: Array) -> Array:
-            return row_products(standardized(model.capped(values, limits))[0], basis)
+            return row_products(standardized(within(values, limits))[0], basis)
 
         return subspace.levels or {}, scores
 

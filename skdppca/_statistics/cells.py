@@ -33,6 +33,14 @@ def by_column(ufunc: Any, values: Array, numbers: Any, out: Array | None = None)
     return out
 
 
+def within(values: Array, limits: Array | None) -> Array:
+    """A copy with each cell between its column's low and high, if there are any. NaN stays NaN."""
+    if limits is None:
+        return values
+    values = by_column(np.maximum, values, limits[0])
+    return by_column(np.minimum, values, limits[1], values)
+
+
 def operated(rows: Rows, operations: Sequence[Operation], constant: float | None = None) -> Rows:
     """The table after these operations, and then a column that is `constant`, if one is given.
 

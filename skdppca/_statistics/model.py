@@ -31,14 +31,6 @@ def floored_variances(subspace: Subspace, what: str) -> tuple[Array, float]:
     return subspace.variances.floored[:-1], subspace.variances.floored[-1]
 
 
-def capped(values: Array, limits: Array | None) -> Array:
-    """A missing cell stays missing."""
-    if limits is None:
-        return values
-    values = by_column(np.maximum, values, limits[0])
-    return by_column(np.minimum, values, limits[1], values)
-
-
 def capped_sparse(rows: Any, limits: Array | None) -> tuple[Any, Any]:
     """The capped rows, as a sparse matrix plus a row: the capped value of an absent cell."""
     if limits is None:

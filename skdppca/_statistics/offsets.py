@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from skdppca._statistics.bounds import bounded_mean, clip, within_unit_norm
-from skdppca._statistics.cells import by_column
+from skdppca._statistics.cells import by_column, within
 from skdppca._statistics.signs import squared_norms
 from skdppca._support.typing import Array, Product
 from skdppca._tables import Chunk, Rows
@@ -38,8 +38,8 @@ class Affine:
 
     def of(self, values: Any) -> "Offsets":
         if not sparse.issparse(values):
-            cells = values if self.bounds is None else np.clip(values, *self.bounds)
-            z = by_column(np.subtract, cells, self.centre)
+            cells = within(values, self.bounds)
+            z = by_column(np.subtract, cells, self.centre, None if cells is values else cells)
             by_column(np.multiply, z, self.factors, z)
             return Offsets(z if _is_moderate(z) else np.nan_to_num(z).clip(-LARGEST, LARGEST), None)
         columns, cells, centre = values.indices, values.data, self.centre

@@ -13,7 +13,7 @@ from skdppca._analysis.spectrum import pair_variances
 from skdppca._mechanisms.classical.rounds import Aim, Measured, Tables, moments_in_rounds
 from skdppca._mechanisms.common import closing, moments
 from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS, frequent_levels, level_scales
-from skdppca._mechanisms.common.limits import with_limits
+from skdppca._mechanisms.common.limits import cell_limits
 from skdppca._mechanisms.common.missing import observed_shares, observed_together
 from skdppca._mechanisms.common.samples import column_sample, enlarged
 from skdppca._mechanisms.common.search import rough_scales
@@ -124,7 +124,7 @@ def _scales(
         searched = sample = searched.sample(searched.n, budget.randomness.shuffler())
     scales = rough_scales(searched, known, observed[numbers], budget, rows if again else None)
     if limits is not None:
-        scales, own = with_limits(scales, known.bounds, tables.rows.weight * budget.mu)
+        own = cell_limits(scales, known.bounds, tables.rows.weight * budget.mu)
         rows, sample = transforms.capped(rows, own), transforms.capped(sample, own)
         limits[:, numbers] = own
     error = moments.variance_error(rows, budget.part(_VARIANCES_SHARE))

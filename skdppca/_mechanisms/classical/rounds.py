@@ -125,7 +125,7 @@ def moments_in_rounds(tables: Tables, scales: ColumnScales, aim: Aim, budget: Bu
         table: Rows, scales: ColumnScales, whitening: _Whitening, part: Budget, clip_share: float
     ) -> tuple[Round, ColumnScales, float]:
         # The limits on cells grow with the sample, and soon lie too far out to matter.
-        limited = not (tables.is_sampled and scales.found.all()) and scales.limit.min() < np.inf
+        limited = not (tables.is_sampled and scales.found.all())
         whitened = partial(_whitened, scales, divisors, whitening.factor, limited)
         clip = _clip(whitened(sample, 0.0), whitening, table.weight, aim, part, clip_share)
         table = whitened(table, constant := math.sqrt(_CONSTANT * clip.radius))

@@ -13,7 +13,7 @@ import numpy as np
 from skdppca._analysis.scales import ColumnScales, Known
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import EXACT_MARGIN, Tradeoff, private_clip
-from skdppca._mechanisms.common.limits import with_limits
+from skdppca._mechanisms.common.limits import cell_limits
 from skdppca._mechanisms.common.quantiles import median_length
 from skdppca._mechanisms.common.samples import column_sample
 from skdppca._mechanisms.common.search import rough_scales
@@ -67,7 +67,7 @@ def searched_standardized(
     """As on the dense route: the scales of the capped table, and its limits."""
     sample, mu_n = column_sample(dense, budget), dense.weight * budget.mu
     scales = rough_scales(transforms.capped(sample, known.bounds), known, observed, budget)
-    scales, limits = with_limits(scales, known.bounds, mu_n)
+    limits = cell_limits(scales, known.bounds, mu_n)
     dense, sample = transforms.capped(dense, limits), transforms.capped(sample, limits)
     scales = moments.with_means_released(dense, sample, scales, budget.part(_MEANS_SHARE))
     return moments.with_variances_released(dense, sample, scales, budget), limits

@@ -5,8 +5,6 @@ fit clipped them, the model would describe one table and be applied to another. 
 from released values alone, so they cost nothing.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from skdppca._analysis.scales import ColumnScales
@@ -17,9 +15,8 @@ _DEVIATIONS = 4  # the limits lie at least this far from the centre
 _WIDENS_FROM = 1000  # mu n: with less noise than that, the rows' clip can follow farther cells
 
 
-def with_limits(scales: ColumnScales, bounds: Array, mu_n: float) -> tuple[ColumnScales, Array]:
-    """The scales of the capped table, whose cells need no other clip, and its lows and highs."""
+def cell_limits(scales: ColumnScales, bounds: Array, mu_n: float) -> Array:
+    """The lows and the highs, as two rows."""
     deviations = _DEVIATIONS * max(mu_n / _WIDENS_FROM, 1.0) ** 0.25
     half_width = np.maximum(_MARGIN * scales.reach, deviations * scales.scale)
-    limits = np.clip([scales.centre - half_width, scales.centre + half_width], *bounds)
-    return replace(scales, limit=np.where(scales.empty, 0.0, np.inf)), limits
+    return np.clip([scales.centre - half_width, scales.centre + half_width], *bounds)
