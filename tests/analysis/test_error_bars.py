@@ -131,8 +131,8 @@ def test_factors_of_a_questionnaire():
 def test_the_utility_curve_predicts_real_fits_and_charges_nothing():
     X, accountant = make_spiked(4000, 10, random_state=0)[0], BudgetAccountant(1, 1e-6)
     pca = PrivatePCA(2, accountant=accountant)
-    curve = utility_curve(pca, X, [0.5, 4], n_repeats=15, random_state=0)
-    real = [PrivatePCA(2, eps=0.5, random_state=seed).fit(X).components_ for seed in range(15)]
+    curve = utility_curve(pca, X, [0.5, 4], n_repeats=31, random_state=0)
+    real = [PrivatePCA(2, eps=0.5, random_state=seed).fit(X).components_ for seed in range(31)]
     real_loss = np.median([variance_lost(each, np.cov(X.T)) for each in real])
     assert 0.4 < (1 - np.median(curve.variance_kept[0])) / real_loss < 2.5
     assert np.median(curve.sin_theta[1]) < np.median(curve.sin_theta[0]) / 1.5

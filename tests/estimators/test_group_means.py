@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from skdppca import PrivateScoreHistogram
+from tests.support.rates import UNCOVERED
 
 
 def tied(rng, n=20_000):
@@ -28,11 +29,11 @@ def exact_means(X, groups, weights=None):
 @pytest.mark.parametrize("frame", ["auto", ((-5, 6), (-6, 5))])
 def test_the_bars_cover_and_are_no_wider_than_they_need_be(rng, table, frame):
     z = []
-    for _ in range(40):
+    for _ in range(200):
         X, groups = table(rng)
         fitted = PrivateScoreHistogram(groups=[0, 1], frame=frame).fit(X, groups)
         z.append((fitted.group_means_ - exact_means(X, groups)) / fitted.group_means_std_)
-    assert np.mean(np.abs(z) < 1.96) > 0.86  # 95% of 160 falls this low once in 100,000
+    assert np.mean(np.abs(z) < 1.96) > 1 - UNCOVERED
     assert np.sqrt(np.mean(np.square(z))) > 0.3
 
 

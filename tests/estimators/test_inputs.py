@@ -82,10 +82,11 @@ def test_no_attribute_follows_an_outlier(estimator, outliers, X):
 )
 def test_ties_and_order(estimator, spoil, X):
     table = spoil(X)
-    fitted = configured(estimator, eps=8.0).fit(table)
+    fits = [configured(estimator, eps=8.0, random_state=seed).fit(table) for seed in range(5)]
+    total = np.median([each.explained_variance_.sum() for each in fits])
     # PMWM winsorizes a tenth of the nonzero squares of a column that is 90% zeros.
-    assert fitted.explained_variance_.sum() == pytest.approx(table.var(axis=0).sum(), rel=0.35)
-    assert sin_theta(fitted.components_[:1], np.eye(4)[:2]) < 0.3
+    assert total == pytest.approx(table.var(axis=0).sum(), rel=0.35)
+    assert np.median([sin_theta(each.components_[:1], np.eye(4)[:2]) for each in fits]) < 0.3
 
 
 @each(TRANSFORMERS)

@@ -55,11 +55,12 @@ def test_standardized(skewed):
 
 
 def test_raw(skewed):
-    exact, fits = PCA(3).fit(skewed), [PrivatePCA(3, random_state=s).fit(skewed) for s in range(7)]
+    exact, fits = PCA(3).fit(skewed), [PrivatePCA(3, random_state=s).fit(skewed) for s in range(25)]
     variances = np.median([pca.explained_variance_ for pca in fits], axis=0)
     np.testing.assert_allclose(variances, exact.explained_variance_, rtol=0.1)
     assert np.median([sin_theta(pca.components_, exact.components_) for pca in fits]) < 0.02
-    assert np.abs((fits[0].mean_ - exact.mean_) / skewed.std(axis=0)).max() < 0.15
+    errors = [np.abs((pca.mean_ - exact.mean_) / skewed.std(axis=0)).max() for pca in fits]
+    assert np.median(errors) < 0.15
 
 
 def test_a_steep_spectrum_in_no_columns_direction():
@@ -145,7 +146,7 @@ def test_non_private_mode_is_empirical_covariance(assume_centered, X):
 
 def test_the_covariance_and_its_error_bars(X):
     X = X @ np.tri(4) * [1, 1e3, 1e-3, 1]
-    fits = [PrivateCovariance(random_state=seed).fit(X) for seed in range(60)]
+    fits = [PrivateCovariance(random_state=seed).fit(X) for seed in range(200)]
     # By quartiles, as the rare low clip is bias, which the error bars leave out.
     spreads = stats.iqr([f.covariance_ for f in fits], axis=0, scale="normal")
     ratios = spreads / np.median([f.covariance_std_ for f in fits], axis=0)
@@ -162,7 +163,9 @@ def test_a_noisy_covariance_is_positive_and_says_so():
     with pytest.warns(UtilityWarning):
         fitted = PrivateCovariance(bounds=(-3, 3), random_state=0).fit(X)
     for matrix in fitted.covariance_, fitted.correlation_, fitted.precision_:
-        assert np.linalg.eigvalsh(matrix)[0] > 0
+        # In each column's own units, or rounding would decide the sign.
+        scales = np.sqrt(np.diag(matrix))
+        assert np.linalg.eigvalsh(matrix / np.outer(scales, scales))[0] > 0
 
 
 def test_from_covariance_costs_nothing(skewed):
@@ -170,8 +173,12 @@ def test_from_covariance_costs_nothing(skewed):
     covariance = PrivateCovariance(accountant=accountant).fit(frame)
     pca = PrivatePCA.from_covariance(covariance, 3, standardize=True, whiten=True)
     assert (pca.privacy_, len(accountant)) == (covariance.privacy_, 1)
-    assert lost(pca.components_, np.corrcoef(skewed.T)) < 0.01
-    np.testing.assert_allclose(pca.transform(frame).std(axis=0), 1, atol=0.1)
+    fits = [
+        PrivatePCA.from_covariance(PrivateCovariance().fit(frame), 3, standardize=True, whiten=True)
+        for _ in range(7)
+    ]
+    assert np.median([lost(each.components_, np.corrcoef(skewed.T)) for each in fits]) < 0.01
+    assert np.median([np.abs(each.transform(frame).std(axis=0) - 1).max() for each in fits]) < 0.1
     exact = PrivateCovariance(math.inf, assume_centered=True).fit(skewed)
     direct = PrivatePCA(0.9, eps=math.inf, center=False).fit(skewed)
     close(PrivatePCA.from_covariance(exact, 0.9).components_, direct.components_)
@@ -218,7 +225,7 @@ def test_a_seed_that_came_with_code_for_pca_warns(X, recwarn):
 
 def test_error_estimates():
     X, _ = make_spiked(5000, 10, random_state=0)
-    exact, fits = PCA(2).fit(X), [PrivatePCA(2, random_state=seed).fit(X) for seed in range(50)]
+    exact, fits = PCA(2).fit(X), [PrivatePCA(2, random_state=s).fit(X) for s in range(100)]
     true = np.mean([sin_theta(pca.components_, exact.components_) for pca in fits])
     assert 0.7 < np.mean([pca.subspace_error() for pca in fits]) / true < 1.4
     scores = [

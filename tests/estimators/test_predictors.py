@@ -101,9 +101,9 @@ def test_a_gap_is_filled_from_the_other_cells(rng):
 def test_chances_are_those_of_the_model(rng, eps):
     X = columns(rng, 20_000)
     chances = expit((X - 5) @ SLOPES / 2 - 2)
-    model = PrivateLogisticRegression(eps).fit(X, rng.random(20_000) < chances)
-    assert model.classes_.dtype == bool
-    assert np.abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.02
+    fits = [PrivateLogisticRegression(eps).fit(X, rng.random(20_000) < chances) for _ in range(11)]
+    assert fits[0].classes_.dtype == bool
+    assert np.median([np.abs(f.predict_proba(X)[:, 1] - chances).mean() for f in fits]) < 0.02
 
 
 def test_several_classes_with_text_and_gaps(rng):

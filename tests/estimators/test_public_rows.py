@@ -38,9 +38,9 @@ def test_they_help_a_small_table_even_with_each_column_shuffled():
     def shuffled(rows):
         return np.random.default_rng(0).permuted(rows, axis=0)
 
-    helped = median_loss(500, shuffled, 25)
+    helped = median_loss(500, shuffled, 61)
     assert helped < 0.07
-    assert helped < 0.75 * median_loss(500, lambda rows: None, 25)
+    assert helped < 0.75 * median_loss(500, lambda rows: None, 61)
 
 
 @pytest.mark.parametrize(

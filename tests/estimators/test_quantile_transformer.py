@@ -31,7 +31,7 @@ def test_without_noise_it_is_scikit_learns(rng):
 
 def test_quintiles_of_a_skewed_column_are_close_in_rank(rng):
     errors = []
-    for _ in range(7):
+    for _ in range(21):
         X = rng.lognormal(10, 1, size=(8000, 1))
         cuts = PrivateQuantileTransformer(0.5, n_quantiles=6).fit(X).quantiles_[1:-1, 0]
         errors.append(np.abs((cuts >= X).mean(axis=0) - [0.2, 0.4, 0.6, 0.8]).max())
@@ -63,8 +63,9 @@ def test_gaps_stay_gaps_and_do_not_move_the_quantiles(rng):
 
 def test_weights_count(rng):
     X = rng.random((20_000, 1))
-    fitted = PrivateQuantileTransformer().fit(X, weights=np.where(X[:, 0] < 0.5, 1, 3))
-    assert fitted.quantiles_[25, 0] == pytest.approx(0.5, abs=0.04)
+    weights = np.where(X[:, 0] < 0.5, 1, 3)
+    fits = [PrivateQuantileTransformer().fit(X, weights=weights) for _ in range(7)]
+    assert np.median([each.quantiles_[25, 0] for each in fits]) == pytest.approx(0.5, abs=0.04)
 
 
 def test_quantiles_keep_within_bounds(rng):

@@ -26,7 +26,7 @@ def test_accuracy_in_any_unit(method, unit):
 @pytest.mark.parametrize("method", METHODS)
 def test_one_wild_row_stays_within_the_noise(method, X):
     def fits(table):
-        screes = [PrivateScree(method=method, random_state=s).fit(table) for s in range(20)]
+        screes = [PrivateScree(method=method, random_state=s).fit(table) for s in range(60)]
         return np.array([[*each.explained_variance_, *each.mean_] for each in screes])
 
     X = X[:1500]
@@ -93,17 +93,22 @@ def test_squares_that_never_vary(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_shares_of_the_total_and_of_the_kept(method, X):
-    scree = PrivateScree(4, method=method, directions=np.eye(4)[1:3], random_state=0).fit(X)
-    np.testing.assert_allclose(scree.explained_variance_ratio_, [4 / 14.25, 1 / 14.25], rtol=0.12)
-    np.testing.assert_allclose(scree.pve_, [0.8, 0.2], atol=0.03)
-    np.testing.assert_allclose(scree.transform(X), (X - scree.mean_)[:, 1:3])
-    pca = GDPPCA(4, scree=method, n_components=2, random_state=0).fit(X)
-    np.testing.assert_allclose(pca.explained_variance_, [9, 4], rtol=0.12)
+    screes = [PrivateScree(4, method=method, directions=np.eye(4)[1:3]).fit(X) for _ in range(7)]
+    ratios = np.median([each.explained_variance_ratio_ for each in screes], axis=0)
+    np.testing.assert_allclose(ratios, X.var(axis=0)[1:3] / X.var(axis=0).sum(), rtol=0.12)
+    shares = np.median([each.pve_ for each in screes], axis=0)
+    np.testing.assert_allclose(shares, [0.8, 0.2], atol=0.03)
+    np.testing.assert_allclose(screes[0].transform(X), (X - screes[0].mean_)[:, 1:3])
+    fits = [GDPPCA(4, scree=method, n_components=2).fit(X) for _ in range(7)]
+    variances = np.median([each.explained_variance_ for each in fits], axis=0)
+    np.testing.assert_allclose(variances, X.var(axis=0)[:2], rtol=0.12)
 
 
 def test_monotone_pools_variances_that_are_out_of_order(X):
     scree = PrivateScree(math.inf, directions="identity").fit(X[:, [0, 2, 1]])
-    np.testing.assert_allclose(scree.explained_variance_, [9, 2.5, 2.5], rtol=0.05)
+    first, second, third, _ = X.var(axis=0, ddof=1)
+    pooled = (second + third) / 2
+    np.testing.assert_allclose(scree.explained_variance_, [first, pooled, pooled], rtol=1e-3)
 
 
 @pytest.mark.parametrize(("method", "name"), [("clipped", "clip"), ("huber", "tau")])

@@ -65,7 +65,7 @@ def test_without_noise_it_is_the_covariance_of_all_rows(centred):
 def test_accuracy_and_error_bars():
     tables = sites()
     exact = np.corrcoef(np.vstack(tables).T)
-    merged = [merge(fitted(tables, seed), disjoint=True) for seed in range(25)]
+    merged = [merge(fitted(tables, seed), disjoint=True) for seed in range(50)]
     components = [PrivatePCA.from_covariance(m, 3, standardize=True).components_ for m in merged]
     assert np.median([variance_lost(each, exact) for each in components]) < 0.002
     spread = np.std([m.covariance_ for m in merged], axis=0)
@@ -237,7 +237,7 @@ def median_sine(d, fits):
 def test_the_error_does_not_jump_where_the_route_changes():
     settings, mu = Analysis(1, None, False, None), mu_from_eps(1, 1e-6)
     first = next(d for d in range(2, 256) if low_rank.is_better(10_000, d, settings, mu))
-    assert 1 / 1.5 < median_sine(first - 1, 3) / median_sine(first, 3) < 1.5
+    assert 1 / 1.5 < median_sine(first - 1, 15) / median_sine(first, 15) < 1.5
     assert median_sine(255, 1) < 0.33
 
 
@@ -247,5 +247,5 @@ def test_gaps_do_not_lower_a_variance_on_either_route(is_low_rank, monkeypatch):
     rng = np.random.default_rng(0)
     X, _ = spiked(20_000, 60, 10.2, rng)
     X[rng.random(X.shape) < 0.3] = np.nan
-    variance = PrivatePCA(1, eps=3, random_state=0).fit(X).explained_variance_[0]
-    assert variance == pytest.approx(10.2, rel=0.08)
+    variances = [PrivatePCA(1, eps=3).fit(X).explained_variance_[0] for _ in range(3)]
+    assert np.median(variances) == pytest.approx(10.2, rel=0.08)

@@ -37,7 +37,7 @@ def test_persons_are_drawn_whole(kind):
 def test_copies_of_a_person_are_not_more_people(X):
     rows, ids = np.repeat(X[:400], 20, axis=0), np.repeat(np.arange(400), 20)
     by_row, by_person, more = (
-        np.median(utility_curve(PrivatePCA(1), rows, [1], n_repeats=7, **own).sin_theta)
+        np.median(utility_curve(PrivatePCA(1), rows, [1], n_repeats=35, **own).sin_theta)
         for own in [{}, {"persons": ids}, {"persons": ids, "n_samples": 8000}]
     )
     assert by_person > 3 * max(by_row, more)

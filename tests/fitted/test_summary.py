@@ -35,7 +35,7 @@ def test_cos2_is_what_the_scores_show(eps, tolerance, standardize, rng):
     frame = survey(20_000, rng)
     frame = frame if standardize else frame.select_dtypes("number")
     errors = []
-    for _ in range(1 if eps == math.inf else 11):
+    for _ in range(1 if eps == math.inf else 25):
         pca = PrivatePCA(2, eps=eps, standardize=standardize).fit(frame)
         summary = variable_summary(pca)
         assert list(summary.names) == list(frame)

@@ -233,7 +233,7 @@ def test_products_in_float32_change_no_result(route, shape, k, rng, monkeypatch)
         rng.normal(size=shape)
         + 5 * rng.normal(size=(shape[0], 2)) @ rng.normal(size=(2, shape[1])) / 8
     )
-    fits = [PrivatePCA(k, eps=3, random_state=seed).fit(X) for seed in range(3)]
+    fits = [PrivatePCA(k, eps=3, random_state=seed).fit(X) for seed in range(7)]
     monkeypatch.setattr(route, "_FLOAT32_FROM", math.inf)
     changes = []
     for quick in fits:

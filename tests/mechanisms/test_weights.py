@@ -54,7 +54,7 @@ def test_the_weighted_population(estimator, unit, heavy):
     X, weights = strata(heavy=heavy)
     fits = [
         configured(estimator, eps=3, random_state=seed).fit(X, weights=weights * unit)
-        for seed in range(5)
+        for seed in range(11)
     ]
     values, vectors = np.linalg.eigh(np.cov(X.T, aweights=weights))
     assert np.median([sin_theta(x.components_[:1], vectors.T[-1:]) for x in fits]) < 0.15
@@ -64,8 +64,9 @@ def test_the_weighted_population(estimator, unit, heavy):
 
 def test_the_weighted_scales_and_counts():
     X, weights = strata()
-    scaler = PrivateStandardScaler(2, random_state=0).fit(X, weights=weights)
-    np.testing.assert_allclose(scaler.var_, np.diag(np.cov(X.T, aweights=weights)), rtol=0.15)
+    fits = [PrivateStandardScaler(2).fit(X, weights=weights) for _ in range(11)]
+    variances = np.median([scaler.var_ for scaler in fits], axis=0)
+    np.testing.assert_allclose(variances, np.diag(np.cov(X.T, aweights=weights)), rtol=0.15)
     histogram = PrivateScoreHistogram(2, method="sparse", groups=[9, 1], random_state=0)
     totals = histogram.fit(X, weights, weights=weights * 1e-5).counts_.sum(axis=(1, 2))
     np.testing.assert_allclose(totals / len(X), [0.9, 0.1], atol=0.07)
