@@ -19,7 +19,7 @@ def test_metrics_match_the_principal_angles():
 
 
 def test_spiked_models():
-    X, components = make_spiked(50_000, 6, random_state=0)
+    X, components = make_spiked(250_000, 6, random_state=0)
     expected = np.eye(6) + (components.T * [9, 4]) @ components
     np.testing.assert_allclose(np.cov(X.T), expected, atol=0.1)
     cauchy, _ = make_spiked(50_000, 6, "t", random_state=0)

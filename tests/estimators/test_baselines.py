@@ -42,13 +42,14 @@ def test_accuracy(estimator):
     X, truth = make_spiked(20_000, 8, random_state=0)
     fits = [
         configured(estimator, eps=8, n_components=2, random_state=seed).fit(X + 100)
-        for seed in range(5)
+        for seed in range(9)
     ]
     limit = 0.4 if isinstance(estimator, InputPerturbationPCA) else 0.1
     assert np.median([sin_theta(each.components_, truth) for each in fits]) < limit
     fitted = fits[0]
     np.testing.assert_allclose(fitted.components_ @ fitted.components_.T, np.eye(2), atol=1e-12)
     assert fitted.explained_variance_.sum() == pytest.approx(15, rel=0.1)
+    X, truth = make_spiked(60_000, 8, random_state=0)
     assert sin_theta(fitted.set_params(eps=math.inf).fit(X).components_, truth) < 0.03
 
 

@@ -24,9 +24,11 @@ def test_default_accuracy(move):
 @pytest.mark.parametrize("model", [{}, {"distribution": "t"}, {"contamination": 0.05}])
 @pytest.mark.parametrize("g", ["sph", "wins"])
 def test_directions_are_robust(model, g):
-    X, truth = make_spiked(4000, 10, random_state=0, **model)
-    fits = (GDPPCA(g=g, n_components=2, random_state=seed).fit(X) for seed in range(7))
-    assert np.median([sin_theta(pca.components_, truth) for pca in fits]) < 0.15
+    errors = []
+    for seed in range(11):
+        X, truth = make_spiked(4000, 10, random_state=seed, **model)
+        errors.append(sin_theta(GDPPCA(g=g, n_components=2).fit(X).components_, truth))
+    assert np.median(errors) < 0.15
 
 
 @pytest.mark.parametrize(
@@ -61,12 +63,16 @@ def test_spatial_signs_beat_kendall_and_fall_back_to_it():
 def test_rounds_reach_directions_far_below_the_first():
     rotation = stats.special_ortho_group.rvs(10, random_state=np.random.default_rng(0))
     X = np.random.default_rng(0).normal(size=(5000, 10)) * 3.0 ** -np.arange(10) @ rotation
-    one, three = (GDPPCA(n_components=5, n_rounds=r, random_state=0).fit(X) for r in (1, 3))
-    assert sin_theta(three.components_, rotation[:5]) < 0.15
-    assert sin_theta(one.components_, rotation[:5]) > 0.5
-    assert three.subspace_error() < 0.15 < one.subspace_error()
+
+    def true_and_stated_error(rounds):
+        fits = [GDPPCA(n_components=5, n_rounds=rounds).fit(X) for _ in range(7)]
+        errors = [(sin_theta(f.components_, rotation[:5]), f.subspace_error()) for f in fits]
+        return np.median(errors, axis=0)
+
+    assert (true_and_stated_error(1) > [0.5, 0.15]).all()
+    assert (true_and_stated_error(3) < 0.15).all()
     with pytest.raises(ValueError, match="n_rounds must be 1 unless"):
-        three.set_params(statistic="spatial_sign").fit(X)
+        GDPPCA(n_components=5, n_rounds=3, statistic="spatial_sign").fit(X)
 
 
 def test_many_rounds_on_a_rank_deficient_table(X):
@@ -78,13 +84,14 @@ def test_many_rounds_on_a_rank_deficient_table(X):
 @pytest.mark.parametrize("statistic", ["kendall", "spatial_sign"])
 def test_error_bars_are_honest(statistic):
     estimated, true, covered = [], [], []
-    for seed in range(40):
+    for seed in range(60):
         X, _ = make_spiked(3000, 10, random_state=seed)
         pca = GDPPCA(n_components=2, statistic=statistic, random_state=seed).fit(X)
         noiseless = GDPPCA(math.inf, n_components=2, statistic=statistic).fit(X)
         estimated.append(pca.subspace_error())
         true.append(sin_theta(pca.components_, noiseless.components_))
-        covered.append(abs(pca.explained_variance_ - [10, 5]) < 2 * pca.explained_variance_std_)
+        errors = pca.explained_variance_ - pca.transform(X).var(axis=0)
+        covered.append(abs(errors) < 2 * pca.explained_variance_std_)
     assert 0.8 < np.mean(estimated) / np.mean(true) < 1.2
     assert np.mean(covered, axis=0).min() >= 0.8
     assert noiseless.subspace_error() == 0

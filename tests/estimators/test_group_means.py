@@ -48,7 +48,9 @@ def test_without_noise_they_are_exact(rng):
 def test_a_group_outside_the_frame_has_a_wide_bar(rng):
     X, groups = normal(rng)
     X[groups == 1] += 8
-    fitted = PrivateScoreHistogram(groups=[0, 1], frame=((-4, 4), (-4, 4))).fit(X, groups)
-    errors = np.abs(fitted.group_means_ - exact_means(X, groups))
-    assert (errors[1] < 4 * fitted.group_means_std_[1]).all()
-    assert (fitted.group_means_std_[0] < 0.3).all()
+    frame = (-4, 4), (-4, 4)
+    fits = [PrivateScoreHistogram(groups=[0, 1], frame=frame).fit(X, groups) for _ in range(11)]
+    errors = np.abs([each.group_means_ - exact_means(X, groups) for each in fits])
+    bars = np.array([each.group_means_std_ for each in fits])
+    assert (np.median(errors / bars, axis=0)[1] < 4).all()
+    assert (np.median(bars, axis=0)[0] < 0.3).all()

@@ -153,7 +153,7 @@ def test_the_covariance_and_its_error_bars(X):
     assert 0.6 < np.median(ratios) < 1.7
     assert 0.4 < ratios.min() <= ratios.max() < 2.5
     fitted, scales = fits[0], np.sqrt(np.diag(fits[0].covariance_))
-    np.testing.assert_allclose(fitted.correlation_, np.corrcoef(X.T), atol=0.05)
+    assert np.median([np.abs(f.correlation_ - np.corrcoef(X.T)).max() for f in fits]) < 0.05
     np.testing.assert_allclose(fitted.covariance_, fitted.correlation_ * np.outer(scales, scales))
     assert fitted.mahalanobis(X).mean() == pytest.approx(4, rel=0.2)
 

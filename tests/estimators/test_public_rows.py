@@ -49,7 +49,7 @@ def test_they_help_a_small_table_even_with_each_column_shuffled():
     ids=["times 3", "over 1000", "times 1000", "1000 times as wide"],
 )
 def test_wrong_units_do_little_harm(wrong):
-    assert median_loss(6000, wrong, 9) < 3 * median_loss(6000, lambda rows: None, 9)
+    assert median_loss(6000, wrong, 15) < 3 * median_loss(6000, lambda rows: None, 15)
 
 
 def test_the_result_is_of_the_private_rows():

@@ -61,7 +61,7 @@ def test_a_column_without_a_scale_is_named(frame):
 def test_wide_sparse_table():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 60)) * (rng.random((5000, 60)) < 0.25) * np.logspace(0, 5, 60)
-    scales = [PrivateStandardScaler(0.7, random_state=seed).fit(X).scale_ for seed in range(7)]
+    scales = [PrivateStandardScaler(0.7, random_state=seed).fit(X).scale_ for seed in range(31)]
     assert np.median(np.abs(scales / X.std(axis=0) - 1)) < 0.12
 
 

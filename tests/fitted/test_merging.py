@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -68,8 +69,9 @@ def test_accuracy_and_error_bars():
     merged = [merge(fitted(tables, seed), disjoint=True) for seed in range(50)]
     components = [PrivatePCA.from_covariance(m, 3, standardize=True).components_ for m in merged]
     assert np.median([variance_lost(each, exact) for each in components]) < 0.002
-    spread = np.std([m.covariance_ for m in merged], axis=0)
-    assert 0.6 < np.median(spread / np.mean([m.covariance_std_ for m in merged], axis=0)) < 1.6
+    middle = np.median([m.covariance_ for m in merged], axis=0)
+    z = [(m.covariance_ - middle) / m.covariance_std_ for m in merged]
+    assert 0.6 < stats.iqr(z, scale="normal") < 1.6
 
 
 def test_a_site_counts_by_the_cells_that_it_has():

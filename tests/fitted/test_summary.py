@@ -32,10 +32,10 @@ def from_the_scores(frame, scores):
 @pytest.mark.parametrize(("eps", "tolerance"), [(math.inf, 1e-10), (2.0, 0.06)])
 @pytest.mark.parametrize("standardize", [True, False])
 def test_cos2_is_what_the_scores_show(eps, tolerance, standardize, rng):
-    frame = survey(20_000, rng)
-    frame = frame if standardize else frame.select_dtypes("number")
     errors = []
     for _ in range(1 if eps == math.inf else 25):
+        frame = survey(20_000, rng)
+        frame = frame if standardize else frame.select_dtypes("number")
         pca = PrivatePCA(2, eps=eps, standardize=standardize).fit(frame)
         summary = variable_summary(pca)
         assert list(summary.names) == list(frame)

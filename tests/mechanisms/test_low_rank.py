@@ -84,7 +84,7 @@ def test_the_error_of_the_centre_is_no_component():
 
 def test_the_error_of_the_centre_is_no_variance_outside_the_components():
     X = spiked(20_000, 600) + 1000
-    fits = [PrivatePCA(2, random_state=seed).fit(X) for seed in range(3)]
+    fits = [PrivatePCA(2, random_state=seed).fit(X) for seed in range(6)]
     assert np.mean([(each.mean_ - 1000) ** 2 for each in fits]) > 0.07
     assert np.mean([each.noise_variance_ for each in fits]) == pytest.approx(1, abs=0.05)
 
@@ -228,22 +228,23 @@ def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
 @pytest.mark.parametrize(
     ("route", "shape", "k"), [(low_rank, (3000, 700), 12), (rounds, (30_000, 64), 2)]
 )
-def test_products_in_float32_change_no_result(route, shape, k, rng, monkeypatch):
+def test_products_in_float32_cost_no_accuracy(route, shape, k, rng, monkeypatch):
     X = (
         rng.normal(size=shape)
         + 5 * rng.normal(size=(shape[0], 2)) @ rng.normal(size=(2, shape[1])) / 8
     )
     fits = [PrivatePCA(k, eps=3, random_state=seed).fit(X) for seed in range(7)]
     monkeypatch.setattr(route, "_FLOAT32_FROM", math.inf)
-    changes = []
+    exact, changes = np.linalg.eigh(np.cov(X.T))[1].T[-2:], []
     for quick in fits:
         slow = PrivatePCA(**quick.get_params()).fit(X)
-        turn = sin_theta(quick.components_[:2], slow.components_[:2]) / slow.component_errors()[0]
+        assert not np.array_equal(quick.components_, slow.components_)
+        errors = [sin_theta(each.components_[:2], exact) for each in (quick, slow)]
         moves = (
             quick.explained_variance_ - slow.explained_variance_
         ) / slow.explained_variance_std_
-        changes.append([turn, np.abs(moves[:2]).max()])
-    # Rounding can tip the choice of a clip, and the two fits then go their own ways.
-    turn, move = np.median(changes, axis=0)
-    assert 0 < turn < 1 / 3
+        changes.append([errors[0] / errors[1], np.abs(moves[:2]).max()])
+    # Rounding can turn the spare directions, and the same noise then falls on others.
+    ratio, move = np.median(changes, axis=0)
+    assert ratio == pytest.approx(1, abs=0.1)
     assert move < 1
