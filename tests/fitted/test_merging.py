@@ -4,7 +4,6 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -25,11 +24,12 @@ from skdppca import (
 from skdppca._analysis.components import Analysis
 from skdppca._mechanisms.classical import low_rank
 from skdppca.privacy import mu_from_eps
+from tests.support.rates import UNCOVERED
 
 
-def sites(sizes=(9000, 3000, 6000), d=6):
+def sites(sizes=(9000, 3000, 6000), d=6, seed=0):
     """They differ in size, mean and spread, and their columns in unit."""
-    rng, tables = np.random.default_rng(0), []
+    rng, tables = np.random.default_rng(seed), []
     for index, n in enumerate(sizes):
         rows = rng.normal(size=(n, 2)) @ rng.normal(size=(2, d)) + rng.normal(size=(n, d))
         tables.append(
@@ -64,14 +64,16 @@ def test_without_noise_it_is_the_covariance_of_all_rows(centred):
 
 
 def test_accuracy_and_error_bars():
-    tables = sites()
-    exact = np.corrcoef(np.vstack(tables).T)
-    merged = [merge(fitted(tables, seed), disjoint=True) for seed in range(50)]
-    components = [PrivatePCA.from_covariance(m, 3, standardize=True).components_ for m in merged]
-    assert np.median([variance_lost(each, exact) for each in components]) < 0.002
-    middle = np.median([m.covariance_ for m in merged], axis=0)
-    z = [(m.covariance_ - middle) / m.covariance_std_ for m in merged]
-    assert 0.6 < stats.iqr(z, scale="normal") < 1.6
+    losses, z = [], []
+    for seed in range(50):
+        tables = sites(seed=seed)
+        merged, X = merge(fitted(tables, seed), disjoint=True), np.vstack(tables)
+        pca = PrivatePCA.from_covariance(merged, 3, standardize=True)
+        losses.append(variance_lost(pca.components_, np.corrcoef(X.T)))
+        z.append((merged.covariance_ - np.cov(X.T)) / merged.covariance_std_)
+    assert np.median(losses) < 0.002
+    assert np.mean(np.abs(z) > 1.96) < UNCOVERED
+    assert 0.6 < np.sqrt(np.mean(np.square(z))) < 1.6
 
 
 def test_a_site_counts_by_the_cells_that_it_has():
