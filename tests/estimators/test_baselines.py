@@ -69,7 +69,7 @@ def test_exponential_mechanism_has_its_law_by_quadrature():
     # The rest come straight from the noise layer, on the statistic and budget of those fits.
     with tapped() as calls:
         pca.fit(X)
-    draws = np.vstack([draws, [calls[0].again(calls[0].value) for _ in range(10_000)]])
+    draws = np.vstack([draws, [calls[0].again(calls[0].value) for _ in range(20_000)]])
     grid = np.linspace(-math.pi / 2, math.pi / 2, 4001)
     utility = ((X / 2 @ [np.cos(grid), np.sin(grid)]) ** 2).sum(axis=0)
 

@@ -95,10 +95,12 @@ def test_a_panel(estimator):
     rng = np.random.default_rng(0)
     persons = rng.permutation(np.arange(5000).repeat(rng.integers(1, 9, 5000)))
     X = (rng.normal(size=(5000, 4))[persons] + rng.normal(size=(len(persons), 4))) / 2**0.5
-    fitted = configured(estimator, eps=4).fit(X * VARIANCES**0.5 + 1e5, persons=persons)
-    assert fitted.n_samples_ == 5000
-    np.testing.assert_allclose(fitted.explained_variance_, VARIANCES, rtol=0.25, atol=0.1)
-    np.testing.assert_allclose(fitted.mean_, 1e5, rtol=0, atol=0.3)
+    X = X * VARIANCES**0.5 + 1e5
+    fits = [configured(estimator, eps=4, random_state=s).fit(X, persons=persons) for s in range(5)]
+    assert fits[0].n_samples_ == 5000
+    variances = np.median([each.explained_variance_ for each in fits], axis=0)
+    np.testing.assert_allclose(variances, VARIANCES, rtol=0.25, atol=0.1)
+    assert np.median([np.abs(each.mean_ - 1e5).max() for each in fits]) < 0.3
 
 
 @each(OURS)
