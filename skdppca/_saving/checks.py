@@ -37,7 +37,10 @@ def check_fitted(estimator: Any) -> None:
     uncounted = fit.privacy.mu == 0 or isinstance(fit.values, Histogram)
     require(fit.layout.n or uncounted, "the number of people", "at least 2")
     match fit.values:
-        case Subspace(variances=variances, levels=levels, scales=scales):
+        case Subspace(variances=variances, levels=levels, scales=scales, scatter=scatter):
+            # The error bars are computed from a noisy matrix.
+            usable = scatter is None or not scatter.noise or np.isfinite(scatter.matrix).all()
+            require(bool(usable), "the subspace's matrix", "finite")
             needed = own["whiten"] or own.get("scree", True)
             require(variances or not needed, "variances", "given")
             require(

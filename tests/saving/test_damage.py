@@ -77,6 +77,13 @@ def test_no_edit_loads_and_fails_later(random, tmp_path_factory):
     check_edit(name, place, random.choice(JUNK), folder, with_report=random.random() < 0.05)
 
 
+def test_an_overflow_in_a_noisy_matrix_is_refused(tmp_path):
+    place = "model", "fit", "released", "subspace", "matrix", "entries", "cells", 0
+    (tmp_path / "model.json").write_text(json.dumps(edited("saved_v4/scree", place, "inf")))
+    with pytest.raises(ValueError, match="matrix must be finite"):
+        load(tmp_path / "model.json")
+
+
 @pytest.mark.parametrize(
     ("name", "place"),
     [
