@@ -8,6 +8,7 @@ from skdppca import GDPPCA, UtilityWarning
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import assert_same_fit
+from tests.support.rates import UNCOVERED
 
 
 @pytest.mark.parametrize("move", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
@@ -84,7 +85,7 @@ def test_many_rounds_on_a_rank_deficient_table(X):
 @pytest.mark.parametrize("statistic", ["kendall", "spatial_sign"])
 def test_error_bars_are_honest(statistic):
     estimated, true, covered = [], [], []
-    for seed in range(60):
+    for seed in range(160):
         X, _ = make_spiked(3000, 10, random_state=seed)
         pca = GDPPCA(n_components=2, statistic=statistic, random_state=seed).fit(X)
         noiseless = GDPPCA(math.inf, n_components=2, statistic=statistic).fit(X)
@@ -94,6 +95,7 @@ def test_error_bars_are_honest(statistic):
         covered.append(abs(errors) < 2 * pca.explained_variance_std_)
     assert 0.8 < np.mean(estimated) / np.mean(true) < 1.2
     assert np.mean(covered, axis=0).min() >= 0.8
+    assert np.mean(covered) > 1 - UNCOVERED
     assert noiseless.subspace_error() == 0
 
 

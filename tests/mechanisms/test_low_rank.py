@@ -238,13 +238,15 @@ def test_products_in_float32_cost_no_accuracy(route, shape, k, rng, monkeypatch)
     exact, changes = np.linalg.eigh(np.cov(X.T))[1].T[-2:], []
     for quick in fits:
         slow = PrivatePCA(**quick.get_params()).fit(X)
-        assert not np.array_equal(quick.components_, slow.components_)
+        turn = sin_theta(quick.components_[:2], slow.components_[:2]) / slow.component_errors()[0]
         errors = [sin_theta(each.components_[:2], exact) for each in (quick, slow)]
         moves = (
             quick.explained_variance_ - slow.explained_variance_
         ) / slow.explained_variance_std_
-        changes.append([errors[0] / errors[1], np.abs(moves[:2]).max()])
-    # Rounding can turn the spare directions, and the same noise then falls on others.
-    ratio, move = np.median(changes, axis=0)
+        changes.append([turn, errors[0] / errors[1], np.abs(moves[:2]).max()])
+    turn, ratio, move = np.median(changes, axis=0)
+    assert turn > 0
+    # On the low-rank route, rounding can turn the spare directions, and the noise with them.
+    assert route is low_rank or turn < 1 / 3
     assert ratio == pytest.approx(1, abs=0.1)
     assert move < 1
