@@ -33,6 +33,7 @@ from tests.support.rates import (
     SILENTLY_WRONG,
     assert_rate_at_most,
     assert_right_or_warned,
+    assert_seldom_over,
     is_off,
 )
 
@@ -86,9 +87,9 @@ def test_a_regression_from_a_covariance_costs_nothing(rng):
     covariance = PrivateCovariance(accountant=accountant).fit(frame.assign(pay=y))
     model = PrivateLinearRegression.from_covariance(covariance, "pay")
     assert (model.privacy_, len(accountant)) == (covariance.privacy_, 1)
-    others = [PrivateCovariance().fit(frame.assign(pay=y)) for _ in range(7)]
+    others = [PrivateCovariance().fit(frame.assign(pay=y)) for _ in range(30)]
     fits = [PrivateLinearRegression.from_covariance(each, "pay") for each in others]
-    assert np.median([each.score(frame[["job", "age"]], y) for each in fits]) > 0.85
+    assert_seldom_over([1 - each.score(frame[["job", "age"]], y) for each in fits], 0.15)
     with pytest.raises(ValueError, match="numeric column"):
         PrivateLinearRegression.from_covariance(covariance, "job")
 

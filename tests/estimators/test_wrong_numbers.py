@@ -60,8 +60,9 @@ def test_what_one_person_in_a_hundred_has_is_measured(variances_of_one_in_a_hund
     assert not is_off(np.median(variances_of_one_in_a_hundred, axis=0), 1)
 
 
-@unkept("The clip takes a fifth of such a column's variance, and noise sometimes takes more.")
-def test_it_is_measured_in_nearly_every_fit(variances_of_one_in_a_hundred):
+def test_it_is_measured_in_nearly_every_fit(variances_of_one_in_a_hundred, request):
+    if "PrivateStandardScaler-1]" not in request.node.name:
+        request.applymarker(unkept("The clip takes a fifth of such a variance, and noise more."))
     assert_rate_at_most((is_off(each, 1) for each in variances_of_one_in_a_hundred), SILENTLY_WRONG)
 
 

@@ -8,8 +8,11 @@ from skdppca._analysis.covariance import reconciled
 from skdppca._mechanisms.common import search
 from skdppca._results import Scatter
 from tests.support.rates import (
+    NEEDLESS_WARNINGS,
+    assert_rate_at_most,
     assert_right_and_quiet,
     assert_right_or_warned,
+    has_warned,
     is_off,
     unkept,
 )
@@ -58,16 +61,15 @@ def fits_of_a_rare_value(estimator, rng, n, share, unit):
         (PrivateCovariance, 8000, 0.015),
         (PrivateCovariance, 25_000, 0.006),
         (PrivateStandardScaler, 8000, 0.015),
-        pytest.param(
-            PrivateStandardScaler,
-            25_000,
-            0.006,
-            marks=unkept("The clip of a rare value is too low or too noisy."),
-        ),
+        (PrivateStandardScaler, 25_000, 0.006),
     ],
 )
-def test_a_value_that_few_have_is_measured_in_any_unit(estimator, n, share, unit, rng):
-    assert_right_and_quiet(*fits_of_a_rare_value(estimator, rng, n, share, unit))
+def test_a_value_that_few_have_is_measured_in_any_unit(estimator, n, share, unit, rng, request):
+    fits, is_wrong = fits_of_a_rare_value(estimator, rng, n, share, unit)
+    assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
+    if estimator is PrivateStandardScaler and n == 25_000:
+        request.applymarker(unkept("The clip of a rare value is too low or too noisy."))
+    assert_right_or_warned(fits, is_wrong)
 
 
 @pytest.mark.parametrize("estimator", [PrivateCovariance, PrivateStandardScaler])

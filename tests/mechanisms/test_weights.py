@@ -36,6 +36,7 @@ from tests.support.estimators import (
     each,
     fitted_arrays,
 )
+from tests.support.rates import assert_seldom_over
 
 OURS = [estimator for estimator in PROJECTIONS if estimator in BY_PERSON]
 
@@ -54,19 +55,19 @@ def test_the_weighted_population(estimator, unit, heavy):
     X, weights = strata(heavy=heavy)
     fits = [
         configured(estimator, eps=3, random_state=seed).fit(X, weights=weights * unit)
-        for seed in range(11)
+        for seed in range(30)
     ]
     values, vectors = np.linalg.eigh(np.cov(X.T, aweights=weights))
-    assert np.median([sin_theta(x.components_[:1], vectors.T[-1:]) for x in fits]) < 0.15
-    assert np.median([abs(x.explained_variance_[0] / values[-1] - 1) for x in fits]) < 0.15
-    assert np.median([np.abs(x.mean_ - np.average(X, 0, weights)).max() for x in fits]) < 0.25
+    assert_seldom_over([sin_theta(x.components_[:1], vectors.T[-1:]) for x in fits], 0.15)
+    assert_seldom_over([abs(x.explained_variance_[0] / values[-1] - 1) for x in fits], 0.15)
+    assert_seldom_over([np.abs(x.mean_ - np.average(X, 0, weights)) for x in fits], 0.25)
 
 
 def test_the_weighted_scales_and_counts():
     X, weights = strata()
-    fits = [PrivateStandardScaler(2).fit(X, weights=weights) for _ in range(11)]
-    variances = np.median([scaler.var_ for scaler in fits], axis=0)
-    np.testing.assert_allclose(variances, np.diag(np.cov(X.T, aweights=weights)), rtol=0.15)
+    fits = [PrivateStandardScaler(2).fit(X, weights=weights) for _ in range(40)]
+    exact = np.diag(np.cov(X.T, aweights=weights))
+    assert_seldom_over([np.abs(scaler.var_ / exact - 1) for scaler in fits], 0.15)
     histogram = PrivateScoreHistogram(2, method="sparse", groups=[9, 1], random_state=0)
     totals = histogram.fit(X, weights, weights=weights * 1e-5).counts_.sum(axis=(1, 2))
     np.testing.assert_allclose(totals / len(X), [0.9, 0.1], atol=0.07)
@@ -96,11 +97,14 @@ def test_a_panel(estimator):
     persons = rng.permutation(np.arange(5000).repeat(rng.integers(1, 9, 5000)))
     X = (rng.normal(size=(5000, 4))[persons] + rng.normal(size=(len(persons), 4))) / 2**0.5
     X = X * VARIANCES**0.5 + 1e5
-    fits = [configured(estimator, eps=4, random_state=s).fit(X, persons=persons) for s in range(5)]
+    fits = [
+        configured(estimator, eps=4, random_state=seed).fit(X, persons=persons)
+        for seed in range(30)
+    ]
     assert fits[0].n_samples_ == 5000
-    variances = np.median([each.explained_variance_ for each in fits], axis=0)
-    np.testing.assert_allclose(variances, VARIANCES, rtol=0.25, atol=0.1)
-    assert np.median([np.abs(each.mean_ - 1e5).max() for each in fits]) < 0.3
+    errors = [np.abs(each.explained_variance_ - VARIANCES) for each in fits]
+    assert_seldom_over(errors, 0.1 + 0.25 * VARIANCES)
+    assert_seldom_over([np.abs(each.mean_ - 1e5) for each in fits], 0.3)
 
 
 @each(OURS)

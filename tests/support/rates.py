@@ -22,6 +22,11 @@ def assert_rate_at_most(events, promised):
     )
 
 
+def assert_seldom_over(errors, limit):
+    """Each fit's error, or a row of them. A median would not see a bad tail."""
+    assert_rate_at_most((not np.all(np.less(each, limit)) for each in errors), SILENTLY_WRONG)
+
+
 def is_off(estimate, exact, factor=1.5):
     ratios = np.asarray(estimate) / exact
     return not ((1 / factor <= ratios) & (ratios <= factor)).all()
