@@ -168,7 +168,7 @@ def _subspace_rules(subspace: Any, sizes: Sizes) -> None:
     k, side = sizes["k"], sizes.get("s", sizes["d"])
     require(k <= side <= sizes["d"], "the components", "no more than the columns")
     require("basis" in subspace or side == sizes["d"], "matrix", "of a shape that fits the rest")
-    require(("basis" in subspace) >= ("basis_errors" in subspace), "basis", "given")
+    require(("basis" in subspace) == ("basis_errors" in subspace), "basis", "given with its errors")
     require((subspace.get("order", np.zeros(0)) < side).all(), "order", "within the matrix")
     if "limits" in subspace:
         low, high = subspace["limits"]

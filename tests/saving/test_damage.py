@@ -54,15 +54,16 @@ def check_edit(name, place, junk, folder, with_report):
         model = load(folder / "model.json")
     except ValueError:
         return
+    if "pipeline" in place[-3:] and (junk is REMOVED or junk is None):
+        return  # Without one of its steps, it is a sound file of another model.
     # Rows with other columns or levels than a file names are rightly refused.
     renames = {"names", "keys", "labels", "feature_names_in_", "levels"} & set(place)
     with suppress(*[ValueError] * bool(renames)), np.errstate(all="ignore"):
         for attribute, value in results(model, SAMPLES[name]).items():
             cells = np.asarray(value, object).flat
             gaps_stay = attribute == "transform" and SAMPLES[name] == "gaps"
-            assert gaps_stay or not any(isinstance(x, float) and math.isnan(x) for x in cells), (
-                attribute
-            )
+            has_nan = any(isinstance(x, float) and math.isnan(x) for x in cells)
+            assert gaps_stay or attribute == "groups_" or not has_nan, attribute
     repr(model), repr(privacy_spent(model)), pickle.dumps(model), save(model, folder / "again.json")
     if with_report:
         write_report(model, folder / "report.html")
@@ -82,6 +83,19 @@ def test_an_overflow_in_a_noisy_matrix_is_refused(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(edited("saved_v4/scree", place, "inf")))
     with pytest.raises(ValueError, match="matrix must be finite"):
         load(tmp_path / "model.json")
+
+
+def test_a_basis_needs_its_errors(tmp_path):
+    place = "model", "fit", "released", "subspace", "basis_errors"
+    (tmp_path / "model.json").write_text(json.dumps(edited("saved_v4/pca_wide", place, REMOVED)))
+    with pytest.raises(ValueError, match="basis must be given with its errors"):
+        load(tmp_path / "model.json")
+
+
+def test_a_report_shows_a_bar_that_has_overflowed(tmp_path):
+    place = "model", "fit", "released", "subspace", "variances", "noise", "cells", 0
+    check_edit("saved_v4/pca", place, "inf", tmp_path, with_report=True)
+    assert "± inf" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from skdppca._estimators.state import fit_of
 from skdppca._fitted.composition import opened, our_steps, privacy_spent
 from skdppca._support.checks import check_flag, refuse
@@ -59,6 +61,8 @@ def write_report(fitted: Any, path: str | os.PathLike[str], *, interactive: bool
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    with np.errstate(all="ignore"):  # A variance or its bar may have overflowed.
+        body = list(sections(fitted, steps, interactive=interactive))
     page = templates.get_template("report.html").render(
         privacy=privacy,
         private=private,
@@ -69,7 +73,7 @@ def write_report(fitted: Any, path: str | os.PathLike[str], *, interactive: bool
         caption=guarantee_text(privacy),
         detection_rate=wording.detection_rate(privacy),
         cautions=wording.cautions(steps, privacy),
-        sections=list(sections(fitted, steps, interactive=interactive)),
+        sections=body,
         methods=wording.methods(steps, layout, privacy, __version__),
         spending=tables.spending(privacy) if private and privacy.releases else None,
         charting=get_plotlyjs() if interactive else "",
