@@ -45,6 +45,7 @@ FIGURES = {
         "any warning": lambda fits: fits.warned.mean(),
         "a warning, among the good fits": lambda fits: fits.warned[is_good(fits)].mean(),
         "median lost": lambda fits: fits.lost.median(),
+        "bars that cover, with no warning": lambda fits: fits.covered[~fits.warned].mean(),
     },
     "scree": {
         "bars that cover, with no warning": lambda fits: fits.covered[~fits.warned].mean(),

@@ -68,6 +68,9 @@ def pca_fits(X, seeds):
                 "lost": min(variance_lost(pca.components_, x) for x in references if x.any()),
                 "variance_factor": worst_factor(reported[major], nearest[major]),
                 "score_factor": worst_factor(reported[major], pca.transform(X).var(axis=0)[major]),
+                "covered": np.mean(
+                    np.abs(reported - nearest) <= Z_95 * pca.explained_variance_std_
+                ),
                 "warnings": warning_codes(pca),
             }
 

@@ -8,16 +8,13 @@ import numpy as np
 from scipy.linalg import pinvh
 from scipy.optimize import isotonic_regression
 
-from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
+from skdppca._analysis.spectrum import noise_edge, normalized, pair_variances, top_eigenpairs
 from skdppca._results import Covariance, Scatter
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
-_PRECISE = 0.1  # a diagonal entry with less relative noise than this is taken at its word
-_COMMON_RATIO = (0.5, 1.5)  # the range of the ratio of two releases of all the variances
-_LEAST_RATIO = 0.05  # and the least ratio for one column
-_STRAY_Z = 2  # a column's own ratio counts once it is this far from the common one
-_MISSED_Z = 3  # and the earlier variance is doubted once the ratio is this far above 1
+_CONFLICT_MARGIN = 2  # times the largest eigenvalue that noise alone would give a difference
+_LEAST_RATIO = 0.05  # the floor of an eigenvalue of correlations, or that over its noise
 _COMPLETION_STEPS = 40
 _UNKNOWN_STD = 0.5  # of a correlation that was never observed
 _CLIP_SCATTER = 0.7  # times the share that the clip cut off: how unevenly it shrinks variances
@@ -49,11 +46,25 @@ def pooled(rounds: list[Round]) -> Scatter:
         return Scatter(back @ first.matrix @ back, first.noise, len(back), back)
     # In these coordinates, both rounds have independent noise in each entry.
     left, gains, right = np.linalg.svd(back @ second.transform)
-    gain, trust = np.outer(gains, gains), (first.noise / second.noise) ** 2
-    spread = 1 / (1 + trust * gain**2)
-    total = left.T @ first.matrix @ left + trust * gain * (right @ second.matrix @ right.T)
+    gain = np.outer(gains, gains)
+    early, late = left.T @ first.matrix @ left, right @ second.matrix @ right.T / gain
+    conflict = _conflict(late - early, np.hypot(first.noise, second.noise / gain))
+    noise = math.hypot(first.noise, conflict)
+    spread = 1 / (1 + (noise * gain / second.noise) ** 2)
+    total = early * spread + late * (1 - spread)
     back = left.T @ back
-    return Scatter(back.T @ (total * spread) @ back, first.noise, len(back), back, spread)
+    return Scatter(back.T @ total @ back, noise, len(back), back, spread)
+
+
+def _conflict(difference: Array, noise: Array) -> float:
+    """By how much two rounds differ beyond their noise, in the direction where they differ most.
+
+    The first is then at fault, as it may have read only a sample, or clipped a far group.
+    """
+    values, vectors = np.linalg.eigh(np.nan_to_num(difference / noise, posinf=0.0, neginf=0.0))
+    worst = np.abs(values).argmax()
+    excess = max(abs(values[worst]) - _CONFLICT_MARGIN * noise_edge(1.0, len(values)), 0.0)
+    return excess * float(vectors[:, worst] ** 2 @ noise @ vectors[:, worst] ** 2)
 
 
 def posterior_mean(released: Noisy, transform: Array, prior_std: Array) -> Noisy:
@@ -70,42 +81,6 @@ def rescaled(scatter: Scatter, factors: Array) -> Scatter:
     gain = None if scatter.gain is None else scatter.gain * factors
     diagonal = None if scatter.diagonal_noise is None else scatter.diagonal_noise * factors**2
     return replace(scatter, matrix=matrix, gain=gain, diagonal_noise=diagonal)
-
-
-def reconciled(
-    moments: Scatter, variances: Array, errors: Array, doubt: float
-) -> tuple[Scatter, Array]:
-    """The correlations and the variances, from `moments` and an earlier release of its diagonal.
-
-    `errors` are the relative errors of that release, and `doubt` that of `moments` beyond its
-    noise. A column with a variance of 0 is left out.
-    """
-    d, used = len(variances), variances > 0
-    variances = np.where(used, variances, 1.0)
-    ratios = np.diag(moments.matrix) / variances
-    own = np.diag(pair_variances(moments, np.eye(d))) / variances**2
-    expected = errors**2 + doubt**2
-    common = np.average(ratios, weights=used / (own + expected) + 1e-300).clip(*_COMMON_RATIO)
-
-    # Dividing by a noisy diagonal would spread its noise over whole rows, so shrink it first.
-    spread = np.maximum(expected, (ratios - common) ** 2 - _STRAY_Z**2 * own)
-    trust = np.where(own < _PRECISE**2, 1.0, spread / (spread + own))
-    diagonal = np.maximum(common + trust * (ratios - common), _LEAST_RATIO) * variances
-    correlation = rescaled(moments, used / np.sqrt(diagonal))
-    correlation.matrix[np.diag_indices(d)] = used
-
-    # A variance far above the earlier one shows that the earlier clip cut off what holds it.
-    missed = np.maximum(ratios - 1, 0) ** 2 - _MISSED_Z**2 * (own + expected)
-    errors = np.sqrt(errors**2 + np.maximum(missed, 0))
-    trust = errors**2 / (own + errors**2 + doubt**2)
-    best = np.maximum(1 + trust * (ratios - 1), _LEAST_RATIO)
-    # The diagonal's noise now acts through the scales.
-    variance_errors = np.hypot((1 - trust) * errors, trust * np.sqrt(own)) / best
-    diagonal_noise = np.sqrt(own) * variances / diagonal * used
-    correlation = replace(
-        correlation, scale_errors=variance_errors / 2, diagonal_noise=diagonal_noise
-    )
-    return correlation, best * variances * used
 
 
 def allowances(released: Covariance, values: Array, standardized: bool) -> Array:
@@ -168,7 +143,7 @@ def definite(scatter: Scatter) -> Array:
 
 
 def is_mostly_noise(released: Covariance) -> bool:
-    variances = pair_variances(released.correlation, np.eye(len(released.mean)))
+    variances = pair_variances(released.correlation)
     return bool(variances.mean() > _MOST_NOISE**2)
 
 
@@ -183,7 +158,7 @@ def matrices(released: Covariance) -> Matrices:
     """The positive semi-definite matrices that a released covariance stands for."""
     scatter, deviations = released.correlation, released.deviations
     offset = np.zeros(len(deviations)) if released.centred else released.mean
-    noise = np.sqrt(pair_variances(scatter, np.eye(len(offset))))
+    noise = np.sqrt(pair_variances(scatter))
     if released.root is not None:
         covariance = scatter.matrix * np.outer(deviations, deviations) + np.outer(offset, offset)
         return Matrices(

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
+from skdppca._analysis.spectrum import is_major, normalized, pair_variances, top_eigenpairs
 from skdppca._results import Fit, Subspace
 from skdppca._support.typing import Array
 from skdppca.privacy import eps_from_mu
@@ -117,11 +117,13 @@ def noise_excess(subspace: Subspace) -> Array:
     return np.maximum(excess, errors / _MOST_ERROR)
 
 
-def doubts(fit: Fit) -> Shortfalls:
-    """The components to distrust, and what would help."""
+def doubts(fit: Fit, *, whitened: bool) -> Shortfalls:
+    """The components to distrust, and what would help. Whitened, the minor ones matter too."""
     if fit.privacy.mu == math.inf:
         return ()
     excess = noise_excess(fit.values)
+    if (variances := fit.values.variances) is not None and not whitened:
+        excess *= is_major(variances.values + variances.noise)
     if not (doubted := np.flatnonzero(excess > 1)).size:
         return ()
     factor = _ADVICE_MARGIN * min(excess[doubted[0]], 1e6)

@@ -26,7 +26,7 @@ def scaled(subspace: Subspace) -> Array:
 
 
 def total_variance(variances: Variances) -> float:
-    return float(variances.values.sum() / (variances.ratios.sum() or 1.0))
+    return float(variances.values.sum()) / float(variances.ratios.sum() or 1.0)
 
 
 def knows_columns(subspace: Subspace) -> bool:

@@ -22,24 +22,22 @@ _SIDE = 2.0 * 4.0 ** np.arange(-240, 240)
 MAGNITUDE_EDGES = np.r_[-_SIDE[::-1], _SIDE]
 # Each later one has bins of one width about the centre, and a few wider ones beyond.
 _OUTWARD = np.r_[np.arange(0.5, 8), 12, 20, 36, 68]
-ZOOM_EDGES = np.r_[-_OUTWARD[::-1], _OUTWARD]
+_WIDE_EDGES = np.r_[-_OUTWARD[::-1], _OUTWARD]
+# In both, the middle bin holds only the cells that are 0.
+ZOOM_EDGES = np.union1d(_WIDE_EDGES, [-_SIDE[0], _SIDE[0]])
 
 SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
-# The log odds against such a column being far larger than the usual one grow with their number.
-_DOUBT, _FEW_COLUMNS = 3.5, 25
+_NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
+_FALSE_SCALES = 0.01  # the share of fits in which noise may give a sparse column a huge scale
+_HUGE = 3  # bins above the usual magnitude
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
-_LEAST_EVIDENCE = 2  # log odds for values other than 0, in a column that is mostly 0
-_SURE_EVIDENCE = 7  # or these, with noise under _LITTLE_NOISE: the tails then show what is missed
-_LITTLE_NOISE = 0.01
+_LEAST_EVIDENCE = 4  # log odds for values other than 0, in a column that is mostly 0
 _NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
-_BIN_Z = 1.5  # a bin of rare values counts if it is this many standard deviations above 0
-_SIZE_ERROR = 0.4  # relative, in a value of which only the bin is known
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
-_NEARLY_ALL = 0.93  # two such bins hold at most 0.89 of a Gaussian column
 _TIGHT_SPAN = 10.0  # standard deviations lie between tight bounds, within a factor of two or so
 _TIGHT_ODDS = 4.0  # that bounds are tight
 _EVEN_AXIS = 4.0  # bin widths: centres are averaged on an axis that is logarithmic beyond this
@@ -63,6 +61,13 @@ class Belief(NamedTuple):
         scale = np.exp(self.log_scale)
         return np.maximum(_WIDTH_IN_SCALES * scale, _WIDTH_IN_ERRORS * self.centre_error)
 
+    @property
+    def round_centre(self) -> Array:
+        """A round number near the centre, if there is one: the likeliest value for a tie."""
+        digits = np.floor(-np.log10(4 * self.centre_error)).astype(int).tolist()
+        rounded = np.array(list(map(round, self.centre.tolist(), digits)))
+        return np.where(np.abs(rounded - self.centre) < 2 * self.centre_error, rounded, self.centre)
+
     def at(self, columns: Array) -> "Belief":
         return Belief(*(each[columns] for each in self))
 
@@ -73,11 +78,11 @@ class Belief(NamedTuple):
 
 
 class Magnitudes(NamedTuple):
-    """What a histogram on MAGNITUDE_EDGES shows of each column, or of its pairs' differences."""
+    """What a histogram on MAGNITUDE_EDGES shows of each column."""
 
     belief: Belief
-    constant: Array  # whether it seems to be all 0
-    size: Array  # of its usual value other than 0, if it is sparse and any showed; otherwise 0
+    is_zero: Array  # whether no other value shows
+    is_sparse: Array
 
 
 class _Candidates(NamedTuple):
@@ -98,16 +103,17 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
         *(_adjacent(each) for each in (below, above, (below + above) / 2**0.5)),
     ]
     evidence = (np.maximum.reduce(patterns).clip(0) / std) ** 2 / 2
-    # Half of the prior is what the other columns show, as many tables have one unit.
+    # Prior: a column has the magnitude of one of the others, or else a new one.
     log_prior = _magnitude_prior(spans)
     posteriors = softmax(evidence + log_prior, axis=1)
-    others = correlate1d(posteriors.sum(axis=0) - posteriors, [0.25, 0.5, 0.25]).clip(0) / d
-    evidence += np.log((np.exp(log_prior) + others) / 2 * (log_prior > -np.inf))
+    others = correlate1d(posteriors.sum(axis=0) - posteriors, [0.25, 0.5, 0.25]).clip(0)
+    prior = (_NEW_MAGNITUDES * np.exp(log_prior) + others) / (_NEW_MAGNITUDES + d - 1)
+    evidence += np.log(prior * (log_prior > -np.inf))
     # No zoom will check a sparse column, and a scale far too large would swamp all the others.
-    usual = (posteriors.sum(axis=0) + np.exp(log_prior).mean(axis=0)).argmax()
-    doubt = _DOUBT * np.log(max(d / _FEW_COLUMNS, 1))
-    larger = np.clip((np.arange(side) - usual) * np.log(4), 0, doubt)
-    evidence -= larger * (zeros > SPARSE)
+    # Such a scale must beat the odds that one of d columns shows it by chance.
+    is_sparse = zeros[:, 0] > SPARSE
+    is_larger = np.arange(side) > posteriors.sum(axis=0).argmax() + _HUGE
+    evidence -= np.log(d / _FALSE_SCALES) * np.outer(is_sparse, is_larger)
     fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
 
     window = fullest[:, None] + np.arange(-_WINDOW, _WINDOW + 1)
@@ -123,57 +129,41 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     belief = _posterior(
         candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
     )
-    only_zeros = zeros[:, 0] > np.maximum(1 - _NONZERO_Z * shares.std - _MISFIT, 0.5)
-    rare, best = only_zeros & (shares.std < _LITTLE_NOISE), evidence.max(axis=1)
-    own, size = _of_rare_values(Noisy(np.stack([below, above]), shares.std), width)
-    return Magnitudes(
-        belief.updated(rare, own.at(rare)),
-        only_zeros & (best < np.where(rare, _SURE_EVIDENCE, _LEAST_EVIDENCE)),
-        size * ((zeros[:, 0] > SPARSE) & (best >= _LEAST_EVIDENCE)),
-    )
+    is_zero = is_one_value(shares) & (evidence.max(axis=1) < _LEAST_EVIDENCE)
+    return Magnitudes(belief, is_zero, is_sparse)
 
 
-def _of_rare_values(windows: Noisy, width: Array) -> tuple[Belief, Array]:
-    """The belief, and the values' usual size, from the bins about the fullest on each side of 0.
-
-    No candidate shape has as few values other than 0 as a rare flag.
-    """
-    middle, std = windows.estimate[:, :, _WINDOW - 1 : _WINDOW + 2], windows.std
-    below, above = np.where(middle > _BIN_Z * std[:, None], middle, 0.0)
-    both = below + above
-    share = np.maximum(both.sum(axis=1), std)
-    size = 2 * width * 4 ** ((both[:, 2] - both[:, 0]) / share)
-    centre, centre_error = (above - below).sum(axis=1), np.hypot(_SIZE_ERROR * share, std)
-    log_scale, error = np.log(size * np.sqrt(share)), np.full(len(std), _SIZE_ERROR)
-    return Belief(size * centre, size * centre_error, log_scale, error), size
+def middle_shares(shares: Array) -> Array:
+    return shares[:, shares.shape[1] // 2]
 
 
-def zero_shares(magnitudes: Noisy) -> Array:
-    return magnitudes.estimate[:, len(_SIDE)]
+def is_one_value(shares: Noisy) -> Array:
+    """Whether the middle bin holds all of a column, as far as the noise can tell."""
+    return middle_shares(shares.estimate) > np.maximum(1 - _NONZERO_Z * shares.std - _MISFIT, 0.5)
 
 
-def from_zoom(shares: Noisy, prior: Belief) -> Belief:
-    """The belief after histograms of (x - prior.centre) / prior.bin_width on ZOOM_EDGES."""
+def from_zoom(shares: Noisy, prior: Belief, origin: Array) -> Belief:
+    """The belief after histograms of (x - origin) / prior.bin_width on ZOOM_EDGES."""
+    starts = np.r_[0, ZOOM_EDGES.searchsorted(_WIDE_EDGES) + 1]
+    shares = shares._replace(estimate=np.add.reduceat(shares.estimate, starts, axis=1))
     candidates, width = _zoom_candidates(), prior.bin_width
-    per_width, log_scale, log_scale_error = np.array(
-        [width / prior.centre_error, prior.log_scale - np.log(width), prior.log_scale_error],
+    mean, mean_error, log_scale, log_scale_error = np.array(
+        [
+            (prior.centre - origin) / width,
+            prior.centre_error / width,
+            prior.log_scale - np.log(width),
+            prior.log_scale_error,
+        ],
         np.float32,
     )[:, :, None]
 
     def log_priors(block: slice) -> Array:
         """Student's t with 3 degrees of freedom, so that a wrong belief can be overruled."""
-        shifts = candidates.means * per_width[block]
+        shifts = (candidates.means - mean[block]) / mean_error[block]
         stretches = (candidates.log_scales - log_scale[block]) / log_scale_error[block]
         return -2 * np.log((3 + shifts**2) * (3 + stretches**2))
 
-    return _posterior(
-        candidates, shares, log_priors, prior.centre, width, np.full(len(width), _MISFIT)
-    )
-
-
-def fills_two_bins(shares: Noisy) -> Array:
-    """Whether two neighbouring bins hold nearly all of a column, which may then be far narrower."""
-    return (shares.estimate[:, 1:] + shares.estimate[:, :-1]).max(axis=1) > _NEARLY_ALL
+    return _posterior(candidates, shares, log_priors, origin, width, np.full(len(width), _MISFIT))
 
 
 def pooled_scales(log_scales: Array, errors: Array) -> tuple[Array, Array]:
@@ -282,4 +272,4 @@ def _zoom_candidates() -> _Candidates:
     # No shift is on an edge, where any small scale would seem to fit two bins.
     outward = np.r_[np.arange(0.0625, 1, 0.125), np.arange(1.25, 8, 0.5), 9, 11, 16, 28, 50, 150]
     scales = np.exp2(np.r_[-7, -5, -4, np.arange(-3, 3, 0.33), 3.5, 4.5, 6, 8])
-    return _candidates(ZOOM_EDGES, shapes, np.r_[-outward[::-1], outward], scales)
+    return _candidates(_WIDE_EDGES, shapes, np.r_[-outward[::-1], outward], scales)

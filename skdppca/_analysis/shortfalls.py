@@ -58,6 +58,11 @@ class Code(Enum):
         "The scale of columns {columns} could not be found, nor their mean: they have no cells, "
         "or too few to show through the noise. Drop them, or use more rows or a larger eps."
     )
+    OUTSIDE_BOUNDS = (
+        "Many cells lie outside the bounds, and the fit counted each as the nearest bound. If they "
+        'are codes, such as 99 for "no answer", make them missing first, as with X.mask(X == 99). '
+        "If they are true values, widen the bounds."
+    )
     MIXED_SCALES = (
         "Some columns are in far smaller units than the others, and their entries of mean_ may be "
         "mostly noise. Put PrivateStandardScaler first, or use PrivatePCA."

@@ -18,7 +18,13 @@ _UNEVEN_TAIL = (
     2.7  # a sloping tail of variances reaches this many times the range of its lower half
 )
 _MIN_INVERSION_Z = 2  # reorder two variances only if they differ by this many standard deviations
+_LEAST_MAJOR = 0.04  # of the largest variance
 _EPSILON = float(np.finfo(np.float64).eps)
+
+
+def is_major(variances: Array) -> Array:
+    """A smaller variance hardly shows in the scores, so its errors are not worth a warning."""
+    return variances >= _LEAST_MAJOR * variances.max(initial=0.0)
 
 
 def is_mostly_noise(scatter: Scatter, top_eigenvalue: float) -> bool:
@@ -59,11 +65,14 @@ def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
     return np.clip(believed / total, floor, 1.0)
 
 
-def pair_variances(scatter: Scatter, vectors: Array, values: Array | None = None) -> Array:
-    """The variance of the noise in u'Mv, for each two rows u and v of `vectors`.
+def pair_variances(
+    scatter: Scatter, vectors: Array | None = None, values: Array | None = None
+) -> Array:
+    """The variance of the noise in u'Mv, for each two rows u and v of `vectors`, or in each entry.
 
     If they are eigenvectors with these `values`, the errors of the scales are counted too.
     """
+    vectors = np.eye(len(scatter.matrix)) if vectors is None else vectors
     squares = (vectors if scatter.gain is None else vectors @ scatter.gain.T) ** 2
     if scatter.spread is None:
         variances = np.outer(*[scatter.noise * squares.sum(axis=1)] * 2) / 2

@@ -189,7 +189,6 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
             private_full_covariance,
             known=known,
             centred=not self.assume_centered,
-            every_column=True,
         )
         check_memory(width := encoded_width(layout.d, levels))
         return Plan(release, least_rows=least_rows(width))

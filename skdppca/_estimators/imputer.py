@@ -8,6 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.knowledge import known_of, one_for_each_column
+from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.common.moments import private_moments
 from skdppca._results import Fit, Layout, Moments, Outcome
@@ -90,7 +91,8 @@ class PrivateImputer(FitsPersons, OneToOneFeatureMixin, TransformerMixin, Privat
             moments = Moments(fills, None)
             return Plan(lambda rows, budget: Outcome(moments))
         known = known_of(layout)
-        return Plan(partial(private_moments, known=known, with_means=True, with_variances=False))
+        release = partial(private_moments, known=known, with_means=True, with_variances=False)
+        return Plan(release, least_rows=least_rows(layout.d))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         return {"statistics_": saturate(fit.values.means, np.float64)}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._analysis.scales import Known
+from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._mechanisms.common.levels import (
     MOST_ENCODED_COLUMNS,

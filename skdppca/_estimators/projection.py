@@ -241,7 +241,7 @@ class ErrorEstimates:
             return error_bars.component_intervals(self._subspace(), level)
 
     def _doubts(self, fit: Fit) -> Shortfalls:
-        return error_bars.doubts(fit)
+        return error_bars.doubts(fit, whitened=bool(getattr(self, "whiten", False)))
 
 
 def analysed_rows(fitted: Projection, X: Any) -> Array:

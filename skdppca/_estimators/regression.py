@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._analysis.scales import Known
+from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Shortfalls
 from skdppca._estimators.base import FitsPersons, PrivateEstimator
 from skdppca._estimators.knowledge import (

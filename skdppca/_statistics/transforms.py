@@ -6,6 +6,7 @@ that follows clips whatever it is given, overflow and NaN too. A missing cell st
 transform of single cells, and counts as 0 under any other.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -50,6 +51,11 @@ def squares_but_last(rows: Rows) -> Rows:
     return rows.map_cells(lambda values: np.column_stack([values[:, :-1] ** 2, values[:, -1]]))
 
 
+def largest(rows: Rows) -> Rows:
+    """Each row's largest entry."""
+    return rows.map(lambda values: functools.reduce(np.maximum, values.T)[:, None], 1)
+
+
 def exponentials(rows: Rows) -> Rows:
     """2**x."""
     return rows.map_cells(np.exp2)
@@ -77,9 +83,9 @@ def times(rows: Rows, matrix: Array) -> Rows:
 
 
 def with_constant(
-    rows: Rows, constant: float, centre: Numbers = 0.0, factors: Numbers = 1.0
+    rows: Rows, constant: float | None, centre: Numbers = 0.0, factors: Numbers = 1.0
 ) -> Rows:
-    """(x - centre) * factors, and then a column that is `constant`."""
+    """(x - centre) * factors, and then a column that is `constant`, if one is given."""
     return operated(rows, _to_scale(centre, np.multiply, factors), constant)
 
 
@@ -121,23 +127,10 @@ def squared_scores(rows: Rows, centre: Array, components: Array, *, precise: boo
     return rescaled(rows, centre).map(squares, min(k + 1, d))
 
 
-def tail_signs(squares: Rows, near: slice, weights: Array, ramp: tuple[float, float]) -> Rows:
-    """Two columns: how far the largest of the `near` squares is up the ramp, and a weighted sum."""
-    product = squares.product
-
-    def signs(values: Array) -> Array:
-        climbed = (values[:, near].max(axis=1) - ramp[0]) / (ramp[1] - ramp[0])
-        return np.column_stack([climbed, product(values, weights[:, None])])
-
-    return squares.map(signs, 2)
-
-
-def side_by_side(rows: Rows, centres: Array, scales: Array) -> Rows:
-    """(x - centre) / scale for each row of these centres and scales, one copy after another."""
-    return rows.map(
-        lambda x: ((x[:, None] - centres) / scales).reshape(len(x), len(centres) * rows.d),
-        len(centres) * rows.d,
-    )
+def share_outside(rows: Rows, bounds: Array) -> Rows:
+    """The share of a row's cells that lie outside these lows and highs. A missing one does not."""
+    outside = rows.map_cells(lambda values: 1.0 * ((values < bounds[0]) | (values > bounds[1])))
+    return outside.map(lambda marks: marks.sum(axis=1, keepdims=True) / rows.d, 1)
 
 
 def missing_cells(rows: Rows) -> Rows:
@@ -203,11 +196,6 @@ def pair_lengths(sample: Rows) -> Rows:
 def pair_variances(sample: Rows) -> Rows:
     """(x - y)**2 / 2 in each column, over disjoint pairs."""
     return sample.paired(lambda x, y: (x - y) ** 2 / 2, sample.d)
-
-
-def pair_distances(sample: Rows) -> Rows:
-    """|x - y| in each column, over disjoint pairs. It is 0 if either cell is missing."""
-    return sample.paired(lambda x, y: np.abs(x - y), sample.d)
 
 
 def pair_shares(sample: Rows) -> Rows:

@@ -14,7 +14,9 @@ from skdppca import (
 from skdppca._estimators.base import final
 from skdppca._estimators.pipelines import steps_of
 from skdppca._mechanisms.classical import low_rank
-from skdppca.privacy import Budget
+from skdppca._mechanisms.common.samples import samples_of
+from skdppca._tables.array import ArrayRows
+from skdppca.privacy import Budget, Randomness, mu_from_eps
 from tests.support.audit import noise_share, worst_movements
 from tests.support.cases import CASES, N
 from tests.support.estimators import ESTIMATORS, configured
@@ -121,8 +123,11 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
 
 @pytest.mark.parametrize("case", [x for x in CASES if "wide" in x or "sampled" in x])
 def test_each_case_takes_the_route_that_it_names(case):
-    names = audited(case).keys()
-    assert ("sample check" if "sampled" in case else "scores clip") in names
+    names, X = audited(case).keys(), CASES[case][1]["X"]
+    if "sampled" in case:
+        budget = Budget(mu_from_eps(EPS, 1e-6), Randomness(0, case))
+        assert samples_of(ArrayRows.of(X), budget).small.n == len(X) - 1
+    assert ("scores clip" in names) == ("wide" in case)
     assert ("column magnitudes" in names) != ("very wide" in case)
 
 
@@ -175,7 +180,7 @@ def test_the_cases_cover_every_release_that_the_classical_mechanisms_name():
         and ast.unparse(node.func).rpartition(".")[2] in callers
         and isinstance(node.args[0], ast.Constant)
     }
-    assert {"public rows check", "fullest bins", "sample check"} <= names
+    assert {"public rows check", "fullest bins", "cells outside bounds"} <= names
     assert names <= {name for case in CASES for name in audited(case)}
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 
 from skdppca import PrivateCovariance, PrivatePCA, PrivateQuantileTransformer, PrivateStandardScaler
-from skdppca._mechanisms.common import closing, samples
+from skdppca._mechanisms.common import samples
 from skdppca._tables.reading import Table
 from tests.support.replay import assert_neighbours, fit_and_listen
 from tests.support.tap import movement
@@ -31,9 +31,10 @@ def with_flag_and_text(X):
 
 # An estimator, its table, the form in which it gets that, and releases that it must make.
 BRANCHES = {
-    "far": (PrivatePCA(), normal(3, shift=1e8), np.asarray, {"fullest bins"}),
+    "far": (PrivatePCA(), normal(3, shift=1e8), np.asarray, {"column scales"}),
+    "bounds": (PrivatePCA(bounds=(-1, 1)), normal(3), np.asarray, {"cells outside bounds"}),
     "gaps": (PrivateCovariance(), normal(4, gaps=0.3), np.asarray, {"missing pairs"}),
-    "zeros": (PrivateStandardScaler(), normal(3, zeros=0.8), sparse.csr_array, {"closing check"}),
+    "zeros": (PrivateStandardScaler(), normal(3, zeros=0.8), sparse.csr_array, {"column tails"}),
     "public rows": (
         PrivatePCA(public_rows=normal(3)[:99] + np.array([0, 0, 99])),
         normal(3),
@@ -52,8 +53,8 @@ BRANCHES = {
         np.asarray,
         {"quantiles", "fullest bins"},
     ),
-    "long": (PrivatePCA(), normal(3), np.asarray, {"sample check"}),
-    "long, gaps": (PrivateStandardScaler(), normal(3, gaps=0.3), np.asarray, {"sample check"}),
+    "long": (PrivatePCA(), normal(3), np.asarray, {"column tails"}),
+    "long, gaps": (PrivateStandardScaler(), normal(3, gaps=0.3), np.asarray, {"column tails"}),
     "wide, gaps": (
         PrivatePCA(1),
         normal(100, gaps=0.3),
@@ -67,16 +68,13 @@ BRANCHES = {
         {"missing cells", "centre"},
     ),
 }
-BRANCHES["long, searched again"] = BRANCHES["long"]
 
 
 def take(branch, monkeypatch):
-    if "long" in branch:  # Otherwise these would need a million rows, and luck.
-        monkeypatch.setattr(samples, "_FEWEST_FOR_COLUMNS", SAMPLED // 2)
-        monkeypatch.setattr(samples, "_CELLS_FOR_COLUMNS", 0)
-        monkeypatch.setattr(samples, "_COLUMNS_ENOUGH", 0)
-        monkeypatch.setattr(closing, "_FEWEST_SAMPLED", SAMPLED)
-        monkeypatch.setattr(closing, "_HIDDEN_Z", -np.inf if "again" in branch else np.inf)
+    if "long" in branch:  # Otherwise these would need over 100,000 rows.
+        monkeypatch.setattr(samples, "_FEWEST_PEOPLE", SAMPLED * samples.FINEST)
+        monkeypatch.setattr(samples, "_FEWEST_NOISES", 0)
+        monkeypatch.setattr(samples, "COARSE", 2 * samples.FINEST)
     return BRANCHES[branch]
 
 

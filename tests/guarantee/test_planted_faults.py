@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skdppca import GDPPCA, PrivatePCA, PrivateScree
-from skdppca._mechanisms.common import closing, search, weights
+from skdppca._mechanisms.common import closing, columns, weights
 from skdppca._statistics import bounds, counts, means, missing, moments, transforms
 from skdppca._tables import Rows, persons
 from skdppca._tables.array import ArrayRows
@@ -86,24 +86,28 @@ def test_a_closing_check_with_no_noise_and_no_charge(case, monkeypatch):
     def exact(squares, *args, **kwargs):
         return bool(means.mean_in_box(squares, 0, 1e9).value.sum() > 1e3)
 
-    monkeypatch.setattr(closing, "understates", exact)
+    monkeypatch.setattr(closing, "has_far_rows", exact)
     fails(WILD_SUMS, case)
 
 
 def test_a_check_of_public_rows_that_pays_and_then_reads_the_exact_shares(monkeypatch):
     def exact(sample, public, observed, budget):
         table = transforms.rescaled(sample, public.centre, public.scale)
-        shares = counts.bin_shares(table, search.PUBLIC_EDGES)
+        shares = counts.bin_shares(table, columns.PUBLIC_EDGES)
         budget.gaussian("public rows check", shares)
         return np.abs(shares.value - public.shares).max(axis=1) < 0.4
 
-    monkeypatch.setattr(search, "_is_like", exact)
+    monkeypatch.setattr(columns, "_is_like", exact)
     fails(WILD_SUMS, "PrivatePCA, public rows")
 
 
 @pytest.mark.parametrize(
     ("bound", "branch"),
-    [(counts._BetweenEdges, "public rows"), (counts.Bins, "far"), (missing._Missing, "wide, gaps")],
+    [
+        (counts._BetweenEdges, "public rows"),
+        (counts.Bins, "ties"),
+        (missing._Missing, "wide, gaps"),
+    ],
 )
 def test_a_sensitivity_that_counts_one_column(bound, branch, monkeypatch):
     diameter = bound.diameter

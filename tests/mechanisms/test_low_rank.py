@@ -12,8 +12,8 @@ from sklearn.decomposition import PCA, TruncatedSVD
 
 from benchmarks.wide import spiked, topic_counts
 from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
-from skdppca._mechanisms.classical import low_rank, rounds, wide_scales
-from skdppca._mechanisms.common import samples
+from skdppca._analysis import whitening
+from skdppca._mechanisms.classical import low_rank, wide_scales
 from skdppca.metrics import sin_theta
 from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
 from tests.support.rates import (
@@ -96,13 +96,13 @@ def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
-    (X, exact), searched = wide, wide_scales.searched
+    (X, exact), searched = wide, wide_scales.described_raw
 
     def astray(*args):
-        scales, settled = searched(*args)
-        return replace(scales, centre=scales.centre + [4, -3] @ exact.components_), settled
+        scales, *others = searched(*args)
+        return replace(scales, centre=scales.centre + [4, -3] @ exact.components_), *others
 
-    monkeypatch.setattr(wide_scales, "searched", astray)
+    monkeypatch.setattr(wide_scales, "described_raw", astray)
     pca = PrivatePCA(2, eps=8, random_state=0).fit(X)
     assert is_low_rank(pca)
     assert np.abs(exact.transform([pca.mean_])).max() < 0.7
@@ -208,8 +208,7 @@ def test_a_replaced_person_in_a_wide_table(form, standardize, wide):
 
 @pytest.mark.parametrize("steep", [False, True])
 @pytest.mark.parametrize("constant", [False, True])
-def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
-    monkeypatch.setattr(samples, "_CELLS_FOR_COLUMNS", 0)
+def test_a_long_table_is_read_once_and_as_well(steep, constant):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200_000, 4)) * ([100, 9, 1, 1] if steep else [3, 2, 1, 1])
     X = X @ np.linalg.qr(rng.normal(size=(4, 4)))[0] + 1e3
@@ -226,7 +225,7 @@ def test_a_long_table_is_read_once_and_as_well(steep, constant, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("route", "shape", "k"), [(low_rank, (3000, 700), 12), (rounds, (30_000, 64), 2)]
+    ("route", "shape", "k"), [(low_rank, (3000, 700), 12), (whitening, (30_000, 64), 2)]
 )
 def test_products_in_float32_cost_no_accuracy(route, shape, k, rng, monkeypatch):
     X = (

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, UtilityWarning
-from skdppca._analysis.covariance import reconciled
-from skdppca._mechanisms.common import search
-from skdppca._results import Scatter
+from skdppca._analysis.columns import Columns, with_mean_squares
+from skdppca._mechanisms.common import columns
+from skdppca.privacy import Noisy
 from tests.support.rates import (
     NEEDLESS_WARNINGS,
     assert_rate_at_most,
@@ -21,13 +21,13 @@ from tests.support.rates import (
 @pytest.fixture
 def _false_first_scale(monkeypatch):
     """Noise does this to a column of zeros about once in 500 fits."""
-    searched = search._searched
+    searched = columns.searched
 
     def with_a_false_scale(*arguments):
         scales = searched(*arguments)
         return scales.updated([0], type(scales).of(np.zeros(1), 50.0, np.array([200.0]), 0.3))
 
-    monkeypatch.setattr(search, "_searched", with_a_false_scale)
+    monkeypatch.setattr(columns, "searched", with_a_false_scale)
 
 
 @pytest.mark.usefixtures("_false_first_scale")
@@ -78,8 +78,8 @@ def test_a_value_too_rare_to_size_is_right_or_warned_of(estimator, rng):
 
 
 def test_a_variance_that_an_earlier_clip_cut_off_is_taken_from_the_main_release():
-    main = Scatter(np.diag([20.0, 1.0]), 0.01, 2)
-    _, variances = reconciled(main, np.ones(2), np.full(2, 0.02), doubt=0.1)
+    earlier = Columns.of(np.zeros(2), 0.0, 1.0, 0.01)
+    variances = with_mean_squares(earlier, np.ones(2), Noisy(np.array([20.0, 1.0]), 0.5)).scale ** 2
     np.testing.assert_allclose(variances, [20, 1], rtol=0.01)
 
 

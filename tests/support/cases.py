@@ -26,7 +26,7 @@ from skdppca.baselines import (
 )
 
 N = 240
-SAMPLED = 12_000  # of 44 columns. With one more, the sample has person 0 or person 1.
+SAMPLED = 10_000  # With one more, the sample has person 0 or person 1.
 PUBLIC = {"directions": "identity", "center": False}
 
 
@@ -72,10 +72,10 @@ CASES = {
     "PrivatePCA, public rows": (PrivatePCA(public_rows=table()["X"][:50].copy()), table()),
     "PrivatePCA, flags": (PrivatePCA(), {"X": table()["X"] > 0.3}),
     "PrivatePCA, far": (PrivatePCA(), table(shift=1e8)),
-    "PrivatePCA, sampled": (PrivatePCA(), table(44, n=SAMPLED + 1)),
+    "PrivatePCA, sampled": (PrivatePCA(), table(4, n=SAMPLED + 1)),
     "PrivateCovariance, gaps": (PrivateCovariance(), table(gaps=True)),
     "PrivateStandardScaler": (PrivateStandardScaler(), table(3)),
-    "PrivateStandardScaler, sampled": (PrivateStandardScaler(), table(44, n=SAMPLED + 1)),
+    "PrivateStandardScaler, sampled": (PrivateStandardScaler(), table(4, n=SAMPLED + 1)),
     "PrivateImputer": (PrivateImputer(), table(gaps=True)),
     "PrivateQuantileTransformer": (PrivateQuantileTransformer(), table(gaps=True)),
     "PrivateOneHotEncoder": (PrivateOneHotEncoder(), with_levels(1)),

@@ -10,19 +10,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import spectrum
+from skdppca._analysis.columns import LONG_TAIL, Columns
 from skdppca._analysis.components import Analysis, top_variances, within_reach
 from skdppca._analysis.iteration import Iterate, improved
-from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls, far_rows
 from skdppca._mechanisms.classical import wide_scales
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.missing import observed_shares
-from skdppca._mechanisms.common.samples import sample_weighing
+from skdppca._mechanisms.common.samples import side_sample, tail_sample
 from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box, mean_offset
@@ -44,10 +44,9 @@ _ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)  # the late rounds decide th
 _ROUND_SIDE_SHARE = 0.002  # before each round: each of its two clip radii, and the scores' mean
 _OUTSIDE_SHARE = 0.1  # the variance outside the basis
 _OUTSIDE_CLIP_SHARE = 0.3  # of that
-_LAST_CLIP_SHARE = 0.04
+_LAST_CLIP_SHARE = 0.15
 _LAST_MEAN_SHARE = 0.02  # the scores' mean; their second moments get the rest
 
-_SAMPLE_SIZE = 20_000  # for the clip radii
 _FLOAT32_FROM = 12  # directions: float32 then halves the time of a round's scores
 _FLOAT32_HARM = 0.02  # its allowance may lengthen a typical squared residual by this share
 _EXACT_ROUNDS = 30  # at eps=inf
@@ -59,7 +58,6 @@ _MOST_FROM_CENTRE = 0.3  # of the variance outside may be put down to the centre
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _LAST_MEAN_Z = 4  # a score's mean moves mean_ only if it is this far above its noise
 _FOR_DIRECTIONS = Tradeoff(bias=0.08, free=0.3)  # clipping hardly turns a direction
-_FOR_VARIANCES = Tradeoff(bias=0.7, free=1.0)
 _ALWAYS_FROM = 2000  # columns: a d x d matrix is then too slow
 _BREAK_EVEN = 26  # times sqrt(p) columns: the two routes then have as much noise
 _BREAK_EVEN_STANDARDIZED = 47  # as the dense route gets its scales nearly free
@@ -95,9 +93,9 @@ class _Table(NamedTuple):
 
 
 def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis) -> Outcome:
-    for_closing, budget = closing.set_aside(rows, budget)
+    budget, for_closing = closing.set_aside(budget, not settings.winsorized)
     stored, p = rows.as_stored(), followed(settings.rank)  # A sparse table stays sparse.
-    table = _Table(stored, sample_weighing(_SAMPLE_SIZE, stored, budget), known)
+    table = _Table(stored, side_sample(stored, budget, noise=1), known)
 
     # 1. Find the centre, the scales and limits if they are wanted, and how many cells are missing.
     scales, limits, total, settled, shortfalls = _scales(rows, table, settings, budget)
@@ -115,18 +113,15 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     view = _view(table.known, scales, iterate)
     parts, sampled = view.parts(stored).cached(), view.parts(table.sample).cached()
     is_capped = settings.standardized and not budget.exact and np.isfinite(limits).any()
-    as_transformed = parts
-    if is_capped and not settings.winsorized:
-        as_transformed = _view(known, scales, iterate).parts(stored)
     outside = _outside(parts, sampled, iterate, budget.part(_OUTSIDE_SHARE))
     scatter, shift = _within(parts, sampled, iterate, recentre, budget)
     scales = _shifted(scales, iterate, shift)
 
     # 4. Check the result against the rows, for variance that the clips left out.
-    understated = settled and _understates(
-        as_transformed, shift, iterate, scatter, outside, for_closing
-    )
-    shortfalls += far_rows(understated, scales.long_tail, known.names)
+    if settled and not settings.winsorized:
+        uncapped = _view(known, scales, iterate).parts(stored) if is_capped else parts
+        far = _has_far_rows(uncapped, iterate, scatter, outside, settings.rank, for_closing)
+        shortfalls += far_rows(far, scales.cut > LONG_TAIL, known.names)
     if recentre and settled:  # The centre's noise would pass for variance outside the basis.
         from_centre = float(np.sum((scales.centre_std / scales.scale) ** 2))
         outside = outside._replace(
@@ -138,45 +133,47 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
 
 def _scales(
     dense: Rows, table: _Table, settings: Analysis, budget: Budget
-) -> tuple[ColumnScales, Array, float, bool, Shortfalls]:
+) -> tuple[Columns, Array, float, bool, Shortfalls]:
     """Also the limits, a typical row's squared length, and whether the centre was found."""
     (rows, sample, known), centre, standardize = table, settings.centre, settings.standardized
-    d, observed, too_far = rows.d, observed_shares(rows, sample, known, budget), False
-    scales = ColumnScales.of(np.zeros(d), 0.0, np.ones(d), 0.0, observed=observed + (observed == 0))
+    d, limits, settled, too_far = rows.d, known.bounds, True, False
     affordable = _SEARCH_NEEDS * math.sqrt(d) < rows.weight * budget.mu < math.inf
-    limits, settled = known.bounds, True
-    if centre is not None and not standardize:
-        scales, part = replace(scales, centre=centre), budget.part(_CENTRE_SHARE)
-        scales, settled = wide_scales.per_typical_length(sample, known, scales, part)
-    elif affordable and standardize and d <= 4 * _MOST_COLUMNS_SEARCHED:
+    if affordable and standardize and d <= 4 * _MOST_COLUMNS_SEARCHED:
         part = budget.part(_SCALES_SHARE)
-        scales, limits = wide_scales.searched_standardized(dense, known, observed, part)
-    elif affordable and d <= _MOST_COLUMNS_SEARCHED:
+        scales, *_, limits, shortfalls = wide_scales.described_standardized(dense, known, part)
+    elif affordable and centre is None and d <= _MOST_COLUMNS_SEARCHED:
         part = budget.part(_SEARCH_SHARE)
-        scales, settled = wide_scales.searched(dense, sample, known, observed, part)
+        scales, settled, shortfalls = wide_scales.described_raw(dense, sample, known, part)
     else:
-        if public := known.public:
-            scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
-            scales = replace(scales, centre=public.centre, scale=scale**standardize)
-        scales, settled = wide_scales.centred(
-            rows, sample, known, scales, budget.part(_CENTRE_SHARE)
+        observed = observed_shares(rows, sample, known, budget)
+        scales = replace(
+            Columns.of(np.zeros(d), 0.0, 1.0, 0.0), observed=observed + (observed == 0)
         )
+        part = budget.part(_CENTRE_SHARE)
+        if centre is not None and not standardize:
+            scales = replace(scales, centre=centre)
+            scales, settled = wide_scales.per_typical_length(sample, known, scales, part)
+        else:
+            if public := known.public:
+                scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
+                scales = replace(scales, centre=public.centre, scale=scale**standardize)
+            scales, settled = wide_scales.centred(rows, sample, known, scales, part)
         if standardize:
-            scales = wide_scales.standardized(
-                rows, sample, known, scales, budget.part(_SCALES_SHARE)
-            )
-    total = max(float(observed @ scales.found), 1.0) if standardize else 1.0
+            part = budget.part(_SCALES_SHARE)
+            scales = wide_scales.standardized(rows, sample, known, scales, part)
+        shortfalls = Code.COLUMN_SCALE_NOT_FOUND.of_columns(~scales.is_measured, known.names)
+    total = max(float(scales.observed @ scales.is_measured), 1.0) if standardize else 1.0
     if settings.standardized and centre is not None:
         offset, too_far = within_reach((centre - scales.centre) / scales.scale, _FARTHEST_CENTRE)
         scales, total = (
             replace(scales, centre=scales.centre + offset * scales.scale),
             total + offset @ offset,
         )
-    shortfalls = Code.CENTRE_NOT_FOUND.when(not settled) + Code.CENTRE_TOO_FAR.when(too_far)
-    return scales, limits, total, settled, shortfalls + scales.shortfalls(known.names)
+    shortfalls += Code.CENTRE_NOT_FOUND.when(not settled) + Code.CENTRE_TOO_FAR.when(too_far)
+    return scales, limits, total, settled, shortfalls
 
 
-def _view(known: Known, scales: ColumnScales, iterate: Iterate, quick: bool = False) -> View:
+def _view(known: Known, scales: Columns, iterate: Iterate, quick: bool = False) -> View:
     ridge = iterate.ridge if (scales.observed < 1).any() else None
     return View(
         wide_scales.affine_of(scales, known), iterate.basis, iterate.variances**-0.5, ridge, quick
@@ -185,12 +182,12 @@ def _view(known: Known, scales: ColumnScales, iterate: Iterate, quick: bool = Fa
 
 def _round(
     table: _Table,
-    scales: ColumnScales,
+    scales: Columns,
     iterate: Iterate,
     recentre: bool,
     budget: Budget,
     for_sides: Budget,
-) -> tuple[Iterate, ColumnScales]:
+) -> tuple[Iterate, Columns]:
     (rows, sample, known), (d, p) = table, iterate.basis.shape
     slack = float32_slack(d, p) * (1 + iterate.variances.sum() / (iterate.outside or 1e-300))
     quick = p >= _FLOAT32_FROM and slack < _FLOAT32_HARM and not budget.exact
@@ -225,7 +222,7 @@ def _round(
     factors = to_cross / np.maximum(scales.observed, _LEAST_OBSERVED)[:, None]
     cross = Noisy(noisy[:d] * factors, std * math.sqrt(np.mean(factors**2)))
     own = Noisy(noisy[d:] * to_own, std * to_own)
-    outside = residual.radius**2 if residual.measured else iterate.outside
+    outside = residual.radius**2 if residual.is_measured else iterate.outside
     return improved(iterate, cross, own)._replace(outside=outside), scales
 
 
@@ -239,7 +236,7 @@ def _scores_mean(scores: Rows, radius: float, budget: Budget, min_z: float) -> A
     return mean * (1 - (min_z * std / np.maximum(np.abs(mean), min_z * std)) ** 2)
 
 
-def _shifted(scales: ColumnScales, iterate: Iterate, shift: Array) -> ColumnScales:
+def _shifted(scales: Columns, iterate: Iterate, shift: Array) -> Columns:
     move = iterate.basis @ (shift * np.sqrt(iterate.variances)) * scales.scale
     return replace(scales, centre=scales.centre + move)
 
@@ -252,7 +249,6 @@ def _outside(parts: Rows, sampled: Rows, iterate: Iterate, budget: Budget) -> No
         guess=2 * iterate.outside,
         noise=1 / (parts.weight * budget.mu),
         n=parts.weight,
-        tradeoff=_FOR_VARIANCES,
     )
     (mean,), std = budget.release("variances", mean_in_box(parts.columns([-1]), 0, radius))
     return Noisy(mean / kept, std)
@@ -271,7 +267,6 @@ def _within(
         guess=2 * p,
         noise=p / (parts.weight * budget.mu),
         n=parts.weight,
-        tradeoff=_FOR_VARIANCES,
     )
     if recentre:
         shift = _scores_mean(scores, math.sqrt(radius), budget.part(_LAST_MEAN_SHARE), _LAST_MEAN_Z)
@@ -283,20 +278,18 @@ def _within(
     return Scatter(gain @ (matrix / kept) @ gain, std / kept, p, gain), shift
 
 
-def _understates(
-    parts: Rows, shift: Array, iterate: Iterate, scatter: Scatter, outside: Noisy, budget: Budget
+def _has_far_rows(
+    parts: Rows, iterate: Iterate, scatter: Scatter, outside: Noisy, k: int, budget: Budget
 ) -> bool:
-    values, _, axes = analysis.spectrum(scatter)
-    to_axes = block_diag(np.sqrt(iterate.variances)[:, None] * axes.T, 1.0)
-    checked = closing.checked_sample(parts, budget)
-    scores = transforms.times(transforms.rescaled(checked, np.append(shift, 0.0)), to_axes)
-    squares = transforms.squares_but_last(scores)
-    return closing.understates(squares, closing.Model(values, outside), budget)
+    squares = transforms.squares_but_last(tail_sample(parts, budget))
+    squares = transforms.rescaled(squares, scale=1 / np.append(iterate.variances, 1.0))
+    variances = np.append(np.diag(scatter.matrix), outside.estimate)
+    return closing.has_far_rows(squares, variances, 0.0, k, budget)
 
 
 def _subspace(
     rows: Rows,
-    scales: ColumnScales,
+    scales: Columns,
     iterate: Iterate,
     scatter: Scatter,
     outside: Noisy,

@@ -1,10 +1,10 @@
 """The fit of PrivatePCA: one of two routes, chosen from the table's shape and the budget."""
 
 from skdppca._analysis.components import Analysis, principal_components
-from skdppca._analysis.scales import Known
+from skdppca._analysis.known import Known
 from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.classical.covariance import private_covariance
-from skdppca._mechanisms.classical.rounds import Aim
+from skdppca._mechanisms.classical.rounds import Target
 from skdppca._results import Outcome
 from skdppca._tables import Rows
 from skdppca._tables.threads import BLAS
@@ -16,9 +16,8 @@ def private_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis)
     if few and low_rank.is_better(rows.weight, rows.d, settings, budget.mu):
         with BLAS.held_at(1):  # Its own matrices are small, and idle threads would spin.
             return low_rank.low_rank_pca(rows, budget, known=known, settings=settings)
-    aim = Aim(
-        k, settings.standardized, capped=settings.standardized, winsorized=settings.winsorized
-    )
-    released = private_covariance(rows, budget, known=known, aim=aim)
+    standardized = settings.standardized
+    target = Target(k, standardized, is_capped=standardized, is_checked=not settings.winsorized)
+    released = private_covariance(rows, budget, known=known, target=target)
     subspace, shortfalls = principal_components(released.values, rows.n, settings)
     return Outcome(subspace, released.shortfalls + shortfalls)

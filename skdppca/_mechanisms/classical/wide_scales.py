@@ -10,22 +10,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from skdppca._analysis.scales import ColumnScales, Known
+from skdppca._analysis.columns import Columns
+from skdppca._analysis.known import Known
+from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import EXACT_MARGIN, Tradeoff, private_clip
-from skdppca._mechanisms.common.limits import cell_limits
+from skdppca._mechanisms.common.columns import Description, describe_columns
 from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import column_sample
-from skdppca._mechanisms.common.search import rough_scales
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import largest_value
 from skdppca._statistics.offsets import Affine, mean_of_offsets, mean_of_squares, squared_lengths
-from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
 _LENGTH_SHARE = 0.05  # each search for the rows' typical length
-_MEANS_SHARE = 0.25  # after a search in each column, if the variances are to get the rest
 _STEP_SHARE = 0.45  # each step toward the centre
 _ROUND_SHARES = (0.12, 0.15, 0.3, 1.0)  # the rounds for the scales
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
@@ -39,7 +37,7 @@ _MIN_VARIANCE_Z = 2.5  # a variance below this many standard deviations is taken
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
 
 
-def affine_of(scales: ColumnScales, known: Known) -> Affine:
+def affine_of(scales: Columns, known: Known) -> Affine:
     bounds = known.bounds if np.isfinite(known.bounds).any() else None
     return Affine(scales.centre, 1 / scales.scale, bounds)
 
@@ -47,11 +45,11 @@ def affine_of(scales: ColumnScales, known: Known) -> Affine:
 def per_typical_length(
     sample: Rows,
     known: Known,
-    scales: ColumnScales,
+    scales: Columns,
     budget: Budget,
     guess: float | None = None,
     share: float = _LENGTH_SHARE,
-) -> tuple[ColumnScales, bool]:
+) -> tuple[Columns, bool]:
     """All scales times the typical length of a row, and whether that was found."""
     lengths = transforms.powers(squared_lengths(sample, affine_of(scales, known)), 0.5)
     if budget.exact:  # Nothing is clipped then.
@@ -61,36 +59,32 @@ def per_typical_length(
     return replace(scales, scale=scales.scale * length), found
 
 
-def searched_standardized(
-    dense: Rows, known: Known, observed: Array, budget: Budget
-) -> tuple[ColumnScales, Array]:
-    """As on the dense route: the scales of the capped table, and its limits."""
-    sample, mu_n = column_sample(dense, budget), dense.weight * budget.mu
-    scales = rough_scales(transforms.capped(sample, known.bounds), known, observed, budget)
-    limits = cell_limits(scales, known.bounds, mu_n)
-    dense, sample = transforms.capped(dense, limits), transforms.capped(sample, limits)
-    scales = moments.with_means_released(dense, sample, scales, budget.part(_MEANS_SHARE))
-    return moments.with_variances_released(dense, sample, scales, budget), limits
-
-
-def searched(
-    dense: Rows, sample: Rows, known: Known, observed: Array, budget: Budget
-) -> tuple[ColumnScales, bool]:
-    """The centre as on the dense route. All columns then get one scale."""
-    dense = transforms.capped(dense, known.bounds)
-    own = column_sample(dense, budget)
-    scales = rough_scales(own, known, observed, budget)
-    scales = moments.with_means_released(dense, own, scales, budget.part(1 - _LENGTH_SHARE))
-    alike = ColumnScales.of(
-        scales.centre, scales.centre_std, np.ones(dense.d), 0.0, observed=scales.observed
+def described_standardized(dense: Rows, known: Known, budget: Budget) -> Description:
+    """As on the dense route: the scales of the capped table. A constant column's is its span."""
+    described = describe_columns(dense, known, budget, tight=True)
+    columns = moments.refined(described.samples, described.columns, budget)
+    lost = columns.unmeasured(constant_too=False)
+    scale = np.where(columns.varies, columns.scale, columns.span)
+    return described._replace(
+        columns=replace(columns, scale=scale, observed=columns.filled),
+        shortfalls=described.shortfalls + Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, known.names),
     )
-    guess = math.hypot(*scales.scale * ~scales.constant) or None
-    return per_typical_length(sample, known, alike, budget, guess, share=1.0)
+
+
+def described_raw(
+    dense: Rows, sample: Rows, known: Known, budget: Budget
+) -> tuple[Columns, bool, Shortfalls]:
+    """The centre as on the dense route. All columns then get one scale, which may not be found."""
+    columns, samples, *_, shortfalls = describe_columns(dense, known, budget)
+    columns = moments.with_means_released(samples, columns, budget.part(1 - _LENGTH_SHARE))
+    alike = replace(Columns.of(columns.centre, columns.centre_std, 1, 0), observed=columns.filled)
+    guess = math.hypot(*columns.scale) or None
+    return *per_typical_length(sample, known, alike, budget, guess, share=1.0), shortfalls
 
 
 def centred(
-    rows: Rows, sample: Rows, known: Known, scales: ColumnScales, budget: Budget
-) -> tuple[ColumnScales, bool]:
+    rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
+) -> tuple[Columns, bool]:
     """Step until the centre is among the rows, and say whether it got there."""
     scales, found = per_typical_length(sample, known, scales, budget)
     enough = 2 * _STEP_RADIUS * math.sqrt(rows.d) / (_NEGLIGIBLE * rows.weight)
@@ -105,8 +99,8 @@ def centred(
 
 
 def standardized(
-    rows: Rows, sample: Rows, known: Known, scales: ColumnScales, budget: Budget
-) -> ColumnScales:
+    rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
+) -> Columns:
     """With each column's standard deviation as its scale, or the noise that hides it."""
     for share in _ROUND_SHARES:
         part = budget.part(share)
@@ -127,8 +121,7 @@ def standardized(
         scales = replace(
             scales,
             scale=scales.scale * np.sqrt(variances / scales.observed),
-            scale_error=std / kept / variances / 2,
-            found=clear,
+            scale_error=np.where(clear, std / kept / variances / 2, np.inf),
         )
         if share < 1:
             guess = math.sqrt(max(clear.sum(), 1))
@@ -137,8 +130,8 @@ def standardized(
 
 
 def _stepped(
-    rows: Rows, known: Known, scales: ColumnScales, budget: Budget
-) -> tuple[ColumnScales, float, float]:
+    rows: Rows, known: Known, scales: Columns, budget: Budget
+) -> tuple[Columns, float, float]:
     """The centre after one step, and the lengths of that step and of its noise."""
     radius = _STEP_RADIUS * (EXACT_MARGIN if budget.exact else 1)
     step, std = budget.release("centre", mean_of_offsets(rows, affine_of(scales, known), radius))

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import reduce
 
 import numpy as np
 
-from skdppca._analysis.scales import ColumnScales, Known, of_indicators
+from skdppca._analysis.columns import Columns, of_indicators
+from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls, without
 from skdppca._results import Fit, Outcome
 from skdppca._statistics.levels import level_counts, level_shares
@@ -72,9 +72,9 @@ def unlisted_levels(fit: Fit, listed: Collection[int]) -> Shortfalls:
     return Code.UNLISTED_LEVELS.of_columns(unlisted, layout.columns)
 
 
-def level_scales(
+def level_columns(
     rows: Rows, levels: Levels, shares: dict[int, Noisy], budget: Budget
-) -> ColumnScales:
+) -> list[Columns]:
     """Of the levels' indicators. The budget is spent only on the columns that lack `shares`."""
     shares = dict(shares)
     if public := {place: kept for place, kept in levels.items() if place not in shares}:
@@ -86,4 +86,4 @@ def level_scales(
         shares |= {
             at: Noisy(x, std) for at, x in zip(public, np.split(released, ends), strict=True)
         }
-    return reduce(ColumnScales.joined, (of_indicators(*shares[place]) for place in levels))
+    return [of_indicators(*shares[place]) for place in levels]

@@ -1,22 +1,59 @@
-"""The limits at which a standardized PCA caps each cell, in `fit` and in `transform` alike.
+"""Where a column's cells are capped. The limits come from released values, so they cost nothing.
 
-A few people can hold most of a column's variance, and no private fit can follow them. If only the
-fit clipped them, the model would describe one table and be applied to another. The limits come
-from released values alone, so they cost nothing.
+A few people can hold most of a column's variance, and no private fit can follow them. A
+standardized PCA caps them in `fit` and `transform` alike. If only the fit did, the model would
+describe one table and be applied to another.
 """
 
 import numpy as np
 
-from skdppca._analysis.scales import ColumnScales
+from skdppca._analysis.columns import Columns
+from skdppca._analysis.known import Known
+from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._statistics import transforms
+from skdppca._statistics.means import mean_in_box
 from skdppca._support.typing import Array
+from skdppca._tables import Rows
+from skdppca.privacy import Budget
 
-_MARGIN = 1.1  # times the distance to the farthest values that showed in a histogram
-_DEVIATIONS = 4  # the limits lie at least this far from the centre
-_WIDENS_FROM = 1000  # mu n: with less noise than that, the rows' clip can follow farther cells
+_LEAST_LIMIT = 3.7  # scales: a Gaussian column has one cell in 5,000 beyond this
+_PER_SPAN = 190  # mu n: a fit can afford to follow a column one span out for each this much
+_FARTHEST_CAP = 50  # spans: a farther cap is not worth its time
+
+_MANY_OUTSIDE = 0.01  # of the cells that have bounds
+_MOST_OUTSIDE = 0.25  # of one row's cells count, which keeps the noise low
+_OUTSIDE_Z = 3.5
 
 
-def cell_limits(scales: ColumnScales, bounds: Array, mu_n: float) -> Array:
-    """The lows and the highs, as two rows."""
-    deviations = _DEVIATIONS * max(mu_n / _WIDENS_FROM, 1.0) ** 0.25
-    half_width = np.maximum(_MARGIN * scales.reach, deviations * scales.scale)
-    return np.clip([scales.centre - half_width, scales.centre + half_width], *bounds)
+def tight_limits(columns: Columns) -> Array:
+    """The lows and the highs, as two rows: just beyond the values that showed."""
+    return _about(columns, _tight_half_widths(columns))
+
+
+def fit_limits(columns: Columns, mu_n: float, tight: bool) -> Array:
+    """A small table is capped closer than `tight_limits`, as that spares its directions noise.
+
+    Unless they are to be `tight`, the limits of a measured column only guard against wild cells.
+    """
+    spans, close = max(mu_n / _PER_SPAN, 1.0), _tight_half_widths(columns)
+    affordable = columns.span * (spans if spans < _FARTHEST_CAP else np.inf)
+    is_loose = columns.is_measured & (not tight)
+    half_widths = np.where(is_loose, np.maximum(affordable, close), np.minimum(affordable, close))
+    return _about(columns, half_widths)
+
+
+def _tight_half_widths(columns: Columns) -> Array:
+    return np.maximum(columns.span, _LEAST_LIMIT * columns.scale)
+
+
+def _about(columns: Columns, half_widths: Array) -> Array:
+    return columns.centre + np.outer([-1, 1], np.where(columns.is_empty, 0.0, half_widths))
+
+
+def outside_bounds(sample: Rows, known: Known, budget: Budget) -> Shortfalls:
+    """Such cells are often codes for "no answer", which would pass for the highest answer."""
+    if not (bounded := np.isfinite(known.bounds[0]) & ~known.flags).any():
+        return ()
+    outside = transforms.share_outside(sample.columns(bounded), known.bounds[:, bounded])
+    (share,), std = budget.release("cells outside bounds", mean_in_box(outside, 0, _MOST_OUTSIDE))
+    return Code.OUTSIDE_BOUNDS.when(share > max(_MANY_OUTSIDE, _OUTSIDE_Z * std))

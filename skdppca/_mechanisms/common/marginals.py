@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from skdppca._analysis import marginals
+from skdppca._analysis.columns import Columns
+from skdppca._analysis.known import Known
 from skdppca._analysis.marginals import Marginal
-from skdppca._analysis.scales import ColumnScales, Known
 from skdppca._analysis.shortfalls import Code
-from skdppca._mechanisms.common.missing import observed_shares
-from skdppca._mechanisms.common.samples import column_sample, enlarged, sample_weighing
-from skdppca._mechanisms.common.search import rough_scales
+from skdppca._mechanisms.common.columns import describe_columns
+from skdppca._mechanisms.common.samples import COARSE, FINEST, side_sample
 from skdppca._results import Outcome, Quantiles
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares, grid_counts, grid_points
@@ -25,8 +25,6 @@ _EARLY_SHARES = (0.15, 0.2)  # the histograms that choose the edges
 _TIES_SHARE = 0.3  # the commonest value of the columns that may have a tie at no round number
 # The last histogram takes all the rest.
 
-_FEWEST_SAMPLED = 60_000  # persons for the last histogram: ranks then err by 0.002 at most
-_SAMPLED_ENOUGH = 1500  # times sqrt(d) / mu, which leaves as little noise
 _EDGES_PER_ROOT = 1.4  # over the root of the noise in a share
 _EDGES = (8, 100)  # the fewest and the most
 _FIRST_EDGES = 16  # at least, as most of them are wasted on empty tails
@@ -39,54 +37,54 @@ _MOSTLY_NOISE = 0.06  # warn if a rank may be this far off
 
 
 def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: Array) -> Outcome:
-    rows = transforms.capped(rows, known.bounds)
+    given, rows = rows, transforms.capped(rows, known.bounds)
     if budget.exact:
         return Outcome(Quantiles(budget.gaussian("quantiles", exact_quantiles(rows, references))))
 
     # 1. Find each column's rough centre and scale, and put the first edges about them.
-    part, sample = budget.part(_SEARCH_SHARE), column_sample(rows, budget)
-    observed = observed_shares(rows, sample, known, part)
-    sample = enlarged(sample, rows, observed, budget)
-    scales = rough_scales(sample, known, observed, part)
+    columns, *_, shortfalls = describe_columns(given, known, budget.part(_SEARCH_SHARE))
+    sample = side_sample(rows, budget, COARSE * columns.filled.min())
     count = max(
-        _edge_counts(_noise(sample, scales, budget.part(_EARLY_SHARES[0])))[0], _FIRST_EDGES
+        _edge_counts(_noise(sample, columns, budget.part(_EARLY_SHARES[0])))[0], _FIRST_EDGES
     )
     edges = [
-        np.union1d(marginals.first_edges(centre, scale, count), [centre][: int(constant)])
-        for centre, scale, constant in zip(
-            scales.centre, scales.scale, scales.constant, strict=True
+        np.union1d(marginals.first_edges(centre, scale, count), [] if varies else [centre])
+        for centre, scale, varies in zip(
+            columns.centre, _scales(columns), columns.varies, strict=True
         )
     ]
 
     # 2. Move the edges to where the values are.
-    enough = _SAMPLED_ENOUGH * math.sqrt(rows.d) / budget.mu
-    large = sample_weighing(max(_FEWEST_SAMPLED, enough) / scales.observed.min(), rows, budget)
+    large = side_sample(rows, budget, FINEST * columns.filled.min())
     for number, share in enumerate(_EARLY_SHARES, 1):
-        found, std = _histograms(sample, edges, known, scales, budget.part(share))
+        found, std = _histograms(sample, edges, known, columns, budget.part(share))
         last = number == len(_EARLY_SHARES)
-        next_std = _noise(large, scales, budget) if last else std
+        next_std = _noise(large, columns, budget) if last else std
         edges = list(map(marginals.next_edges, found, _edge_counts(next_std), next_std))
-    if (coarse := _is_coarse(found, std, _MAY_HIDE_A_TIE) & ~scales.empty).any():
+    if (coarse := _is_coarse(found, std, _MAY_HIDE_A_TIE) & ~columns.is_empty).any():
         ties = _commonest_values(sample.columns(coarse), budget)
         for place, values in zip(np.flatnonzero(coarse), ties, strict=True):
             edges[place] = np.union1d(edges[place], values)
 
     # 3. Release the last histogram, which alone gives the quantiles.
-    found, std = _histograms(large, edges, known, scales, budget)
+    found, std = _histograms(large, edges, known, columns, budget)
     quantiles = np.column_stack([each.quantiles(references) for each in found])
-    quantiles = np.clip(np.where(scales.empty, 0.0, quantiles), *known.bounds)
+    quantiles = np.clip(np.where(columns.is_empty, 0.0, quantiles), *known.bounds)
     errors = std * np.sqrt([len(each.ranks) for each in found]) / 2
-    noisy = (_is_coarse(found, std, _TOO_COARSE) | (errors > _MOSTLY_NOISE)) & ~scales.empty
+    noisy = (_is_coarse(found, std, _TOO_COARSE) | (errors > _MOSTLY_NOISE)) & ~columns.is_empty
     return Outcome(
         Quantiles(np.maximum.accumulate(quantiles)),
-        Code.EMPTY_COLUMNS.of_columns(scales.empty, known.names)
-        + Code.NOISY_QUANTILES.of_columns(noisy, known.names),
+        shortfalls + Code.NOISY_QUANTILES.of_columns(noisy, known.names),
     )
 
 
-def _noise(rows: Rows, scales: ColumnScales, budget: Budget) -> Array:
+def _scales(columns: Columns) -> Array:
+    return np.where(columns.varies, columns.scale, columns.span / 2)
+
+
+def _noise(rows: Rows, columns: Columns, budget: Budget) -> Array:
     """That which this budget would leave in a bin's share of each column's cells."""
-    return math.sqrt(2 * rows.d) / (rows.weight * scales.observed * budget.mu)
+    return math.sqrt(2 * rows.d) / (rows.weight * columns.filled * budget.mu)
 
 
 def _edge_counts(std: Array) -> Array:
@@ -95,7 +93,7 @@ def _edge_counts(std: Array) -> Array:
 
 
 def _histograms(
-    rows: Rows, edges: list[Array], known: Known, scales: ColumnScales, budget: Budget
+    rows: Rows, edges: list[Array], known: Known, columns: Columns, budget: Budget
 ) -> tuple[list[Marginal], Array]:
     # Cells were clipped to the bounds, so many may lie just on one.
     edges = [
@@ -103,8 +101,8 @@ def _histograms(
         for own, bounds in zip(edges, known.bounds.T, strict=True)
     ]
     shares, std = budget.release("quantiles", bin_shares(rows, marginals.with_tie_bins(edges)))
-    shares, std = shares / scales.observed[:, None], std / scales.observed
-    return list(map(marginals.from_shares, edges, shares, std, scales.scale)), std
+    shares, std = shares / columns.filled[:, None], std / columns.filled
+    return list(map(marginals.from_shares, edges, shares, std, _scales(columns))), std
 
 
 def _is_coarse(found: list[Marginal], std: Array, share: float) -> Array:

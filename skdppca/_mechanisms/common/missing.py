@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skdppca._analysis.scales import Known
+from skdppca._analysis.known import Known
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._statistics import transforms
 from skdppca._statistics.missing import incomplete_share, missing_shares
@@ -73,7 +73,7 @@ def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget)
                 n=rows.weight,
                 tradeoff=_TRADEOFF,
             )
-            radius = min(clip.radius, radius) if clip.measured else radius
+            radius = min(clip.radius, radius) if clip.is_measured else radius
         both, std = budget.release_symmetric("missing pairs", second_moment(marks(rows), radius))
         # The covariance of two marks is that of the observed cells, but for their signs.
         ones = (

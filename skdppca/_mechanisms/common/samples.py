@@ -1,53 +1,73 @@
-"""How many persons a side step looks at. In a long table, a sample is as good and far quicker."""
+"""How many persons a side step reads. In a long table, a sample is as good and far quicker."""
 
 import math
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple
 
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_FEWEST_FOR_LENGTHS = 20_000  # a quantile's sampling error is then negligible
-_LENGTHS_ENOUGH = 200  # times sqrt(d) / mu: with this many, a search costs little of the budget
-_FEWEST_FOR_COLUMNS = 12_000  # shows a tail that one row in a thousand has
-_CELLS_FOR_COLUMNS = 2**19  # a narrow table can afford more rows
-_COLUMNS_ENOUGH = 300  # as _LENGTHS_ENOUGH
-_FEWEST_FOR_TRAINING = 100_000  # a predictor gains little from more
-_TRAINING_ENOUGH = 1000  # times the noise's size / mu: it then does no harm
-_FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a larger sample
+# The least share of the people that a step must be able to notice.
+COARSE = 0.01  # to find where the bulk of the rows lies
+FINE = 0.005  # to find a high quantile
+FINEST = 0.001  # to find a tail, or to give a result
+
+_FEWEST_PEOPLE = 100  # that this share must come to in the sample,
+_FEWEST_NOISES = 2  # and as many times the noise of a count under the whole budget
+_LEAST_READ_FOR_TAILS = 1 / 8  # of the table, so that a group of a few thousand always shows
+_WORTH_SAMPLING = 4  # times the size of its sample: a table that is `long`
 
 
-def length_sample(rows: Rows, budget: Budget) -> Rows:
-    """For a search among the rows' lengths."""
-    enough = _LENGTHS_ENOUGH * math.sqrt(rows.d) / budget.mu
-    return sample_weighing(max(_FEWEST_FOR_LENGTHS, enough), rows, budget)
+def _sample_size(rows: Rows, budget: Budget, share: float, noise: float | None) -> int:
+    """The step's noise is `noise` times that of one count. By default it has one in each column."""
+    noise = noise or math.sqrt(rows.d)
+    people = max(_FEWEST_PEOPLE, _FEWEST_NOISES * noise / budget.mu) / share
+    return int(min(people / rows.weighing.mean_weight, rows.n))
 
 
-def column_sample(rows: Rows, budget: Budget, observed: Any = 1.0, *, whole: bool = False) -> Rows:
-    """For a search in each column, of whose cells these shares are observed."""
-    enough = _COLUMNS_ENOUGH * math.sqrt(rows.d) / budget.mu
-    rarest = np.min(observed, where=np.greater(observed, 0), initial=1.0)
-    weight = max(_CELLS_FOR_COLUMNS / rows.d, max(_FEWEST_FOR_COLUMNS, enough) / rarest)
-    return sample_weighing(weight, rows, budget, whole=whole)
-
-
-def training_sample(rows: Rows, budget: Budget, noise_size: float) -> Rows:
-    """For a predictor's many passes, in each of which the noise is in proportion to this size."""
-    enough = math.inf if budget.exact else _TRAINING_ENOUGH * noise_size / budget.mu
-    return sample_weighing(max(_FEWEST_FOR_TRAINING, enough), rows, budget, whole=True)
-
-
-def enlarged(
-    sample: Rows, rows: Rows, observed: Any, budget: Budget, *, whole: bool = False
+def side_sample(
+    rows: Rows,
+    budget: Budget,
+    share: float = FINE,
+    noise: float | None = None,
+    *,
+    whole: bool = False,
 ) -> Rows:
-    """The sample of these rows, or a larger one if a column has few cells in it."""
-    if sample.n == rows.n or np.min(observed) > _FEW_OBSERVED:
-        return sample
-    return column_sample(rows, budget, observed, whole=whole)
-
-
-def sample_weighing(weight: float, rows: Rows, budget: Budget, *, whole: bool = False) -> Rows:
-    """A random sample with about this much weight in it, or all of the table."""
-    size = int(min(weight / rows.weighing.mean_weight, rows.n))
+    """One row of each sampled person, or all their rows if `whole`."""
+    size = rows.n if budget.exact and whole else _sample_size(rows, budget, share, noise)
     return rows.sample(size, budget.randomness.shuffler(), whole=whole)
+
+
+def tail_sample(rows: Rows, budget: Budget, fewest: int = 0) -> Rows:
+    """Whole persons, for a pass or two."""
+    size = max(_sample_size(rows, budget, FINEST, 1.0), _LEAST_READ_FOR_TAILS * rows.n, fewest)
+    return rows.sample_if_cheaper(int(size), budget.randomness.shuffler())
+
+
+class Samples(NamedTuple):
+    """A table, and two samples of its whole persons. Each is the table itself if that is short."""
+
+    rows: Rows
+    large: Rows  # for tails
+    small: Rows  # for the bulk
+
+    @property
+    def is_long(self) -> bool:
+        return self.small.n * _WORTH_SAMPLING <= self.rows.n
+
+    @property
+    def early(self) -> Rows:
+        """For a release that only prepares the main one."""
+        return self.small if self.is_long else self.rows
+
+    def map(self, transform: Callable[[Rows], Rows]) -> "Samples":
+        return Samples(*map(transform, self))
+
+
+def samples_of(rows: Rows, budget: Budget, observed: float = 1.0) -> Samples:
+    """`observed` is the share of its cells that the emptiest column has."""
+    small = _sample_size(rows, budget, COARSE * observed, None)
+    large = tail_sample(rows, budget, small)
+    # On Dask that sample is kept at hand, so drawing from it saves reading the table.
+    rows = large if large.n == rows.n else rows
+    return Samples(rows, large, large.sample(small, budget.randomness.shuffler(), whole=True))

@@ -11,7 +11,7 @@ import numpy as np
 
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.quantiles import Prior, median_length, upper_quantiles
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._results import Layout, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import largest_value, weight_sums
@@ -22,7 +22,7 @@ from skdppca.privacy import Budget, Noisy
 _MEDIAN_SHARE = 0.08  # the median weight, which gives their scale
 _CAP_SHARE = 0.08  # the cap, a high quantile
 _TOTAL_SHARE = 0.015  # the sum of the capped weights, which divides every mean
-_EXCESS_SHARE = 0.02  # how much the cap took away
+_EXCESS_SHARE = 0.035  # how much the cap took away
 _LADDER_SHARE = 0.025  # whether a lower cap would be better
 
 _ROOT = 3  # cube roots bring the sum of any finite weights within the range of a search
@@ -36,7 +36,7 @@ _CAPPED_BY_ROWS = 100  # times d / mu persons are capped; many, as extra rows se
 _MUCH_EXCESS = 0.3  # warn if the cap takes this share of the weight that it keeps
 _MUCH_LOWERED = 1.0  # or if a lower cap takes this share more
 _MANY_EXCESS_ROWS = 0.9  # or this share, if it is a cap on rows
-_EXCESS_Z = 4  # and that is this many standard deviations of the noise
+_EXCESS_Z = 3  # and that is this many standard deviations of the noise
 _LEAST_EXCESS_CLIP = 4  # caps
 _LADDER = np.exp2(np.arange(-8, 1) / 2)  # the lower caps that are tried, as shares of the first
 _CORRELATION_NOISE = 2  # times d / (mu n), roughly
@@ -87,7 +87,7 @@ def _with_total(rows: Rows, positive_share: float, budget: Budget) -> Rows:
 
 
 def _log_cap_on_rows(rows: Rows, budget: Budget) -> float:
-    row_counts = transforms.exponentials(length_sample(rows.log_weights(), budget))
+    row_counts = transforms.exponentials(side_sample(rows.log_weights(), budget))
     tail = _CAPPED_BY_ROWS * rows.d / (budget.mu * rows.n)
     return _log_quantile(row_counts, tail, _ABOVE_ONE_ROW, budget)
 

@@ -13,12 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import synthetic
-from skdppca._analysis.scales import Known
-from skdppca._analysis.shortfalls import Code, without
+from skdppca._analysis.known import Known
+from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.classical.covariance import private_covariance
-from skdppca._mechanisms.classical.rounds import Aim
-from skdppca._mechanisms.common.clips import Tradeoff, private_clip
-from skdppca._mechanisms.common.samples import training_sample
+from skdppca._mechanisms.classical.rounds import Target
+from skdppca._mechanisms.common.clips import private_clip
+from skdppca._mechanisms.common.samples import FINEST, side_sample
 from skdppca._results import Clusters, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.predicting import cluster_sums, distances_to_nearest
@@ -36,7 +36,6 @@ _EXACT_REPEATS = 8  # of each round, at eps=inf
 _SPARE = 3  # times the wanted centres
 _SYNTHETIC_ROWS = (2000, 20)  # at least this many, and this many for each centre
 _MERGE_STARTS = 10
-_TRADEOFF = Tradeoff(bias=0.7, free=1.0)
 _SIZE_Z = 2  # a cluster smaller than this many standard deviations counts as empty
 _MOSTLY_NOISE = 0.3  # warn if noise may add this share to the squared distances
 _OUT_OF_REACH = 0.7  # or if the last move is this share of the clip radius
@@ -45,10 +44,13 @@ _OUT_OF_REACH = 0.7  # or if the last move is this share of the clip radius
 def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outcome:
     # 1. Release a Gaussian, and work in units of its spread.
     released, shortfalls = private_covariance(
-        rows, budget.part(_GAUSSIAN_SHARE), known=known, aim=Aim(min(k, rows.d), False)
+        rows,
+        budget.part(_GAUSSIAN_SHARE),
+        known=known,
+        target=Target(min(k, rows.d), False, is_checked=False),
     )
     spread, rng = math.hypot(*released.deviations) or 1.0, budget.randomness.shuffler()
-    sample = training_sample(rows, budget, _SPARE * k * math.sqrt(rows.d))
+    sample = side_sample(rows, budget, FINEST, _SPARE * k * math.sqrt(rows.d), whole=True)
     table = transforms.with_constant(sample, 0.0, released.mean, 1 / spread).columns(slice(-1))
     table, repeats = table.cached(), _EXACT_REPEATS if budget.exact else 1
 
@@ -68,7 +70,7 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     sizes *= rows.weight / table.weight / rows.weighing.mean_positive_weight
     return Outcome(
         Clusters(released.mean + spread * centres, sizes, spread),
-        without(shortfalls, Code.FAR_ROWS)
+        shortfalls
         + Code.NOISY_CLUSTERS.when(added > _MOSTLY_NOISE)
         + Code.ROW_SCALE_NOT_FOUND.when(added <= _MOSTLY_NOISE and pull > _OUT_OF_REACH),
     )
@@ -84,7 +86,6 @@ def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, f
         guess=1.0,
         noise=2 * len(centres) * math.sqrt(table.d) / (table.weight * budget.mu),
         n=table.weight / len(centres),
-        tradeoff=_TRADEOFF,
         power=0.5,
     ).radius
     sums, std = budget.release("cluster sums", cluster_sums(table, centres, radius))

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from skdppca._analysis.known import Known
 from skdppca._analysis.least_squares import least_squares
-from skdppca._analysis.scales import Known
 from skdppca._analysis.shortfalls import Code, without
-from skdppca._mechanisms.classical.covariance import private_full_covariance
+from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
 from skdppca._results import Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box
@@ -24,8 +24,8 @@ def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> O
         mean_weight = rows.weighing.mean_weight * max(1 - share, std, 1 / rows.n)
         rows = transforms.where_observed(rows, -1)
         rows = rows.weighed(replace(rows.weighing, mean_weight=mean_weight))
-    released, shortfalls = private_full_covariance(
-        rows, budget, known=known.with_target(), centred=True
+    released, shortfalls = private_covariance(
+        rows, budget, known=known.with_target(), target=ALL_DIRECTIONS
     )
     target = rows.d - 1 - len(known.labelled)  # Levels come after the numbers.
     model, own = least_squares(released, target, released.levels, alpha, rows.weight)

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from skdppca._analysis.known import Known
 from skdppca._analysis.least_squares import axes_of
-from skdppca._analysis.scales import Known
-from skdppca._analysis.shortfalls import Code, without
-from skdppca._mechanisms.classical.covariance import private_full_covariance
+from skdppca._analysis.shortfalls import Code
+from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
 from skdppca._mechanisms.common.clips import EXACT_MARGIN
 from skdppca._mechanisms.common.levels import frequent_levels
-from skdppca._mechanisms.common.samples import training_sample
+from skdppca._mechanisms.common.samples import FINEST, side_sample
 from skdppca._results import Covariance, Linear, Outcome
 from skdppca._statistics.levels import level_shares
 from skdppca._statistics.predicting import mean_gradient, whitened
@@ -62,8 +62,9 @@ def private_logistic(
     part = budget.part(_LEVELS_SHARE * math.sqrt(texts / target), enough=enough)
     (named, _), pooled = frequent_levels(columns, known, part)
     known = replace(known, levels=named)
-    released, shortfalls = private_full_covariance(
-        columns, budget.part(_COVARIANCE_SHARE), known=known, centred=True
+    unchecked = replace(ALL_DIRECTIONS, is_checked=False)  # Clipped gradients resist far rows.
+    released, shortfalls = private_covariance(
+        columns, budget.part(_COVARIANCE_SHARE), known=known, target=unchecked
     )
     scales = np.where(released.deviations > 0, released.deviations, 1.0)
     matrix, length = _whitening(released)
@@ -73,7 +74,7 @@ def private_logistic(
         slopes[-1] = np.log(shares / shares[0])[-count:]
     if k > 1 and not mismatched:
         # 3. Descend from the classes' shares.
-        table = training_sample(rows, budget, length * math.sqrt(slopes.size))
+        table = side_sample(rows, budget, FINEST, length * math.sqrt(slopes.size), whole=True)
         table = table.encoded((levels or {}) | {target: classes}).columns(slice(-1))
         table = table.weighed(_of_labelled(table, shares))
         table = whitened(table, released.mean, matrix / scales[:, None]).cached()
@@ -84,7 +85,7 @@ def private_logistic(
     return Outcome(
         model,
         pooled
-        + without(shortfalls, Code.FAR_ROWS)  # Clipped gradients are robust to those.
+        + shortfalls
         + Code.UNLISTED_CLASSES.when(listed and others, share=min(others, 1.0))
         + Code.UNNAMED_CLASSES.when(
             not listed and (others or (k < 2 and not budget.exact)), count=k

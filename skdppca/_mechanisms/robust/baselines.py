@@ -9,7 +9,7 @@ from scipy.linalg import null_space, polar
 
 from skdppca._analysis.spectrum import fix_signs, top_eigenpairs
 from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.robust.directions import (
     RADIUS_SHARE,
@@ -45,7 +45,7 @@ def clipped_directions(
     """Run `method` on centred rows that are clipped to `row_norm`, or to a private norm."""
     found = True
     if row_norm is None:
-        lengths = transforms.lengths(length_sample(rows, budget), centre.mean)
+        lengths = transforms.lengths(side_sample(rows, budget), centre.mean)
         part = budget.part(_GUESSED_NORM_SHARE if centre.spread else RADIUS_SHARE)
         median, found, _ = median_length("row norm", lengths, part, centre.spread)
         # Ties at the centre, as in a sparse table, can make the median as small as its error.

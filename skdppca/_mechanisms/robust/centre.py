@@ -16,7 +16,7 @@ from skdppca._mechanisms.common.quantiles import (
     median_length,
     upper_quantiles,
 )
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import grid_counts, grid_points
 from skdppca._statistics.exact import exact_mean
@@ -70,7 +70,7 @@ def private_centre(rows: Rows, budget: Budget, sample: Rows | None = None) -> Ce
     if budget.exact:
         mean = budget.gaussian("centre", exact_mean(rows, "centre"))
         return Centre(mean, mean)
-    sample = sample or length_sample(rows, budget)
+    sample = sample or side_sample(rows, budget)
     start, tied = _approach(sample, budget)
     spread = start.spread or 1.0
     mean, error = _refined_mean(rows, sample, start.core, spread, budget)

@@ -8,7 +8,7 @@ import numpy as np
 
 from skdppca._analysis.spectrum import fix_signs, noise_edge, top_eigenpairs
 from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
 from skdppca._results import Scatter
@@ -98,7 +98,7 @@ def _sign(rows: Rows, centre: Centre, settings: SignSettings, budget: Budget) ->
         return Sign(), found
     if radius is None:
         # A typical length of (x - y) / sqrt(2) is also one of x less the centre.
-        pairs = transforms.pair_lengths(length_sample(rows, budget))
+        pairs = transforms.pair_lengths(side_sample(rows, budget))
         part = budget.part(RADIUS_SHARE if centre.spread is None else _GUESSED_RADIUS_SHARE)
         radius, found, _ = median_length("radius", pairs, part, centre.spread, octaves=0.25)
     if isinstance(g, str):

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from skdppca._analysis.histogram import cleaned, moments, outside_errors
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.quantiles import ABOVE_MEDIAN, ANYWHERE, upper_quantiles
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.robust.centre import private_centre
 from skdppca._results import Histogram, Outcome
 from skdppca._statistics import transforms
@@ -108,7 +108,7 @@ def _group_means(
 def _private_frame(points: Rows, budget: Budget) -> tuple[Array, bool]:
     """A square, as ((left, right), (bottom, top)), and whether the search for it settled."""
     centre = private_centre(points, budget.part(_CENTRE_SHARE))
-    lengths = transforms.lengths(length_sample(points, budget), centre.mean)
+    lengths = transforms.lengths(side_sample(points, budget), centre.mean)
     guess, prior = (centre.spread, ABOVE_MEDIAN) if centre.spread else (1.0, ANYWHERE)
     radii = upper_quantiles("frame", lengths, budget, np.array([guess]), _OUTSIDE_THE_FRAME, prior)
     half_width = max(_FRAME_MARGIN * radii[0], _NARROWEST_FRAME * np.abs(centre.mean).max())

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from skdppca._analysis.scales import Known
+from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.moments import with_means_released
-from skdppca._mechanisms.common.samples import length_sample
-from skdppca._mechanisms.common.search import rough_scales
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_orthant
@@ -31,19 +31,20 @@ _TOLERABLE_ERROR = 0.05  # of the common centre, in a column's standard deviatio
 def private_mean(rows: Rows, budget: Budget) -> tuple[Centre, Shortfalls]:
     if budget.exact or rows.d == 1:
         return private_centre(rows, budget), ()
-    sample = length_sample(rows, budget)
+    sample = side_sample(rows, budget)
     if not (small := _small_columns(sample, budget)).any():
         return private_centre(rows, budget, sample), ()
     # The noise of `private_centre` is alike in every column, so these get their own means.
     table, part = sample.columns(small), budget.part(_COLUMNS_SHARE)
-    own = rough_scales(table, Known.nothing(table.d), np.ones(table.d), part)
-    own = with_means_released(table, table, own, part)
+    known = replace(Known.nothing(table.d), complete=True)
+    described = describe_columns(table, known, part)
+    own = with_means_released(described.samples, described.columns, part)
     centre = private_centre(rows, budget, sample)
     swamped = centre.error / math.sqrt(rows.d) > _TOLERABLE_ERROR * own.scale
-    better = own.constant | (swamped & (own.centre_std < centre.error / math.sqrt(rows.d)))
+    better = ~own.varies | (swamped & (own.centre_std < centre.error / math.sqrt(rows.d)))
     mean, core, places = centre.mean.copy(), centre.core.copy(), np.flatnonzero(small)[better]
     mean[places] = core[places] = own.centre[better]
-    lost = ~(own.found | own.constant)
+    lost = own.varies & ~own.is_measured
     return replace(centre, mean=mean, core=core), Code.MIXED_SCALES.when(lost.any())
 
 

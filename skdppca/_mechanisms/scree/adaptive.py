@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skdppca._mechanisms.common.quantiles import Prior, upper_quantiles
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.scree.squares import HIGH_TAIL, headroom, upper_squares
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_orthant
@@ -21,7 +21,7 @@ _NORM_PRIOR: Prior = {-4: 0, -1.5: 0.15, 0: 0.5, 1.5: 0.9, 6: 1}
 
 def adaptive_means(squares: Rows, deviations: Array, budget: Budget) -> Noisy:
     """Divide each column by a high quantile, so that no column's tail decides the clip alone."""
-    columns, sample = squares.d, length_sample(squares, budget)
+    columns, sample = squares.d, side_sample(squares, budget)
     scales = upper_squares(sample, deviations, budget.part(_SCALES_SHARE))
     radius = room = headroom(squares.weight, budget)
     largest = _LARGEST_ENTRY * room

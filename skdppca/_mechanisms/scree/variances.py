@@ -3,7 +3,7 @@
 import numpy as np
 
 from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import length_sample
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.scree.adaptive import adaptive_means
 from skdppca._mechanisms.scree.huber import huber
@@ -45,7 +45,7 @@ def private_variances(
         means = Noisy(exact, np.zeros(squares.d))
     else:
         if spread is None:
-            lengths = transforms.lengths(length_sample(rows, budget), centre.mean)
+            lengths = transforms.lengths(side_sample(rows, budget), centre.mean)
             spread, found, _ = median_length("spread", lengths, budget.part(_SPREAD_SHARE))
         shares = np.full(len(components), 1 / rows.d) if shares is None else shares
         outside = max(1 - shares.sum(), _LEAST_SHARE_OUTSIDE)
@@ -54,7 +54,7 @@ def private_variances(
             means = adaptive_means(squares, deviations, budget)
         else:
             part = budget.part(_QUANTILE_SHARES[scree.method])
-            upper = upper_squares(length_sample(squares, budget), deviations, part)
+            upper = upper_squares(side_sample(squares, budget), deviations, part)
             means = _ONE_MEAN_AT_A_TIME[scree.method](squares, upper, scree, budget)
     std = np.hypot(means.std, rows.weighing.error * np.nan_to_num(means.estimate))
     return Noisy(means.estimate * rows.bessel, std * rows.bessel), found

@@ -1,0 +1,46 @@
+"""What is public of a table's columns, from their dtypes and from the user."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skdppca._statistics.public import PublicSummary
+from skdppca._support.typing import Array
+from skdppca._tables import Levels
+
+
+@dataclass(frozen=True)
+class Known:
+    names: Sequence[Any]
+    bounds: Array  # lows and highs as two rows, infinite where there are none
+    flags: Array  # which columns are boolean
+    complete: bool = False  # whether no dtype can hold a missing cell
+    public: PublicSummary | None = None  # of the numeric columns
+    labelled: Sequence[int] = ()  # the columns that hold category levels
+    levels: Levels = field(default_factory=dict)  # of those whose levels are public
+
+    @classmethod
+    def nothing(cls, d: int) -> Self:
+        return cls(range(d), np.full((2, d), [[-np.inf], [np.inf]]), np.zeros(d, dtype=bool))
+
+    def with_target(self) -> Self:
+        """With one more numeric column, of which nothing is known."""
+        public = self.public and PublicSummary(
+            *(np.concatenate([each, np.zeros_like(each[:1])]) for each in self.public)
+        )
+        return replace(
+            self,
+            names=[*self.names, "y"],
+            bounds=np.column_stack([self.bounds, [-np.inf, np.inf]]),
+            flags=np.append(self.flags, False),
+            complete=False,
+            public=public if public and len(public.centre) else None,
+        )
+
+    def numeric(self) -> Self:
+        """The same, without the columns of levels."""
+        kept = np.delete(np.arange(len(self.names)), list(self.labelled))
+        names = [self.names[place] for place in kept.tolist()]
+        return type(self)(names, self.bounds[:, kept], self.flags[kept], self.complete, self.public)

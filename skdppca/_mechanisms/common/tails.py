@@ -1,0 +1,50 @@
+"""How far each column's values go, from one histogram of all columns' far cells together."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from skdppca._analysis import sizes
+from skdppca._analysis.columns import Columns
+from skdppca._statistics import transforms
+from skdppca._statistics.moments import half_octaves
+from skdppca._support.typing import Array
+from skdppca._tables import Rows
+from skdppca.privacy import Budget
+
+_FAR = math.sqrt(8)  # scales: a Gaussian column has one cell in 200 beyond this
+_BINS = 200  # half octaves
+_SCALE_ERROR = 0.3  # of a scale that rests on these bins
+
+
+def with_tails(sample: Rows, columns: Columns, counted: Array, budget: Budget) -> Columns:
+    """Raise the extent and the scale of each `counted` column to the far values that show."""
+    # In a column that seemed constant any other value is far, so the bins lie about its span.
+    first_expected = np.where(columns.varies, 0, _BINS // 2)
+    lowest = np.where(columns.varies, _FAR * columns.scale, columns.span / 2 ** (_BINS / 4))
+    table = transforms.rescaled(sample, columns.centre, np.where(counted, lowest, np.inf))
+    counts, std = budget.release("column tails", half_octaves(table, 1.0, _BINS))
+
+    distances = np.abs(np.arange(_BINS) - first_expected[:, None])
+    shown = sizes.shown_counts(counts / std, distances, rivals=sample.d)
+    last, has_tail = sizes.last_bins(shown), shown.any(axis=1) & counted
+    hidden = sizes.hidden_tails(counts / std, last)
+
+    # These are mean squares, in units of `lowest`, with each value at the middle of its bin.
+    squares = np.exp2(np.arange(_BINS) + 0.5) * std / sample.weight
+    in_bulk = (columns.scale / lowest) ** 2
+    in_tail = shown @ squares / columns.filled
+    beyond = hidden @ squares[: sizes.HIDDEN_BINS] * np.exp2(last + 1) / columns.filled
+
+    outweighs = has_tail & (in_tail > in_bulk)
+    scale = np.where(outweighs, np.sqrt(in_tail) * lowest, columns.scale)
+    return replace(
+        columns,
+        # The mean of such a column may lie well outside its bulk.
+        centre_std=np.maximum(columns.centre_std, _SCALE_ERROR * scale * outweighs),
+        scale=scale,
+        scale_error=np.where(outweighs, _SCALE_ERROR, columns.scale_error),
+        extent=np.where(has_tail, np.exp2((last + 1) / 2) * lowest, columns.extent),
+        cut=np.where(has_tail, beyond / (beyond + np.maximum(in_tail, in_bulk)), 0.0),
+    )
