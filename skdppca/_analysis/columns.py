@@ -12,8 +12,9 @@ from skdppca.privacy import Noisy
 ORDINARY_EXTENT = 2.0  # standard deviations: the values of any column go this far
 MEASURED_ERROR = 0.7  # in a log scale: with less, it is known to about a factor of two
 LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far group
-TOO_LONG_TAIL = 0.55  # and with this much, the variance comes out far too low
+TOO_LONG_TAIL = 0.6  # and with this much, the variance comes out far too low
 VARIES_Z = 4  # a column that seemed constant varies if its variance is this far above its noise
+_REFUTED = 0.2  # of the expected variance
 _CONFLICT_Z = 2  # a release overrules the prior as far as they differ by more than this
 
 
@@ -76,12 +77,12 @@ class Columns:
         """Those whose scale is in doubt. A constant one matters only where its own is read."""
         return ~self.is_measured & ~self.is_empty & (self.varies | constant_too)
 
-    def divisors(self, radius: float) -> Array:
-        """Those that give each column a mean square of 1, or less if a square would pass `radius`.
+    def divisors(self, room: float) -> Array:
+        """Those that give each column a mean square of 1, or less if a square would pass `room`.
 
         A column with a long tail or rare values would otherwise decide which rows are clipped.
         """
-        return np.maximum(self.scale * np.sqrt(self.observed), self.span / math.sqrt(radius))
+        return np.maximum(self.scale * np.sqrt(self.observed), self.span / math.sqrt(room))
 
     def mean_squares(self, divisors: Array) -> Array:
         """Those to expect of (x - centre) / divisors, with missing cells at 0."""
@@ -105,10 +106,12 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     doubt = 2 * columns.scale_error * np.maximum(prior, squares - std)
     doubt = np.maximum(doubt**2, (squares - prior) ** 2 - (_CONFLICT_Z * std) ** 2)
     is_clear = (squares > VARIES_Z * std) & ~columns.is_empty
+    # The earlier scale was itself noise, and nothing says how much smaller the true one is.
+    is_refuted = ~is_clear & (squares + _CONFLICT_Z * std < _REFUTED * prior)
     trust = np.where(columns.varies, doubt / (doubt + std**2), is_clear)
-    # Nothing says how far below its noise a variance lies, so its relative error is then large.
     std = std * np.sqrt(trust)
-    squares = np.maximum(prior + trust * (squares - prior), std / 2)
+    squares = np.maximum(prior + trust * (squares - prior), std)
     # Values in an unknown unit may have been capped by any factor.
-    error = np.where((columns.extent > 0) & (squares > 0), std / squares / 2, np.inf)
+    is_known = (columns.extent > 0) & (is_clear | columns.is_measured & ~is_refuted)
+    error = np.where(is_known, std / squares / 2, np.inf)
     return replace(columns, scale=np.sqrt(squares / columns.filled) * divisors, scale_error=error)

@@ -126,6 +126,10 @@ def spectrum(scatter: Scatter) -> Spectrum:
     unit, size = normalized(scatter)
     eigenvalues, vectors = top_eigenpairs(unit.matrix, len(unit.matrix))
     pairs, gaps = pair_variances(unit, vectors), eigenvalues[:, None] - eigenvalues
+    if unit.diagonal_noise is not None:
+        # Such a diagonal holds no noise, but the gain of a column with few cells says it has much.
+        entries, squares = pair_variances(unit) * (1 - np.eye(len(gaps))), vectors**2
+        pairs = np.minimum(pairs, 2 * squares @ entries @ squares.T)
     blur = 2 * np.sqrt(len(gaps)) * pairs + 1e-300
     pushed = 2 * (pairs * gaps / (gaps**2 + blur)).sum(axis=1)
     values = np.maximum(isotonic_regression(eigenvalues - pushed, increasing=False).x, 0.0)
@@ -166,6 +170,8 @@ def matrices(released: Covariance) -> Matrices:
         )
 
     correlation = definite(scatter) * np.outer(deviations > 0, deviations > 0)
+    if scatter.scale_errors is not None:  # They stand for the noise on the diagonal.
+        np.fill_diagonal(noise, 0.0)
     errors = np.zeros(len(offset)) if scatter.scale_errors is None else scatter.scale_errors
     errors = np.hypot.outer(errors, errors) * (1 + np.eye(len(offset))) ** 0.5
     errors = np.hypot(errors, allowances(released, np.ones(1), False))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._analysis.spectrum import is_major, normalized, pair_variances, top_eigenpairs
+from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
 from skdppca._results import Fit, Subspace
 from skdppca._support.typing import Array
 from skdppca.privacy import eps_from_mu
@@ -21,6 +21,7 @@ from skdppca.privacy import eps_from_mu
 _REPULSION = 6  # noise adds this many of its variances to the squared gap between two eigenvalues
 _MOST_LOSS = 0.18  # distrust a component that is expected to lose this share of its variance
 _MOST_ERROR = 0.2  # or whose variance has this relative error
+_NEGLIGIBLE = 0.001  # of the first variance: a smaller component is lost in the scores anyway
 _ADVICE_MARGIN = 1.5  # advise this many times the people who would just do
 
 
@@ -123,7 +124,9 @@ def doubts(fit: Fit, *, whitened: bool) -> Shortfalls:
         return ()
     excess = noise_excess(fit.values)
     if (variances := fit.values.variances) is not None and not whitened:
-        excess *= is_major(variances.values + variances.noise)
+        excess *= variances.values + variances.noise >= _NEGLIGIBLE * variances.values.max(
+            initial=0
+        )
     if not (doubted := np.flatnonzero(excess > 1)).size:
         return ()
     factor = _ADVICE_MARGIN * min(excess[doubted[0]], 1e6)

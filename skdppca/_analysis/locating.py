@@ -35,7 +35,8 @@ _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than t
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
 _LEAST_EVIDENCE = 4  # log odds for values other than 0, in a column that is mostly 0
-_NONZERO_Z = 3  # or its share of zeros must be this many standard deviations below 1
+_NONZERO_Z = 3  # a share within this many standard deviations of 1, and not of 0, counts as 1
+_SPARSE_EXTENT = 3  # times the lower edge of the fullest bin, whose upper edge is 4 times that
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
 _TIGHT_SPAN = 10.0  # standard deviations lie between tight bounds, within a factor of two or so
@@ -83,6 +84,7 @@ class Magnitudes(NamedTuple):
     belief: Belief
     is_zero: Array  # whether no other value shows
     is_sparse: Array
+    extent: Array  # of a sparse column's usual other values, or 0
 
 
 class _Candidates(NamedTuple):
@@ -130,7 +132,7 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
         candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
     )
     is_zero = is_one_value(shares) & (evidence.max(axis=1) < _LEAST_EVIDENCE)
-    return Magnitudes(belief, is_zero, is_sparse)
+    return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse)
 
 
 def middle_shares(shares: Array) -> Array:
@@ -139,7 +141,8 @@ def middle_shares(shares: Array) -> Array:
 
 def is_one_value(shares: Noisy) -> Array:
     """Whether the middle bin holds all of a column, as far as the noise can tell."""
-    return middle_shares(shares.estimate) > np.maximum(1 - _NONZERO_Z * shares.std - _MISFIT, 0.5)
+    margin = _NONZERO_Z * shares.std + _MISFIT
+    return middle_shares(shares.estimate) > np.maximum(1 - margin, margin)
 
 
 def from_zoom(shares: Noisy, prior: Belief, origin: Array) -> Belief:

@@ -10,7 +10,6 @@ from skdppca._analysis import covariance as analysis
 from skdppca._results import Scatter
 from skdppca._support.typing import Array
 
-_MUCH_SHRUNK = 0.8  # a column with less variance than this, over its divisor, has a long tail
 _STEEPEST = 1e12  # the largest ratio of variances that whitening undoes
 _STEEP = 15  # one more round helps if the first variance is this many times the last one wanted,
 _HIDDEN = 2  # and a wanted variance is under this many times its noise
@@ -41,13 +40,13 @@ def last_wanted(variances: Array, rank: int) -> float:
     return max(np.sort(variances)[-np.clip(rank, 1, len(variances))], 1e-300)
 
 
-def whitening_of(moments: Scatter, variances: Array, to_target: Array, rank: int) -> Whitening:
+def whitening_of(moments: Scatter, least: Array, to_target: Array, rank: int) -> Whitening:
     """It gives the top `rank` directions of the columns times `to_target` a variance of 1.
 
-    The others get less. `variances` are those that were expected of the columns.
+    The others get less. Each column counts as having its `least` variance or more, so that one
+    which was shrunk for its far values stays so.
     """
-    # A column that was shrunk for its long tail must stay so.
-    padding = np.diag(np.where(variances < _MUCH_SHRUNK, 1 - variances, 0.0))
+    padding = np.diag(np.maximum(least - np.diag(moments.matrix).clip(0), 0.0))
     padded = replace(moments, matrix=moments.matrix + padding)
     seen, noise, vectors = analysis.spectrum(analysis.rescaled(padded, to_target))
     floors = noise * math.sqrt(len(seen))

@@ -162,10 +162,13 @@ def test_a_noisy_covariance_is_positive_and_says_so():
     X = np.random.default_rng(0).normal(size=(400, 3)).repeat(10, axis=1)
     with pytest.warns(UtilityWarning):
         fitted = PrivateCovariance(bounds=(-3, 3), random_state=0).fit(X)
+    varies = np.diag(fitted.covariance_) > 0  # So much noise can hide a column altogether.
+    assert varies.sum() > 25
     for matrix in fitted.covariance_, fitted.correlation_, fitted.precision_:
         # In each column's own units, or rounding would decide the sign.
-        scales = np.sqrt(np.diag(matrix))
-        assert np.linalg.eigvalsh(matrix / np.outer(scales, scales))[0] > 0
+        block = matrix[varies][:, varies]
+        scales = np.sqrt(np.diag(block))
+        assert np.linalg.eigvalsh(block / np.outer(scales, scales))[0] > 0
 
 
 def test_from_covariance_costs_nothing(skewed):

@@ -259,7 +259,9 @@ def test_k_means_never_holds_rows_times_clusters():
     assert peak < len(X) * 300 * 8 / 3
 
 
-def test_k_means_says_so_when_the_rows_are_beyond_its_reach():
+def test_k_means_of_huge_values_is_right_or_warns():
     X = np.random.default_rng(0).normal([[10, 10], [20, 20]] * 5000) * 1e200
-    with pytest.warns(UtilityWarning, match="scale of the rows|centres far"):
-        PrivateKMeans(2, random_state=0).fit(X)
+    assert_right_or_warned(
+        (PrivateKMeans(2).fit(X) for _ in range(30)),
+        lambda fit: is_off(np.sort(fit.cluster_centers_, axis=0), [[1e201], [2e201]], 1.05),
+    )

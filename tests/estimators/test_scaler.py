@@ -48,7 +48,6 @@ def test_real_kinds_of_column_are_scaled(scalers, frame):
     assert_right_or_warned(scalers, is_wrong)
 
 
-@unkept("An exponential or mildly lognormal tail passes for one that is too long to follow.")
 def test_real_kinds_of_column_draw_no_warning(scalers):
     assert_rate_at_most(map(has_warned, scalers), NEEDLESS_WARNINGS)
 
@@ -107,8 +106,9 @@ def test_bad_bounds(bounds, X):
         PrivateStandardScaler(bounds=bounds).fit(X)
 
 
-@unkept("The clip of a rare value is too low or too noisy, and the variance follows it.")
-@pytest.mark.parametrize("share", [0.01, 0.004])
+@pytest.mark.parametrize(
+    "share", [0.01, pytest.param(0.004, marks=unkept("The noise is a third of 80 people's mean."))]
+)
 def test_a_rare_flag_is_right_or_warned_of(share, rng):
     X = np.column_stack([np.arange(20_000) < share * 20_000, rng.normal(size=(20_000, 4))])
     fits, exact = (PrivateStandardScaler().fit(X) for _ in range(80)), X[:, 0]

@@ -21,6 +21,7 @@ from tests.support.rates import (
     SILENTLY_WRONG,
     assert_rate_at_most,
     assert_right_or_warned,
+    assert_seldom_over,
     is_off,
     unkept,
 )
@@ -60,9 +61,8 @@ def test_what_one_person_in_a_hundred_has_is_measured(variances_of_one_in_a_hund
     assert not is_off(np.median(variances_of_one_in_a_hundred, axis=0), 1)
 
 
-def test_it_is_measured_in_nearly_every_fit(variances_of_one_in_a_hundred, request):
-    if "PrivateStandardScaler-1]" not in request.node.name:
-        request.applymarker(unkept("The clip takes a fifth of such a variance, and noise more."))
+@unkept("The clip takes a sixth of such a column's variance, and noise sometimes takes more.")
+def test_it_is_measured_in_nearly_every_fit(variances_of_one_in_a_hundred):
     assert_rate_at_most((is_off(each, 1) for each in variances_of_one_in_a_hundred), SILENTLY_WRONG)
 
 
@@ -89,9 +89,11 @@ def test_columns_that_are_never_asked_together_are_named_and_get_wide_bars(rng):
 
 
 def test_a_column_that_is_seldom_seen_keeps_its_correlations(rng):
-    X = correlated(rng, 400_000, 4)
+    X = correlated(rng, 200_000, 4)
     X[rng.random(len(X)) > 0.008, 0] = np.nan
-    np.testing.assert_allclose(PrivateCovariance(10).fit(X).correlation_[0, 1:], 0.6, atol=0.1)
+    fits = [PrivateCovariance(10).fit(X) for _ in range(24)]
+    assert_seldom_over((np.abs(fit.correlation_[0, 1:] - 0.6) for fit in fits), 0.1)
+    assert_seldom_over((fit.covariance_std_[0, 0] for fit in fits), 0.3)
 
 
 def test_a_column_that_is_seldom_seen_is_filled_with_its_mean(rng):

@@ -74,6 +74,7 @@ def take(branch, monkeypatch):
     if "long" in branch:  # Otherwise these would need over 100,000 rows.
         monkeypatch.setattr(samples, "_FEWEST_PEOPLE", SAMPLED * samples.FINEST)
         monkeypatch.setattr(samples, "_FEWEST_NOISES", 0)
+        monkeypatch.setattr(samples, "_CHEAP_CELLS", 0)
         monkeypatch.setattr(samples, "COARSE", 2 * samples.FINEST)
     return BRANCHES[branch]
 

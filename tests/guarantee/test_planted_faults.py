@@ -152,7 +152,11 @@ def test_a_transform_that_changes_its_chunk(monkeypatch):
 
 def test_a_mechanism_that_runs_its_own_function_on_rows(monkeypatch):
     monkeypatch.setattr(transforms, "powers", lambda rows, _: rows.map_cells(lambda x: x * x))
-    fails("guarantee.test_layers:test_only_audited_code_runs_on_rows", "PrivatePCA", monkeypatch)
+    fails(
+        "guarantee.test_layers:test_only_audited_code_runs_on_rows",
+        "PrivateStandardScaler",
+        monkeypatch,
+    )
 
 
 def test_a_pipeline_step_that_centres_its_output_at_the_exact_mean(monkeypatch):

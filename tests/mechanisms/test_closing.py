@@ -11,7 +11,6 @@ from skdppca import PrivateCovariance, PrivatePCA
 from tests.support.rates import (
     assert_right_or_warned,
     is_off,
-    unkept,
 )
 
 
@@ -28,24 +27,19 @@ def test_a_lost_first_component_is_warned_of_in_a_long_table():
     assert warns_of_far_rows(pca, X) or abs(pca.components_[0] @ direction) > 0.9
 
 
-@pytest.mark.parametrize(
-    "factor",
-    [1.5, pytest.param(1.2, marks=unkept("The clip takes a fifth of the far rows' variance."))],
-)
+@pytest.mark.parametrize("factor", [1.5, 1.2])
 def test_far_rows_that_a_sample_misses_are_kept_or_warned_of(factor):
     X, _ = with_a_far_group(60_000, 50, 800)
     fits, exact = (PrivatePCA(1).fit(X) for _ in range(30)), np.linalg.eigvalsh(np.cov(X.T))[-1]
     assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, exact, factor))
 
 
-@unkept("The far people are clipped, and the closing check is too weak to see them.")
 def test_a_far_group_in_a_short_table_is_kept_or_warned_of():
     X, _ = with_a_far_group(15_000, 50, 150)
     fits, exact = (PrivatePCA(1).fit(X) for _ in range(30)), np.linalg.eigvalsh(np.cov(X.T))[-1]
     assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, exact))
 
 
-@unkept("The far people are clipped, and the closing check is too weak to see them.")
 def test_in_any_units_with_gaps_and_persons():
     X = with_a_far_group(20_000, 20, 200)[0] * np.logspace(-3, 3, 20) + 50
     exact, persons = X.var(axis=0), np.arange(20_000) // 2

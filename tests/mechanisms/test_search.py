@@ -8,13 +8,9 @@ from skdppca._analysis.columns import Columns, with_mean_squares
 from skdppca._mechanisms.common import columns
 from skdppca.privacy import Noisy
 from tests.support.rates import (
-    NEEDLESS_WARNINGS,
-    assert_rate_at_most,
     assert_right_and_quiet,
     assert_right_or_warned,
-    has_warned,
     is_off,
-    unkept,
 )
 
 
@@ -64,12 +60,8 @@ def fits_of_a_rare_value(estimator, rng, n, share, unit):
         (PrivateStandardScaler, 25_000, 0.006),
     ],
 )
-def test_a_value_that_few_have_is_measured_in_any_unit(estimator, n, share, unit, rng, request):
-    fits, is_wrong = fits_of_a_rare_value(estimator, rng, n, share, unit)
-    assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
-    if estimator is PrivateStandardScaler and n == 25_000:
-        request.applymarker(unkept("The clip of a rare value is too low or too noisy."))
-    assert_right_or_warned(fits, is_wrong)
+def test_a_value_that_few_have_is_measured_in_any_unit(estimator, n, share, unit, rng):
+    assert_right_and_quiet(*fits_of_a_rare_value(estimator, rng, n, share, unit))
 
 
 @pytest.mark.parametrize("estimator", [PrivateCovariance, PrivateStandardScaler])

@@ -68,7 +68,7 @@ class Page(HTMLParser):
 
 @pytest.mark.filterwarnings("error::UserWarning:matplotlib", "error::UserWarning:skdppca.plot")
 def test_users_text_stays_text_and_nothing_is_fetched(X, tmp_path):
-    frame = pd.DataFrame(X, columns=pd.Index(HOSTILE, dtype=object)).assign(**{SCRIPT: 1.0})
+    frame = pd.DataFrame(X, columns=pd.Index(HOSTILE, dtype=object)).assign(**{SCRIPT: np.nan})
     histogram = PrivateScoreHistogram(groups=[SCRIPT, HOSTILE[3]])
     pipeline = make_pipeline(PrivatePCA(2, standardize=True), histogram).fit(
         frame, [SCRIPT] * len(X)

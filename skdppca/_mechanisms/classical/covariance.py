@@ -55,8 +55,9 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
     filled, columns = _as_covariance(measured, described, rows)
     covariance = analysis.of_observed_cells(filled, together)
 
-    # 5. Count the people who lie far from the result, unless `transform` will cap them.
-    is_far = target.is_checked and _has_far_rows(uncapped, filled, columns, target, for_closing)
+    # 5. Count the people who lie far from the result, as `transform` will see them.
+    as_used = transforms.capped(uncapped, limits if target.is_winsorized else None)
+    is_far = target.is_checked and _has_far_rows(as_used, filled, columns, target, for_closing)
     shortfalls += doubts + never_together(covariance.together, names)
     shortfalls += _of_columns(columns, names[: len(known.numeric().names)], target, is_far)
     capped_at = limits if target.is_capped else None
@@ -97,7 +98,9 @@ def _has_far_rows(
     parts = 2 * (axes * ends) ** 2
     followed = np.append(parts[:k].sum(axis=1), parts[k:].sum(axis=0).max())[: squares.d]
     variances = np.append(values[:k], values[k:].sum())[: squares.d]
-    return closing.has_far_rows(squares, variances, followed, target.rank, budget)
+    return closing.has_far_rows(
+        squares, variances, followed, target.rank, target.is_winsorized, budget
+    )
 
 
 def _as_covariance(measured: Measured, before: Columns, rows: Rows) -> tuple[Covariance, Columns]:

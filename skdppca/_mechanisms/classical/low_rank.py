@@ -93,7 +93,7 @@ class _Table(NamedTuple):
 
 
 def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis) -> Outcome:
-    budget, for_closing = closing.set_aside(budget, not settings.winsorized)
+    budget, for_closing = closing.set_aside(budget)
     stored, p = rows.as_stored(), followed(settings.rank)  # A sparse table stays sparse.
     table = _Table(stored, side_sample(stored, budget, noise=1), known)
 
@@ -118,9 +118,11 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     scales = _shifted(scales, iterate, shift)
 
     # 4. Check the result against the rows, for variance that the clips left out.
-    if settled and not settings.winsorized:
-        uncapped = _view(known, scales, iterate).parts(stored) if is_capped else parts
-        far = _has_far_rows(uncapped, iterate, scatter, outside, settings.rank, for_closing)
+    if settled:
+        as_used = parts
+        if is_capped and not settings.winsorized:
+            as_used = _view(known, scales, iterate).parts(stored)
+        far = _has_far_rows(as_used, iterate, scatter, outside, settings, for_closing)
         shortfalls += far_rows(far, scales.cut > LONG_TAIL, known.names)
     if recentre and settled:  # The centre's noise would pass for variance outside the basis.
         from_centre = float(np.sum((scales.centre_std / scales.scale) ** 2))
@@ -279,12 +281,17 @@ def _within(
 
 
 def _has_far_rows(
-    parts: Rows, iterate: Iterate, scatter: Scatter, outside: Noisy, k: int, budget: Budget
+    parts: Rows,
+    iterate: Iterate,
+    scatter: Scatter,
+    outside: Noisy,
+    settings: Analysis,
+    budget: Budget,
 ) -> bool:
     squares = transforms.squares_but_last(tail_sample(parts, budget))
     squares = transforms.rescaled(squares, scale=1 / np.append(iterate.variances, 1.0))
     variances = np.append(np.diag(scatter.matrix), outside.estimate)
-    return closing.has_far_rows(squares, variances, 0.0, k, budget)
+    return closing.has_far_rows(squares, variances, 0.0, settings.rank, settings.winsorized, budget)
 
 
 def _subspace(

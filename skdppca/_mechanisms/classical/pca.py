@@ -17,7 +17,7 @@ def private_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis)
         with BLAS.held_at(1):  # Its own matrices are small, and idle threads would spin.
             return low_rank.low_rank_pca(rows, budget, known=known, settings=settings)
     standardized = settings.standardized
-    target = Target(k, standardized, is_capped=standardized, is_checked=not settings.winsorized)
+    target = Target(k, standardized, is_capped=standardized, is_winsorized=settings.winsorized)
     released = private_covariance(rows, budget, known=known, target=target)
     subspace, shortfalls = principal_components(released.values, rows.n, settings)
     return Outcome(subspace, released.shortfalls + shortfalls)

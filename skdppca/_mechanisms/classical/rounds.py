@@ -17,7 +17,7 @@ from skdppca._analysis import covariance as analysis
 from skdppca._analysis.columns import Columns
 from skdppca._analysis.covariance import Round
 from skdppca._analysis.whitening import Whitening, last_wanted, whitening_of
-from skdppca._mechanisms.common.clips import Tradeoff, private_clip
+from skdppca._mechanisms.common.clips import CELL_ROOM, Tradeoff, free_radius, private_clip
 from skdppca._mechanisms.common.samples import Samples
 from skdppca._results import Scatter
 from skdppca._statistics import transforms
@@ -34,7 +34,6 @@ _FIRST_ROUND_NEEDS = 0.06  # skip it if d / (mu n), about the noise in a correla
 _MOST_EXTRA_ROUNDS = 2
 _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie from the table's
 _CONSTANT = 0.07  # the square of the column that carries the mean, as a share of the clip radius
-_TAIL_ROOM = 0.4  # of the radius whose noise counts as no harm: one column's tail may take this
 _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matter in raw units
 # Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
 _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=70)
@@ -51,6 +50,7 @@ class Target:
     rank: int
     standardized: bool
     is_capped: bool = False  # whether it is to describe the table with its cells capped
+    is_winsorized: bool = False  # whether `transform` will cap them too
     is_checked: bool = True  # whether far rows would spoil what is done with it
     every_column: bool = False  # whether each column's own variance will be read
 
@@ -70,10 +70,10 @@ def moments_in_rounds(
     samples: Samples, columns: Columns, target: Target, budget: Budget
 ) -> Measured:
     rows, early, mu_n = samples.rows, samples.early, samples.rows.weight * budget.mu
-    # No column's tail may outweigh an ordinary row, unless the clip will leave room for it anyway.
-    free_radius = target.tradeoff.free * mu_n / math.sqrt(rows.weight)
-    divisors = columns.divisors(max(rows.d + 3, _TAIL_ROOM * free_radius))
+    free = free_radius(rows.d, rows.d / mu_n, rows.weight, target.tradeoff)
+    divisors = columns.divisors(room := max(rows.d + 3, CELL_ROOM * free))
     variances = np.where(columns.varies, columns.mean_squares(divisors), 1.0)
+    least = (columns.span / divisors) ** 2 / room
     # From these columns to those of the target. A constant column must not pass for a large one.
     sizes = np.where(columns.varies, divisors, divisors.min())
     to_target = variances**-0.5 if target.standardized else sizes / sizes.max()
@@ -89,7 +89,7 @@ def moments_in_rounds(
     for share in shares if rows.d / mu_n < _FIRST_ROUND_NEEDS else ():
         found, mean, _ = run(early, early, columns, whitening, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
-        whitening = whitening_of(analysis.pooled(rounds), variances, to_target, target.rank)
+        whitening = whitening_of(analysis.pooled(rounds), least, to_target, target.rank)
         if not whitening.is_unfinished:
             break
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
@@ -124,14 +124,16 @@ def _round(
     d, trace = rows.d, max(whitening.variances.sum(), 1.0)
     directions = max(np.sqrt(whitening.variances).sum() ** 2 / trace, 1.0)  # that matter, in effect
     whitened = partial(_whitened, columns.centre, divisors, whitening.factor)
+    noise = directions / (rows.weight * budget.mu)
     radius, kept, _ = private_clip(
         "covariance clip",
         person_norms(whitened(sample, None)),
         budget.part(_CLIP_SHARE),
         guess=trace + 2,
-        noise=directions / (rows.weight * budget.mu),
+        noise=noise,
         n=rows.weight,
         tradeoff=tradeoff,
+        least=free_radius(trace, noise, rows.weight, tradeoff),
     )
     constant = math.sqrt(_CONSTANT * radius)
     moment = second_moment(whitened(rows, constant), radius + constant**2, "covariance")

@@ -17,6 +17,7 @@ _BINS = np.arange(-16, 32)  # half octaves from the guess
 _BULK_BINS = 3  # most rows are expected up to this many above it
 _USUAL_SHARES = softmax(-(((_BINS + 1.8) / 1.7) ** 2) / 2)  # lognormal, if no histogram shows them
 _MOST_FREE_RADIUS = 25  # times the mean size of a term
+CELL_ROOM = 0.55  # of a free radius, which one cell may take: the rest of its row needs some too
 EXACT_MARGIN = 1e6  # times the sample's largest norm, so that eps=inf clips nothing
 
 
@@ -37,6 +38,11 @@ class Tradeoff(NamedTuple):
 FOR_SIZES = Tradeoff(bias=0.7, free=1.0)  # clipping lowers a size directly, so clip little
 
 
+def free_radius(usual: float, noise: float, n: float, tradeoff: Tradeoff = FOR_SIZES) -> float:
+    """Up to here, a clip's noise is no harm beside the sampling error of terms of `usual` size."""
+    return usual * min(tradeoff.free / (noise * math.sqrt(n)), _MOST_FREE_RADIUS)
+
+
 def private_clip(
     name: str,
     norms: Rows,
@@ -47,6 +53,7 @@ def private_clip(
     n: float,
     tradeoff: Tradeoff = FOR_SIZES,
     power: float = 1.0,
+    least: float = 0.0,
 ) -> Clip:
     """The radius with the least error in a mean of `n` terms whose sizes are norm**power.
 
@@ -62,8 +69,8 @@ def private_clip(
     sizes = (lowest * np.exp2(np.arange(2 * len(in_bins)) / 4 + 1 / 8)) ** power
     shares = in_bins.repeat(2) / 2
     mean = sizes @ shares
-    free_radius = mean * min(tradeoff.free / (noise * math.sqrt(n)), _MOST_FREE_RADIUS)
-    radii = np.maximum((lowest * np.exp2(np.arange(4 * len(_BINS)) / 8)) ** power, free_radius)
+    least = max(least, free_radius(mean, noise, n, tradeoff))
+    radii = np.maximum((lowest * np.exp2(np.arange(4 * len(_BINS)) / 8)) ** power, least)
     kept = np.minimum(sizes, radii[:, None]) @ shares
     # The result will be scaled back up by what was cut off, and its noise with it.
     best = np.hypot(noise * radii * mean / kept, tradeoff.bias * (mean - kept)).argmin()

@@ -1,4 +1,4 @@
-"""The last step of a fit whose transform is linear: counting the people who lie far from its model.
+"""The last step of a fit: counting the people who lie far from its model.
 
 Clipping cuts off tails and far groups, and the noise hides how much. One count for all scores
 together shows far fewer people than any histogram can.
@@ -20,16 +20,22 @@ _SHARE = 0.045
 _FAR_Z = 2.6  # the count must be this many standard deviations of its noise
 _HARMFUL_SHARE = 0.3  # of a variance: a person counts fully if that many like them would hold this
 _LEAST_SQUARE = 5  # plus 2 ln k, for k scores: Gaussian ones seldom pass it
+_LEAST_CAPPED_SQUARE = 15  # capped cells have no tail beyond, of which large squares are a sign
 _MOST_OUTSIDE = 3  # any other square is measured in first variances, or in its own over this
 
 
-def set_aside(budget: Budget, is_checked: bool) -> tuple[Budget, Budget]:
+def set_aside(budget: Budget, is_checked: bool = True) -> tuple[Budget, Budget]:
     """The budget for all the steps before this one, and that for this one."""
     return budget.part(1 - _SHARE * is_checked), budget.part(_SHARE)
 
 
 def has_far_rows(
-    squares: Rows, variances: Array, followed: Array | float, rank: int, budget: Budget
+    squares: Rows,
+    variances: Array,
+    followed: Array | float,
+    rank: int,
+    capped: bool,
+    budget: Budget,
 ) -> bool:
     """`squares` are the rows' squared scores and then any squared residual, of these `variances`.
 
@@ -43,7 +49,7 @@ def has_far_rows(
     # The others matter only if they hide a lost component.
     units = np.where(is_own, variances, np.maximum(variances[0], variances / _MOST_OUTSIDE))
     fewest = _FAR_Z / (squares.weight * budget.mu)
-    ordinary = _LEAST_SQUARE + 2 * math.log(is_own.sum() or 1)
+    ordinary = (_LEAST_CAPPED_SQUARE if capped else _LEAST_SQUARE) + 2 * math.log(is_own.sum() or 1)
     # A row counts in proportion as its largest square climbs from a start to an end.
     harmful = _HARMFUL_SHARE / fewest
     starts = np.maximum(max(ordinary, harmful / 4) * units, followed)

@@ -64,7 +64,7 @@ def describe_columns(
     # 1. Draw the samples, and count the missing cells and those outside the bounds.
     samples, observed = _samples_and_observed(rows, known, budget)
     shortfalls = outside_bounds(samples.small.columns(numbers), known, budget.part(_BOUNDS_SHARE))
-    bounded = samples.map(lambda table: transforms.capped(table, bounds))
+    bounded = samples.capped(bounds)
 
     # 2. Find the centre and the scale of each column's bulk.
     columns = _bulk(bounded.small.columns(numbers), known, observed, budget.part(_BULK_SHARE))
@@ -82,7 +82,7 @@ def describe_columns(
     limits[:, numbers] = tight_limits(columns).clip(*known.bounds)
     return Description(
         reduce(Columns.joined, levels, columns),
-        samples.map(lambda table: transforms.capped(table, caps)),
+        samples.capped(caps),
         bounded.large,
         limits,
         shortfalls + Code.EMPTY_COLUMNS.of_columns(columns.is_empty, known.names),
@@ -91,7 +91,7 @@ def describe_columns(
 
 def _samples_and_observed(rows: Rows, known: Known, budget: Budget) -> tuple[Samples, Array]:
     samples = samples_of(rows, budget)
-    table, _, small = samples.map(lambda table: table.columns(slice(len(known.names))))
+    table, _, small = (each.columns(slice(len(known.names))) for each in samples)
     observed = observed_shares(table, small, known, budget) if known.names else np.ones(0)
     emptiest = observed.min(where=observed > 0, initial=1.0)
     if emptiest < _FEW_OBSERVED and samples.small.n < rows.n:

@@ -12,7 +12,7 @@ import numpy as np
 from skdppca._analysis.columns import TOO_LONG_TAIL, VARIES_Z, Columns, with_mean_squares
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code
-from skdppca._mechanisms.common.clips import private_clip
+from skdppca._mechanisms.common.clips import CELL_ROOM, free_radius, private_clip
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.samples import Samples
 from skdppca._mechanisms.exact import exact_moments
@@ -51,37 +51,44 @@ def private_moments(
 def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
     """With their means and variances released."""
     columns = with_means_released(samples, columns, budget.part(_MEANS_SHARE))
-    d, weight = samples.rows.d, samples.rows.weight
-    divisors = columns.divisors(_usual_radius(d))
-    squares = samples.map(
-        lambda rows: transforms.powers(transforms.rescaled(rows, columns.centre, divisors), 2)
+    (rows, sample, _), d = samples, samples.rows.d
+    noise = math.sqrt(2 * d) / (rows.weight * budget.mu)
+    free = free_radius(math.sqrt(2 * d), noise, rows.weight)
+    divisors = columns.divisors(max(_usual_radius(d), CELL_ROOM * free))
+    rows, sample = (
+        transforms.powers(transforms.rescaled(each, columns.centre, divisors), 2)
+        for each in (rows, sample)
     )
     radius = private_clip(
         "variances clip",
-        transforms.lengths(squares.large),
+        transforms.lengths(sample),
         budget.part(_CLIP_SHARE),
         guess=_usual_radius(d),
-        noise=math.sqrt(2 * d) / (weight * budget.mu),
-        n=weight,
+        noise=noise,
+        n=rows.weight,
+        least=free,
     ).radius
-    released = budget.release("variances", mean_in_orthant(squares.rows, math.inf, radius))
+    released = budget.release("variances", mean_in_orthant(rows, math.inf, radius))
     return with_mean_squares(columns, divisors, released)
 
 
 def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> Columns:
-    d, weight = samples.rows.d, samples.rows.weight
-    divisors = columns.divisors(_usual_radius(d))
-    offsets = samples.map(lambda rows: transforms.rescaled(rows, columns.centre, divisors))
+    (rows, sample, _), d = samples, samples.rows.d
+    noise = 2 * math.sqrt(d) / (rows.weight * budget.mu)
+    free = free_radius(math.sqrt(d), noise, rows.weight)
+    divisors = columns.divisors(max(_usual_radius(d), CELL_ROOM * free**2))
+    rows, sample = (transforms.rescaled(each, columns.centre, divisors) for each in (rows, sample))
     radius = private_clip(
         "means clip",
-        transforms.squared_lengths(offsets.large),
+        transforms.squared_lengths(sample),
         budget.part(_CLIP_SHARE),
         guess=d + 2,
-        noise=2 * math.sqrt(d) / (weight * budget.mu),
-        n=weight,
+        noise=noise,
+        n=rows.weight,
         power=0.5,
+        least=free,
     ).radius
-    shift, std = budget.release("means", mean_offset(offsets.rows, np.zeros(d), radius, "means"))
+    shift, std = budget.release("means", mean_offset(rows, np.zeros(d), radius, "means"))
     shift, std = shift * divisors / columns.filled, std * divisors / columns.filled
     doubt = np.maximum(columns.centre_std, np.abs(shift) - std)
     may_move = columns.varies | (np.abs(shift) > VARIES_Z * std)  # A constant keeps its value.

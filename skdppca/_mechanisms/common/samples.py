@@ -1,9 +1,10 @@
 """How many persons a side step reads. In a long table, a sample is as good and far quicker."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
+from skdppca._statistics import transforms
+from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
@@ -14,7 +15,8 @@ FINEST = 0.001  # to find a tail, or to give a result
 
 _FEWEST_PEOPLE = 100  # that this share must come to in the sample,
 _FEWEST_NOISES = 2  # and as many times the noise of a count under the whole budget
-_LEAST_READ_FOR_TAILS = 1 / 8  # of the table, so that a group of a few thousand always shows
+# A step that looks for tails reads more where that is cheap, as it then sees fewer people.
+_CHEAP_SHARE, _CHEAP_CELLS = 1 / 8, 2**21
 _WORTH_SAMPLING = 4  # times the size of its sample: a table that is `long`
 
 
@@ -40,7 +42,8 @@ def side_sample(
 
 def tail_sample(rows: Rows, budget: Budget, fewest: int = 0) -> Rows:
     """Whole persons, for a pass or two."""
-    size = max(_sample_size(rows, budget, FINEST, 1.0), _LEAST_READ_FOR_TAILS * rows.n, fewest)
+    cheap = max(_CHEAP_SHARE * rows.n, _CHEAP_CELLS / rows.d)
+    size = max(_sample_size(rows, budget, FINEST, 1.0), cheap, fewest)
     return rows.sample_if_cheaper(int(size), budget.randomness.shuffler())
 
 
@@ -60,8 +63,8 @@ class Samples(NamedTuple):
         """For a release that only prepares the main one."""
         return self.small if self.is_long else self.rows
 
-    def map(self, transform: Callable[[Rows], Rows]) -> "Samples":
-        return Samples(*map(transform, self))
+    def capped(self, limits: Array) -> "Samples":
+        return Samples(*(transforms.capped(each, limits) for each in self))
 
 
 def samples_of(rows: Rows, budget: Budget, observed: float = 1.0) -> Samples:

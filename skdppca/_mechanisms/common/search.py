@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from skdppca._analysis import locating
-from skdppca._analysis.columns import MEASURED_ERROR, Columns
+from skdppca._analysis.columns import MEASURED_ERROR, ORDINARY_EXTENT, Columns
 from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares
@@ -41,7 +41,7 @@ def searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> Co
     offsets, spans = transforms.rescaled(sample, origin), bounds[1] - bounds[0]
     std = _noise(offsets, observed, budget.part(_STEP_SHARE))
     std = float(np.clip(std, _LEAST_STD, _USEFUL_STD))
-    belief, is_zero, is_sparse = locating.from_magnitudes(
+    belief, is_zero, is_sparse, extent = locating.from_magnitudes(
         _magnitudes(offsets, observed, std, budget), spans
     )
     # A zoom would close in on the zeros of a sparse column, and lose its other values.
@@ -55,7 +55,8 @@ def searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> Co
     bounded = np.where(spans < np.inf, spans, 0.0)
     scale = np.maximum.reduce([np.exp(log_scale), centre_std, is_lost * bounded / _LOOSEST_SPAN])
     scale, centre_std = np.minimum([scale, centre_std], spans / 2) * ~is_constant
-    columns = Columns.of(centre, centre_std, scale, np.where(is_lost, 1.0, error))
+    extent = np.maximum(ORDINARY_EXTENT * scale, np.minimum(extent, spans))
+    columns = Columns.of(centre, centre_std, scale, np.where(is_lost, 1.0, error), extent)
     return columns.updated(is_constant, Columns.of(centre, 0, 0, np.inf, bounded).at(is_constant))
 
 

@@ -1,0 +1,131 @@
+"""Kinds of table that users really have. Each gets the right answer, and only a needed warning."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.common import variance_lost
+from benchmarks.trust import with_a_far_group
+from skdppca import (
+    PrivateCovariance,
+    PrivateLinearRegression,
+    PrivateOneHotEncoder,
+    PrivatePCA,
+    PrivateQuantileTransformer,
+    PrivateStandardScaler,
+)
+from tests.support.rates import (
+    NEEDLESS_WARNINGS,
+    SILENTLY_WRONG,
+    UNCOVERED,
+    assert_rate_at_most,
+    assert_right_and_quiet,
+    assert_right_or_warned,
+    assert_seldom_over,
+    has_warned,
+    is_off,
+)
+
+
+def factors(rng, n, d):
+    return rng.normal(size=(n, 2)) @ rng.uniform(0.4, 1, (2, d)) + rng.normal(size=(n, d))
+
+
+def answers(rng, n=4000, d=8):
+    return np.clip(np.round(3 + factors(rng, n, d) / 1.5), 1, 5)
+
+
+def codes_of(fitted):
+    return {each.code for each in fitted._fit.shortfalls}
+
+
+def test_a_cost_that_few_have_keeps_its_mean_and_its_slope(rng):
+    def ratios(n=20_000):
+        cost = (rng.random(n) < 0.09) * rng.lognormal(7, 1.3, n)
+        X = np.column_stack([cost, rng.normal(size=(n, 3))])
+        y = cost / 1000 + X[:, 1] + rng.normal(size=n)
+        means = PrivateStandardScaler().fit(X).mean_[0], PrivateCovariance().fit(X).location_[0]
+        return *(means / cost.mean()), 1000 * PrivateLinearRegression().fit(X, y).coef_[0]
+
+    # The covariance's mean is about 13% low, which this many fits cannot tell from 15%.
+    assert (np.abs(np.median([ratios() for _ in range(31)], axis=0) - 1) < [0.15, 0.22, 0.15]).all()
+
+
+@pytest.mark.parametrize(
+    "kind", [PrivatePCA, PrivateCovariance, PrivateStandardScaler, PrivateQuantileTransformer]
+)
+@pytest.mark.parametrize("coded", [False, True])
+def test_codes_outside_the_bounds_are_warned_of(kind, coded, rng):
+    X = answers(rng)
+    X[rng.random(X.shape) < 0.05] = 99 if coded else np.nan
+    told = [("OUTSIDE_BOUNDS" in codes_of(kind(bounds=(1, 5)).fit(X))) for _ in range(25)]
+    assert_rate_at_most(np.not_equal(told, coded), SILENTLY_WRONG)
+
+
+@pytest.mark.parametrize("blank", [False, True])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_bounded_answers_and_blank_rows_draw_no_warning(blank, standardize, rng):
+    X = answers(rng, 8000)
+    X[: 4000 * blank] = np.nan
+    fits = (PrivatePCA(1, standardize=standardize).fit(X) for _ in range(30))
+    assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
+
+
+def test_an_encoders_empty_columns_draw_no_warning_and_get_no_weight(rng):
+    X = pd.DataFrame(answers(rng, d=3)).map("level {:.0f}".format).add_prefix("x")
+    levels = [sorted(set(X[name])) for name in X]
+    encoder, pca = PrivateOneHotEncoder(categories=levels), PrivatePCA(1, standardize=True)
+    is_empty = ~np.asarray(encoder.fit_transform(X)).any(axis=0)
+    assert is_empty.sum() == 3
+    fits = [make_pipeline(encoder, PrivatePCA(**pca.get_params())).fit(X)[-1] for _ in range(30)]
+    assert_right_and_quiet(fits, lambda fit: np.abs(fit.components_[0, is_empty]).max() > 0.01)
+
+
+def test_levels_that_nobody_has_stay_out_of_the_components(rng):
+    X = pd.DataFrame(answers(rng, 12_000, 3)).map("level {:.0f}".format).add_prefix("x")
+    fits = (PrivatePCA(2, eps=2, standardize=True).fit(X) for _ in range(25))
+    assert_right_or_warned(
+        fits, lambda fit: is_off(fit.transform(X).var(axis=0), fit.explained_variance_)
+    )
+
+
+def test_a_few_far_people_in_a_long_wide_table_are_kept_or_warned_of():
+    X, direction = with_a_far_group(200_000, 100, 200)
+    fits = (PrivatePCA(1).fit(X) for _ in range(24))
+    assert_right_or_warned(fits, lambda fit: abs(fit.components_[0] @ direction) < 0.9)
+
+
+def test_a_few_heavy_weights_are_covered_or_warned_of(rng):
+    def is_silently_uncovered():
+        X = rng.normal(0, [3, 2, 1.4, 1, 1, 1], (12_000, 6))
+        weights = np.where(np.arange(12_000) < 120, 60.0, 1.0)
+        fit = PrivatePCA(1).fit(X, weights=weights)
+        error = fit.explained_variance_[0] - np.linalg.eigvalsh(np.cov(X.T, aweights=weights))[-1]
+        return abs(error) > 1.96 * fit.explained_variance_std_[0] and not has_warned(fit)
+
+    assert_rate_at_most((is_silently_uncovered() for _ in range(60)), UNCOVERED)
+
+
+def test_public_rows_in_other_units_are_set_aside(rng):
+    X = factors(rng, 1100, 10) * rng.uniform(0.5, 2, 10) + 2
+    fits = (
+        PrivatePCA(1, standardize=True, public_rows=3 * X[:100]).fit(X[100:]) for _ in range(40)
+    )
+    assert_seldom_over((variance_lost(x.components_, np.corrcoef(X.T)) for x in fits), 0.04)
+
+
+@pytest.mark.parametrize("value", [1.0, -7.25, 2015.0, 0.1 + 0.2])
+def test_a_constant_keeps_its_value(value, rng):
+    X = np.column_stack([np.full(5000, value), rng.normal(size=(5000, 3))])
+    means = (PrivateStandardScaler().fit(X).mean_[0] for _ in range(25))
+    assert_seldom_over((abs(mean / value - 1) for mean in means), 1e-15)
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+def test_a_negligible_component_is_doubted_only_if_it_is_whitened(whiten, rng):
+    X = rng.normal(size=(6000, 60)) * np.r_[300, np.ones(59)]
+    fits = (PrivatePCA(2, whiten=whiten).fit(X) for _ in range(24))
+    assert_rate_at_most(
+        (("NOISY_COMPONENTS" in codes_of(x)) != whiten for x in fits), SILENTLY_WRONG
+    )
