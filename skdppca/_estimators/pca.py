@@ -84,7 +84,7 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
     bounds : (low, high), dict or None, default=None
         Public bounds, to which `fit` clips: each one number or one for each column, or a dict from
         some columns to ``(low, high)``. Tight ones help a small table a little, and loose ones
-        do no harm. Boolean columns need none.
+        do no harm. Boolean columns need none. The fit warns if many cells lie outside them.
     categories : dict or None, default=None
         From some columns to their public levels, with None for a missing cell. It also marks
         integer codes as categories. The levels of other text columns are found privately, as by

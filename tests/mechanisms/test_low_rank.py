@@ -96,13 +96,13 @@ def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
-    (X, exact), searched = wide, wide_scales.described_raw
+    (X, exact), searched = wide, wide_scales._described_raw
 
     def astray(*args):
         scales, *others = searched(*args)
         return replace(scales, centre=scales.centre + [4, -3] @ exact.components_), *others
 
-    monkeypatch.setattr(wide_scales, "described_raw", astray)
+    monkeypatch.setattr(wide_scales, "_described_raw", astray)
     pca = PrivatePCA(2, eps=8, random_state=0).fit(X)
     assert is_low_rank(pca)
     assert np.abs(exact.transform([pca.mean_])).max() < 0.7

@@ -99,7 +99,7 @@ def _has_far_rows(
     followed = np.append(parts[:k].sum(axis=1), parts[k:].sum(axis=0).max())[: squares.d]
     variances = np.append(values[:k], values[k:].sum())[: squares.d]
     return closing.has_far_rows(
-        squares, variances, followed, target.rank, target.is_winsorized, budget
+        squares, variances, budget, rank=target.rank, capped=target.is_winsorized, followed=followed
     )
 
 

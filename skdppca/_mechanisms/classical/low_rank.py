@@ -14,14 +14,13 @@ import numpy as np
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import spectrum
 from skdppca._analysis.columns import LONG_TAIL, Columns
-from skdppca._analysis.components import Analysis, top_variances, within_reach
+from skdppca._analysis.components import Analysis, top_variances
 from skdppca._analysis.iteration import Iterate, improved
 from skdppca._analysis.known import Known
-from skdppca._analysis.shortfalls import Code, Shortfalls, far_rows
+from skdppca._analysis.shortfalls import far_rows
 from skdppca._mechanisms.classical import wide_scales
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
-from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import side_sample, tail_sample
 from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._statistics import transforms
@@ -37,9 +36,6 @@ MOST_ENTRIES = 20_000_000  # of the basis
 MOST_COLUMNS_FOR_A_MATRIX = 10_000  # past this, there is no other route
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
-_CENTRE_SHARE = 0.06
-_SEARCH_SHARE = 0.1  # instead, if each column is searched on its own
-_SCALES_SHARE = 0.3  # only to standardize
 _ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)  # the late rounds decide the error
 _ROUND_SIDE_SHARE = 0.002  # before each round: each of its two clip radii, and the scores' mean
 _OUTSIDE_SHARE = 0.1  # the variance outside the basis
@@ -55,15 +51,12 @@ _SPARE = 0.12  # or this share of the wanted ones
 _OWN_WEIGHT = 0.35  # of the scores' own moments in a round; it adds 3% to the noise
 _LEAST_OBSERVED = 0.3  # a rarer column's update is scaled up no further, as it is mostly noise
 _MOST_FROM_CENTRE = 0.3  # of the variance outside may be put down to the centre's noise
-_FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _LAST_MEAN_Z = 4  # a score's mean moves mean_ only if it is this far above its noise
 _FOR_DIRECTIONS = Tradeoff(bias=0.08, free=0.3)  # clipping hardly turns a direction
 _ALWAYS_FROM = 2000  # columns: a d x d matrix is then too slow
 _BREAK_EVEN = 26  # times sqrt(p) columns: the two routes then have as much noise
 _BREAK_EVEN_STANDARDIZED = 47  # as the dense route gets its scales nearly free
 _ITERATION_ERROR = 0.35  # that six rounds leave, as the noise of a d x d matrix that does as much
-_MOST_COLUMNS_SEARCHED = 500  # one by one, for a centre; four times as many for their scales
-_SEARCH_NEEDS = 45  # times sqrt(d) / mu persons
 
 
 def followed(k: int) -> int:
@@ -98,7 +91,9 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     table = _Table(stored, side_sample(stored, budget, noise=1), known)
 
     # 1. Find the centre, the scales and limits if they are wanted, and how many cells are missing.
-    scales, limits, total, settled, shortfalls = _scales(rows, table, settings, budget)
+    scales, limits, total, settled, shortfalls = wide_scales.starting_point(
+        rows, table.sample, known, settings, budget
+    )
     table = table._replace(known=replace(known, bounds=limits))
 
     # 2. Improve a random basis in a few rounds: the main releases.
@@ -131,48 +126,6 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
         )
     subspace = _subspace(rows, scales, iterate, scatter, outside, settings)
     return Outcome(replace(subspace, limits=limits if is_capped else None), shortfalls)
-
-
-def _scales(
-    dense: Rows, table: _Table, settings: Analysis, budget: Budget
-) -> tuple[Columns, Array, float, bool, Shortfalls]:
-    """Also the limits, a typical row's squared length, and whether the centre was found."""
-    (rows, sample, known), centre, standardize = table, settings.centre, settings.standardized
-    d, limits, settled, too_far = rows.d, known.bounds, True, False
-    affordable = _SEARCH_NEEDS * math.sqrt(d) < rows.weight * budget.mu < math.inf
-    if affordable and standardize and d <= 4 * _MOST_COLUMNS_SEARCHED:
-        part = budget.part(_SCALES_SHARE)
-        scales, *_, limits, shortfalls = wide_scales.described_standardized(dense, known, part)
-    elif affordable and centre is None and d <= _MOST_COLUMNS_SEARCHED:
-        part = budget.part(_SEARCH_SHARE)
-        scales, settled, shortfalls = wide_scales.described_raw(dense, sample, known, part)
-    else:
-        observed = observed_shares(rows, sample, known, budget)
-        scales = replace(
-            Columns.of(np.zeros(d), 0.0, 1.0, 0.0), observed=observed + (observed == 0)
-        )
-        part = budget.part(_CENTRE_SHARE)
-        if centre is not None and not standardize:
-            scales = replace(scales, centre=centre)
-            scales, settled = wide_scales.per_typical_length(sample, known, scales, part)
-        else:
-            if public := known.public:
-                scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
-                scales = replace(scales, centre=public.centre, scale=scale**standardize)
-            scales, settled = wide_scales.centred(rows, sample, known, scales, part)
-        if standardize:
-            part = budget.part(_SCALES_SHARE)
-            scales = wide_scales.standardized(rows, sample, known, scales, part)
-        shortfalls = Code.COLUMN_SCALE_NOT_FOUND.of_columns(~scales.is_measured, known.names)
-    total = max(float(scales.observed @ scales.is_measured), 1.0) if standardize else 1.0
-    if settings.standardized and centre is not None:
-        offset, too_far = within_reach((centre - scales.centre) / scales.scale, _FARTHEST_CENTRE)
-        scales, total = (
-            replace(scales, centre=scales.centre + offset * scales.scale),
-            total + offset @ offset,
-        )
-    shortfalls += Code.CENTRE_NOT_FOUND.when(not settled) + Code.CENTRE_TOO_FAR.when(too_far)
-    return scales, limits, total, settled, shortfalls
 
 
 def _view(known: Known, scales: Columns, iterate: Iterate, quick: bool = False) -> View:
@@ -291,7 +244,9 @@ def _has_far_rows(
     squares = transforms.squares_but_last(tail_sample(parts, budget))
     squares = transforms.rescaled(squares, scale=1 / np.append(iterate.variances, 1.0))
     variances = np.append(np.diag(scatter.matrix), outside.estimate)
-    return closing.has_far_rows(squares, variances, 0.0, settings.rank, settings.winsorized, budget)
+    return closing.has_far_rows(
+        squares, variances, budget, rank=settings.rank, capped=settings.winsorized
+    )
 
 
 def _subspace(

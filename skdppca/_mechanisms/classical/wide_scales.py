@@ -1,34 +1,46 @@
 """The centre and the scales on the low-rank route.
 
-The widest tables cannot afford a search in each column. There, clipped means of whole rows walk
+The widest tables cannot afford to describe each column. There, clipped means of whole rows walk
 toward the centre. For the scales, each round divides the columns by their released standard
 deviations, so that smaller ones show in the next.
 """
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from skdppca._analysis.columns import Columns
+from skdppca._analysis.components import Analysis, within_reach
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import EXACT_MARGIN, Tradeoff, private_clip
 from skdppca._mechanisms.common.columns import Description, describe_columns
+from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.quantiles import median_length
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import largest_value
 from skdppca._statistics.offsets import Affine, mean_of_offsets, mean_of_squares, squared_lengths
+from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
+# Of the fit's budget.
+_CENTRE_SHARE = 0.06
+_DESCRIPTION_SHARE = 0.1  # instead, if each column is described on its own
+_SCALES_SHARE = 0.3  # only to standardize
+# Of what is left of those.
 _LENGTH_SHARE = 0.05  # each search for the rows' typical length
 _STEP_SHARE = 0.45  # each step toward the centre
 _ROUND_SHARES = (0.12, 0.15, 0.3, 1.0)  # the rounds for the scales
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _ROUND_CLIP_SHARE = 0.05  # and for its clip radius
 
+_MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
+_DESCRIPTION_NEEDS = 45  # times sqrt(d) / mu persons
+_FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _MOST_STEPS = 8
 _STEP_RADIUS = 1.5  # typical lengths
 _NEGLIGIBLE = 0.005  # typical lengths: no step needs less noise
@@ -37,12 +49,67 @@ _MIN_VARIANCE_Z = 2.5  # a variance below this many standard deviations is taken
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
 
 
+class Start(NamedTuple):
+    columns: Columns  # without `standardize`, all have one scale: the length of a typical row
+    limits: Array
+    total: float  # a typical row's squared length, in those scales
+    is_centred: bool  # whether the centre was found
+    shortfalls: Shortfalls
+
+
+def starting_point(
+    rows: Rows, sample: Rows, known: Known, settings: Analysis, budget: Budget
+) -> Start:
+    """`sample` is of the table as it is stored."""
+    d, centre, standardize = rows.d, settings.centre, settings.standardized
+    limits, is_centred, is_too_far = known.bounds, True, False
+    affordable = _DESCRIPTION_NEEDS * math.sqrt(d) < rows.weight * budget.mu < math.inf
+    if affordable and standardize and d <= 4 * _MOST_DESCRIBED:
+        part = budget.part(_SCALES_SHARE)
+        columns, *_, limits, shortfalls = _described_standardized(rows, known, part)
+    elif affordable and centre is None and d <= _MOST_DESCRIBED:
+        part = budget.part(_DESCRIPTION_SHARE)
+        columns, is_centred, shortfalls = _described_raw(rows, sample, known, part)
+    else:
+        columns, is_centred = _of_whole_rows(rows.as_stored(), sample, known, settings, budget)
+        shortfalls = Code.COLUMN_SCALE_NOT_FOUND.of_columns(~columns.is_measured, known.names)
+    total = max(float(columns.observed @ columns.is_measured), 1.0) if standardize else 1.0
+    if standardize and centre is not None:
+        offset = (centre - columns.centre) / columns.scale
+        offset, is_too_far = within_reach(offset, _FARTHEST_CENTRE)
+        columns = replace(columns, centre=columns.centre + offset * columns.scale)
+        total += offset @ offset
+    shortfalls += Code.CENTRE_NOT_FOUND.when(not is_centred) + Code.CENTRE_TOO_FAR.when(is_too_far)
+    return Start(columns, limits, total, is_centred, shortfalls)
+
+
+def _of_whole_rows(
+    rows: Rows, sample: Rows, known: Known, settings: Analysis, budget: Budget
+) -> tuple[Columns, bool]:
+    """For a table too wide to describe. Also return whether the centre was found."""
+    observed = observed_shares(rows, sample, known, budget)
+    columns = Columns.of(np.zeros(rows.d), 0.0, 1.0, 0.0)
+    columns, part = (
+        replace(columns, observed=observed + (observed == 0)),
+        budget.part(_CENTRE_SHARE),
+    )
+    if settings.centre is not None and not settings.standardized:
+        return _per_typical_length(sample, known, replace(columns, centre=settings.centre), part)
+    if public := known.public:
+        scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
+        columns = replace(columns, centre=public.centre, scale=scale**settings.standardized)
+    columns, is_centred = _centred(rows, sample, known, columns, part)
+    if settings.standardized:
+        columns = _standardized(rows, sample, known, columns, budget.part(_SCALES_SHARE))
+    return columns, is_centred
+
+
 def affine_of(scales: Columns, known: Known) -> Affine:
     bounds = known.bounds if np.isfinite(known.bounds).any() else None
     return Affine(scales.centre, 1 / scales.scale, bounds)
 
 
-def per_typical_length(
+def _per_typical_length(
     sample: Rows,
     known: Known,
     scales: Columns,
@@ -59,7 +126,7 @@ def per_typical_length(
     return replace(scales, scale=scales.scale * length), found
 
 
-def described_standardized(dense: Rows, known: Known, budget: Budget) -> Description:
+def _described_standardized(dense: Rows, known: Known, budget: Budget) -> Description:
     """As on the dense route: the scales of the capped table. A constant column's is its span."""
     described = describe_columns(dense, known, budget, tight=True)
     columns = moments.refined(described.samples, described.columns, budget)
@@ -71,7 +138,7 @@ def described_standardized(dense: Rows, known: Known, budget: Budget) -> Descrip
     )
 
 
-def described_raw(
+def _described_raw(
     dense: Rows, sample: Rows, known: Known, budget: Budget
 ) -> tuple[Columns, bool, Shortfalls]:
     """The centre as on the dense route. All columns then get one scale, which may not be found."""
@@ -79,26 +146,26 @@ def described_raw(
     columns = moments.with_means_released(samples, columns, budget.part(1 - _LENGTH_SHARE))
     alike = replace(Columns.of(columns.centre, columns.centre_std, 1, 0), observed=columns.filled)
     guess = math.hypot(*columns.scale) or None
-    return *per_typical_length(sample, known, alike, budget, guess, share=1.0), shortfalls
+    return *_per_typical_length(sample, known, alike, budget, guess, share=1.0), shortfalls
 
 
-def centred(
+def _centred(
     rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
 ) -> tuple[Columns, bool]:
     """Step until the centre is among the rows, and say whether it got there."""
-    scales, found = per_typical_length(sample, known, scales, budget)
+    scales, found = _per_typical_length(sample, known, scales, budget)
     enough = 2 * _STEP_RADIUS * math.sqrt(rows.d) / (_NEGLIGIBLE * rows.weight)
     for _ in range(_MOST_STEPS):
         part = budget.part(_STEP_SHARE, enough=enough)
         moved, step, noise = _stepped(rows, known, scales, part)
-        before, scales = scales.scale[0], per_typical_length(sample, known, moved, budget, 1.0)[0]
+        before, scales = scales.scale[0], _per_typical_length(sample, known, moved, budget, 1.0)[0]
         short = _SHORT * scales.scale[0] / before
         if step**2 < short**2 + 2 * noise**2 and noise < short:
             return scales, found
     return scales, False
 
 
-def standardized(
+def _standardized(
     rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
 ) -> Columns:
     """With each column's standard deviation as its scale, or the noise that hides it."""
@@ -125,7 +192,7 @@ def standardized(
         )
         if share < 1:
             guess = math.sqrt(max(clear.sum(), 1))
-            scales, _ = per_typical_length(sample, known, scales, budget, guess)
+            scales, _ = _per_typical_length(sample, known, scales, budget, guess)
     return scales
 
 

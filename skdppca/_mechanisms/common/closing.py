@@ -32,23 +32,23 @@ def set_aside(budget: Budget, is_checked: bool = True) -> tuple[Budget, Budget]:
 def has_far_rows(
     squares: Rows,
     variances: Array,
-    followed: Array | float,
+    budget: Budget,
+    *,
     rank: int,
     capped: bool,
-    budget: Budget,
+    followed: Array | float = 0.0,
 ) -> bool:
     """`squares` are the rows' squared scores and then any squared residual, of these `variances`.
 
-    `followed` is the square up to which the fit is known to have followed each. It wants `rank`.
+    The first `rank` scores are wanted. The fit is known to have `followed` each square that far.
     """
     if budget.exact or not variances[0] > 0:
         return False
-    is_own = is_major(variances.clip(max=variances[0])) & (
-        np.arange(len(variances)) < min(MOST_SCORES, rank)
-    )
+    is_wanted = np.arange(len(variances)) < min(MOST_SCORES, rank)
+    is_own = is_wanted & is_major(variances.clip(max=variances[0]))
     # The others matter only if they hide a lost component.
     units = np.where(is_own, variances, np.maximum(variances[0], variances / _MOST_OUTSIDE))
-    fewest = _FAR_Z / (squares.weight * budget.mu)
+    fewest = _FAR_Z / (squares.weight * budget.mu)  # the least share of the people that can show
     ordinary = (_LEAST_CAPPED_SQUARE if capped else _LEAST_SQUARE) + 2 * math.log(is_own.sum() or 1)
     # A row counts in proportion as its largest square climbs from a start to an end.
     harmful = _HARMFUL_SHARE / fewest
