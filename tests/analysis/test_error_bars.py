@@ -74,7 +74,7 @@ def test_warnings_tell_bad_fits_from_good_ones():
 def test_a_warning_names_the_components_and_a_remedy(kind):
     X = np.random.default_rng(0).normal(size=(6000, 60)) * np.r_[12, np.ones(59)]
     with pytest.warns(UtilityWarning, match=r"component\(s\) 2 to 3:.*rows.*eps=\d"):
-        kind(n_components=3, eps=0.4, random_state=0).fit(X)
+        kind(n_components=3, eps=0.7, random_state=0).fit(X)
 
 
 @both

@@ -114,7 +114,9 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
     for name, (calls, moved) in audited(case).items():
         assert moved <= 1, name
         assert spent_share(calls, moved) < TOLERANCE, name
-        if name != ONLY_TIGHT.get(case, name):
+        # Nor can a row whose cells are capped be sure to reach the far end of the closing check.
+        is_capped = name == "closing check" and getattr(CASES[case][0], "standardize", False)
+        if name != ONLY_TIGHT.get(case, name) or is_capped:
             continue
         with pytest.MonkeyPatch.context() as patch:
             halve(patch, name)

@@ -37,6 +37,7 @@ _CONSTANT = 0.07  # the square of the column that carries the mean, as a share o
 _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matter in raw units
 # Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
 _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=70)
+_FOR_BOTH = Tradeoff(bias=0.18, free=1.1, needs=60)
 _FOR_VARIANCES = Tradeoff(bias=1.0, free=2.0, needs=35)
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
@@ -56,7 +57,9 @@ class Target:
 
     @property
     def tradeoff(self) -> Tradeoff:
-        return _FOR_CORRELATIONS if self.is_capped else _FOR_VARIANCES
+        if self.is_capped:
+            return _FOR_CORRELATIONS
+        return _FOR_BOTH if self.standardized else _FOR_VARIANCES
 
 
 class Measured(NamedTuple):
@@ -125,6 +128,8 @@ def _round(
     directions = max(np.sqrt(whitening.variances).sum() ** 2 / trace, 1.0)  # that matter, in effect
     whitened = partial(_whitened, columns.centre, divisors, whitening.factor)
     noise = directions / (rows.weight * budget.mu)
+    # A column that was shrunk for its far values needs the room that it was promised.
+    has_far_values = (columns.varies & (divisors > columns.scale)).any()
     radius, kept, _ = private_clip(
         "covariance clip",
         person_norms(whitened(sample, None)),
@@ -133,7 +138,7 @@ def _round(
         noise=noise,
         n=rows.weight,
         tradeoff=tradeoff,
-        least=free_radius(trace, noise, rows.weight, tradeoff),
+        least=free_radius(trace, noise, rows.weight, tradeoff) * has_far_values,
     )
     constant = math.sqrt(_CONSTANT * radius)
     moment = second_moment(whitened(rows, constant), radius + constant**2, "covariance")
