@@ -12,7 +12,7 @@ from skdppca.privacy import Noisy
 ORDINARY_EXTENT = 2.0  # standard deviations: the values of any column go this far
 MEASURED_ERROR = 0.7  # in a log scale: with less, it is known to about a factor of two
 LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far group
-TOO_LONG_TAIL = 0.6  # and with this much, the variance comes out far too low
+TOO_LONG_TAIL = 0.65  # and with this much, the variance comes out far too low
 VARIES_Z = 4  # a column that seemed constant varies if its variance is this far above its noise
 _REFUTED = 0.2  # of the expected variance
 _CONFLICT_Z = 2  # a release overrules the prior as far as they differ by more than this
@@ -72,6 +72,11 @@ class Columns:
     def span(self) -> Array:
         """The extent. Where no value showed it is 1, as most such columns are rare flags."""
         return np.where(self.extent > 0, self.extent, 1.0)
+
+    @property
+    def end(self) -> Array:
+        """Past where the values of a flag or a far group stop, or 0 for a tail that goes on."""
+        return np.where(self.cut < LONG_TAIL, math.sqrt(2) * self.extent, 0.0)
 
     def unmeasured(self, *, constant_too: bool) -> Array:
         """Those whose scale is in doubt. A constant one matters only where its own is read."""

@@ -30,7 +30,7 @@ SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
 _NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
 _FALSE_SCALES = 0.01  # the share of fits in which noise may give a sparse column a huge scale
-_HUGE = 3  # bins above the usual magnitude
+_HUGE = 10  # bins above the usual magnitude
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
@@ -114,8 +114,8 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     # No zoom will check a sparse column, and a scale far too large would swamp all the others.
     # Such a scale must beat the odds that one of d columns shows it by chance.
     is_sparse = zeros[:, 0] > SPARSE
-    is_larger = np.arange(side) > posteriors.sum(axis=0).argmax() + _HUGE
-    evidence -= np.log(d / _FALSE_SCALES) * np.outer(is_sparse, is_larger)
+    hugeness = np.clip((np.arange(side) - posteriors.sum(axis=0).argmax()) / _HUGE, 0, 1)
+    evidence -= np.log(d / _FALSE_SCALES) * np.outer(is_sparse, hugeness)
     fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
 
     window = fullest[:, None] + np.arange(-_WINDOW, _WINDOW + 1)

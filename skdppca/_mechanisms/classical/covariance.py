@@ -93,13 +93,16 @@ def _has_far_rows(
     k = min(closing.MOST_SCORES, rows.d)
     table = transforms.rescaled(rows, released.mean, units)
     squares = transforms.squared_scores(table, np.zeros(rows.d), axes[:k], precise=False)
-    # The values of a flag or a far group end where they show, so the fit has followed them.
-    ends = np.where(columns.cut < LONG_TAIL, columns.extent / units, 0.0)
-    parts = 2 * (axes * ends) ** 2
+    parts = (axes * columns.end / units) ** 2
     followed = np.append(parts[:k].sum(axis=1), parts[k:].sum(axis=0).max())[: squares.d]
     variances = np.append(values[:k], values[k:].sum())[: squares.d]
     return closing.has_far_rows(
-        squares, variances, budget, rank=target.rank, capped=target.is_winsorized, followed=followed
+        squares,
+        variances,
+        budget,
+        rank=min(k, target.rank),
+        capped=target.is_winsorized,
+        followed=followed,
     )
 
 

@@ -245,7 +245,11 @@ def _has_far_rows(
     squares = transforms.rescaled(squares, scale=1 / np.append(iterate.variances, 1.0))
     variances = np.append(np.diag(scatter.matrix), outside.estimate)
     return closing.has_far_rows(
-        squares, variances, budget, rank=settings.rank, capped=settings.winsorized
+        squares,
+        variances,
+        budget,
+        rank=min(closing.MOST_SCORES, settings.rank),
+        capped=settings.winsorized,
     )
 
 

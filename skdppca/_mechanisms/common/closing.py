@@ -44,7 +44,7 @@ def has_far_rows(
     """
     if budget.exact or not variances[0] > 0:
         return False
-    is_wanted = np.arange(len(variances)) < min(MOST_SCORES, rank)
+    is_wanted = np.arange(len(variances)) < rank
     is_own = is_wanted & is_major(variances.clip(max=variances[0]))
     # The others matter only if they hide a lost component.
     units = np.where(is_own, variances, np.maximum(variances[0], variances / _MOST_OUTSIDE))

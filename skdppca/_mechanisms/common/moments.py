@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from skdppca._analysis.columns import TOO_LONG_TAIL, VARIES_Z, Columns, with_mean_squares
+from skdppca._analysis.columns import LONG_TAIL, TOO_LONG_TAIL, VARIES_Z, Columns, with_mean_squares
 from skdppca._analysis.known import Known
-from skdppca._analysis.shortfalls import Code
+from skdppca._analysis.shortfalls import Code, far_rows
+from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import CELL_ROOM, free_radius, private_clip
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.samples import Samples
@@ -22,7 +23,7 @@ from skdppca._statistics.means import mean_in_orthant, mean_offset
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_MEANS_SHARE = 0.35  # of what the description leaves, if the variances are to get the rest
+_MEANS_SHARE = 0.3  # of what the description leaves, if the variances are to get the rest
 _CLIP_SHARE = 0.1  # of each of the two, for its clip radius
 
 
@@ -34,10 +35,14 @@ def private_moments(
         return Outcome(Moments(None, None))
     if budget.exact:
         return Outcome(exact_moments(transforms.capped(rows, known.bounds), budget, with_variances))
-    columns, samples, *_, shortfalls = describe_columns(rows, known, budget)
+    budget, for_closing = closing.set_aside(budget, with_variances)
+    columns, samples, uncapped, _, shortfalls = describe_columns(rows, known, budget)
     if with_variances:
         columns = refined(samples, columns, budget)
-        shortfalls += Code.LONG_TAILS.of_columns(columns.cut > TOO_LONG_TAIL, known.names)
+        too_long = columns.cut > TOO_LONG_TAIL
+        is_far = _has_far_rows(uncapped, columns, for_closing) and not too_long.any()
+        shortfalls += Code.LONG_TAILS.of_columns(too_long, known.names)
+        shortfalls += far_rows(is_far, columns.cut > LONG_TAIL, known.names)
     else:
         columns = with_means_released(samples, columns, budget)
     lost = columns.unmeasured(constant_too=with_variances)
@@ -45,6 +50,15 @@ def private_moments(
     return Outcome(
         Moments(np.clip(columns.centre, *known.bounds), variances),
         shortfalls + Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, known.names),
+    )
+
+
+def _has_far_rows(rows: Rows, columns: Columns, budget: Budget) -> bool:
+    units = np.where(columns.is_measured, columns.scale, np.inf)
+    squares = transforms.powers(transforms.rescaled(rows, columns.centre, units), 2)
+    followed = (columns.extent / units) ** 2 / CELL_ROOM  # Past that, `cut` speaks for a tail.
+    return closing.has_far_rows(
+        squares, np.ones(rows.d), budget, rank=rows.d, capped=False, followed=followed
     )
 
 

@@ -20,7 +20,7 @@ from skdppca.privacy import Budget, Noisy
 
 _STEP_SHARE = 0.15  # a histogram of all columns, unless its noise would be too low or too high
 _MOST_SHARE = 0.55  # that one histogram may take, to be useful
-_SPARSE_SHARE = 0.35  # a second look at the sparse columns, if all are such
+_SPARSE_SHARE = 0.45  # a second look at the sparse columns, if all are such
 
 # The noise in a bin's share of a column.
 _LEAST_STD = 0.028  # less would tell no more
