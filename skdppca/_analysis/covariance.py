@@ -14,6 +14,7 @@ from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
 _CONFLICT_MARGIN = 2  # times the largest eigenvalue that noise alone would give a difference
+_MOST_CONFLICT = 1e9  # times the first round's noise, so that no square of it can overflow
 _LEAST_RATIO = 0.05  # the floor of an eigenvalue of correlations, or that over its noise
 _COMPLETION_STEPS = 40
 _UNKNOWN_STD = 0.5  # of a correlation that was never observed
@@ -49,7 +50,7 @@ def pooled(rounds: list[Round]) -> Scatter:
     gain = np.outer(gains, gains)
     early, late = left.T @ first.matrix @ left, right @ second.matrix @ right.T / gain
     conflict = _conflict(late - early, np.hypot(first.noise, second.noise / gain))
-    noise = math.hypot(first.noise, conflict)
+    noise = math.hypot(first.noise, min(_MOST_CONFLICT * first.noise, conflict))
     spread = 1 / (1 + (noise * gain / second.noise) ** 2)
     total = early * spread + late * (1 - spread)
     back = left.T @ back

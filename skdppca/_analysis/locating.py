@@ -31,6 +31,7 @@ SPARSE = 0.45  # a column with a larger share of zeros is sparse
 _NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
 _FALSE_SCALES = 0.01  # the share of fits in which noise may give a sparse column a huge scale
 _HUGE = 10  # bins above the usual magnitude
+_LARGEST_ROUND = 1e308
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
@@ -66,7 +67,9 @@ class Belief(NamedTuple):
     def round_centre(self) -> Array:
         """A round number near the centre, if there is one: the likeliest value for a tie."""
         digits = np.floor(-np.log10(4 * self.centre_error)).astype(int).tolist()
-        rounded = np.array(list(map(round, self.centre.tolist(), digits)))
+        # Rounding the largest floats up would raise an error.
+        centres = self.centre.clip(-_LARGEST_ROUND, _LARGEST_ROUND).tolist()
+        rounded = np.array(list(map(round, centres, digits)))
         return np.where(np.abs(rounded - self.centre) < 2 * self.centre_error, rounded, self.centre)
 
     def at(self, columns: Array) -> "Belief":

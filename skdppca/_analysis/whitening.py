@@ -55,7 +55,7 @@ def whitening_of(moments: Scatter, least: Array, to_target: Array, rank: int) ->
     last = last_wanted(values, rank)
 
     # Fourth roots of the minor variances give the least error (Aumüller et al. 2023).
-    targets, is_wanted = np.sqrt(np.minimum(values / last, 1.0)), values >= last
+    targets, is_wanted = np.sqrt(np.minimum(values / last, 1.0)), ~(values < last)
     stretches = np.sqrt(targets / values)
     transform = to_target[:, None] * vectors.T * stretches
 

@@ -129,3 +129,16 @@ def test_a_negligible_component_is_doubted_only_if_it_is_whitened(whiten, rng):
     assert_rate_at_most(
         (("NOISY_COMPONENTS" in codes_of(x)) != whiten for x in fits), SILENTLY_WRONG
     )
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_no_mix_of_extreme_columns_raises_after_the_charge(standardize, rng):
+    for _ in range(40):
+        z = rng.normal(size=(rng.choice([40, 300]), 4))
+        shapes = np.array(
+            [z, 1 + 1e-13 * z, z > 2, np.exp(3 * z) / 1e9, np.where(z > -1.5, 1, z / 9)]
+        )
+        units = rng.choice([1, 1e-300, 1e9, 1e150, 1e300], 4)
+        X = shapes[rng.integers(5, size=4), :, range(4)].T * units
+        fitted = PrivatePCA(eps=rng.choice([30, 1000]), standardize=standardize).fit(X)
+        assert np.isfinite(fitted.components_).all()

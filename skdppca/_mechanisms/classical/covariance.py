@@ -87,8 +87,9 @@ def _has_far_rows(
     rows: Rows, released: Covariance, columns: Columns, target: Target, budget: Budget
 ) -> bool:
     deviations = released.deviations
-    units = deviations if target.standardized else deviations.max()
-    units = np.where(deviations > 0, units, np.inf)
+    # In raw units, far cells count in a column that seemed constant too.
+    units = deviations if target.standardized else np.full(rows.d, deviations.max())
+    units = np.where(units > 0, units, np.inf)
     values, _, axes = analysis.spectrum(analysis.rescaled(released.correlation, deviations / units))
     k = min(closing.MOST_SCORES, rows.d)
     table = transforms.rescaled(rows, released.mean, units)
