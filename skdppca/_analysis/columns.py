@@ -111,11 +111,11 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     doubt = 2 * columns.scale_error * np.maximum(prior, squares - std)
     doubt = np.maximum(doubt**2, (squares - prior) ** 2 - (_CONFLICT_Z * std) ** 2)
     is_clear = (squares > VARIES_Z * std) & ~columns.is_empty
-    # The earlier scale was itself noise, and nothing says how much smaller the true one is.
+    # The earlier scale was itself noise. Dividing by the new one would only magnify more noise.
     is_refuted = ~is_clear & (squares + _CONFLICT_Z * std < _REFUTED * prior)
-    trust = np.where(columns.varies, doubt / (doubt + std**2), is_clear)
+    trust = np.where(columns.varies & ~is_refuted, doubt / (doubt + std**2), is_clear)
     std = std * np.sqrt(trust)
-    squares = np.maximum(prior + trust * (squares - prior), std)
+    squares = np.maximum(prior + trust * (squares - prior), std) * ~is_refuted
     # Values in an unknown unit may have been capped by any factor.
     is_known = (columns.extent > 0) & (is_clear | columns.is_measured & ~is_refuted)
     error = np.where(is_known, std / squares / 2, np.inf)

@@ -82,12 +82,11 @@ def test_an_encoders_empty_columns_draw_no_warning_and_get_no_weight(rng):
     assert_right_and_quiet(fits, lambda fit: np.abs(fit.components_[0, is_empty]).max() > 0.01)
 
 
-def test_levels_that_nobody_has_stay_out_of_the_components(rng):
+@pytest.mark.parametrize("weights", [None, np.full(12_000, 3)], ids=["plain", "weighted"])
+def test_levels_that_nobody_has_stay_out_of_the_components(weights, rng):
     X = pd.DataFrame(answers(rng, 12_000, 3)).map("level {:.0f}".format).add_prefix("x")
-    fits = (PrivatePCA(2, eps=2, standardize=True).fit(X) for _ in range(25))
-    assert_right_or_warned(
-        fits, lambda fit: is_off(fit.transform(X).var(axis=0), fit.explained_variance_)
-    )
+    fits = (PrivatePCA(2, eps=2, standardize=True).fit(X, weights=weights) for _ in range(30))
+    assert_seldom_over((np.abs(fit.components_[:, 5::6]) for fit in fits), 0.01)
 
 
 def test_a_few_far_people_in_a_long_wide_table_are_kept_or_warned_of():

@@ -59,7 +59,9 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
     as_used = transforms.capped(uncapped, limits if target.is_winsorized else None)
     is_far = target.is_checked and _has_far_rows(as_used, filled, columns, target, for_closing)
     shortfalls += doubts + never_together(covariance.together, names)
-    shortfalls += _of_columns(columns, names[: len(known.numeric().names)], target, is_far)
+    shortfalls += _of_columns(
+        described, columns, names[: len(known.numeric().names)], target, is_far
+    )
     capped_at = limits if target.is_capped else None
     return Outcome(replace(covariance, levels=levels or None, limits=capped_at), shortfalls)
 
@@ -71,10 +73,13 @@ def private_full_covariance(rows: Rows, budget: Budget, *, known: Known, centred
     return Outcome(replace(covariance, centred=centred), shortfalls)
 
 
-def _of_columns(columns: Columns, names: Sequence[Any], target: Target, is_far: bool) -> Shortfalls:
+def _of_columns(
+    before: Columns, columns: Columns, names: Sequence[Any], target: Target, is_far: bool
+) -> Shortfalls:
     """`names` are those of the numeric columns. In raw units, only the large ones matter."""
     matters = target.standardized | is_major((columns.scale / columns.scale.max()) ** 2)
     lost = matters & columns.unmeasured(constant_too=target.every_column)
+    lost |= before.varies & ~columns.varies
     too_long = (columns.cut > TOO_LONG_TAIL) & (target.every_column and not is_far)
     return (
         Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, names)
@@ -122,14 +127,15 @@ def _as_covariance(measured: Measured, before: Columns, rows: Rows) -> tuple[Cov
         scale_errors=np.minimum(columns.scale_error, diagonal.std * factors**2 / 2),
         diagonal_noise=diagonal.std * factors**2,
     )
-    located = (columns.is_measured | ~columns.varies) & ~columns.is_empty
+    has_moved = before.varies | columns.varies  # A constant column keeps its exact value.
+    located = (columns.is_measured | ~has_moved) & ~columns.is_empty
     filled = Covariance(
-        np.where(columns.varies, mean.estimate, columns.centre),
+        np.where(has_moved, mean.estimate, columns.centre),
         np.sqrt(squares) * divisors,
         correlation,
         rows.bessel,
         kept,
-        mean_noise=np.where(columns.varies, mean.std, columns.centre_std),
+        mean_noise=np.where(has_moved, mean.std, columns.centre_std),
         located=None if located.all() else located,
         weight_error=rows.weighing.error,
         trimming_error=rows.weighing.trimming_error,

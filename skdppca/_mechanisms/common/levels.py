@@ -42,7 +42,8 @@ def frequent_levels(rows: Rows, known: Known, budget: Budget) -> Outcome:
             named = by_name(sorted(by_name(noisy), key=noisy.__getitem__, reverse=True)[:most])
             levels[place] = tuple(map(as_level, named))
             own = np.array([noisy[level] for level in named]) / rows.weight
-            stds = np.append(np.full(len(own), std), std * math.sqrt(max(len(own), 1)))
+            rest_std = math.hypot(std * math.sqrt(max(len(own), 1)), rows.weighing.error)
+            stds = np.append(np.full(len(own), std), rest_std)
             shares[place] = Noisy(np.append(own, 1 - own.sum()), stds)
             pooled[place] = own.sum() < _LEAST_NAMED
     values = dict(sorted(levels.items())), shares
