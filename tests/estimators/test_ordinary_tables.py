@@ -24,7 +24,6 @@ from tests.support.rates import (
     assert_right_or_warned,
     assert_seldom_over,
     has_warned,
-    is_off,
 )
 
 

@@ -77,9 +77,10 @@ def _of_columns(
     before: Columns, columns: Columns, names: Sequence[Any], target: Target, is_far: bool
 ) -> Shortfalls:
     """`names` are those of the numeric columns. In raw units, only the large ones matter."""
-    matters = target.standardized | is_major((columns.scale / columns.scale.max()) ** 2)
-    lost = matters & columns.unmeasured(constant_too=target.every_column)
-    lost |= before.varies & ~columns.varies
+    is_refuted = before.varies & ~columns.varies
+    scales = np.where(is_refuted, before.scale, columns.scale)
+    matters = target.standardized | is_major((scales / scales.max()) ** 2)
+    lost = matters & (is_refuted | columns.unmeasured(constant_too=target.every_column))
     too_long = (columns.cut > TOO_LONG_TAIL) & (target.every_column and not is_far)
     return (
         Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, names)
