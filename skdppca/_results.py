@@ -38,6 +38,8 @@ class Layout:
     complete: bool = False  # whether no column's dtype can hold a missing cell
     frame: bool = False  # whether it was a data frame
     boolean_target: bool = False  # whether y has a boolean dtype
+    target: str | None = None  # the name of y
+    effective: float | None = None  # Kish's effective number of persons: a release, unlike the rest
 
     @property
     def columns(self) -> Sequence[Any]:
@@ -49,15 +51,24 @@ class Layout:
         """How plots, reports and files name each column: x0, x1, ... if it has no label."""
         return [*map(column_name, self.names or self.keys or (f"x{at}" for at in range(self.d)))]
 
-    def without(self, place: int) -> "Layout":
-        """That of the table less one column."""
+    def at(self, places: Sequence[int]) -> "Layout":
+        """That of a table with these of its columns."""
 
-        def shifted(places: tuple[int, ...]) -> tuple[int, ...]:
-            return tuple(at - (at > place) for at in places if at != place)
+        def among(marked: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(new for new, old in enumerate(places) if old in marked)
 
-        names, keys = (x and x[:place] + x[place + 1 :] for x in (self.names, self.keys))
-        flags, labelled = shifted(self.flags), shifted(self.labelled)
-        return replace(self, d=self.d - 1, names=names, keys=keys, flags=flags, labelled=labelled)
+        names, keys = (x and tuple(x[at] for at in places) for x in (self.names, self.keys))
+        flags, labelled = among(self.flags), among(self.labelled)
+        return replace(self, d=len(places), names=names, keys=keys, flags=flags, labelled=labelled)
+
+    def sample_size(self) -> float:
+        """How many equally weighted persons would give the same sampling error."""
+        if self.effective is None and self.weighted:
+            raise ValueError(
+                "sampling=True needs the effective number of people, which this weighted fit from "
+                "an earlier release did not keep. Fit it again."
+            )
+        return self.effective or self.n
 
 
 class Shortfall(NamedTuple):
@@ -131,6 +142,18 @@ class Subspace:
     strays: Array | None = None  # each component's squared tangent out of their span
     trimming_error: float = 0.0  # as in `Covariance`
     limits: Array | None = None  # as in `Covariance`
+    kept: float = 1.0  # as in `Covariance`
+    cut: Array | None = None  # the part of each variance's bar that is for what was clipped away
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """The scaled loadings times `matrix` are the rotated ones."""
+
+    method: str
+    normalize: bool
+    matrix: Array
+    congruences: Array
 
 
 @dataclass(frozen=True)
@@ -173,8 +196,11 @@ class Linear:
     levels: dict[int, tuple[Any, ...]] | None = None  # the named ones of each labelled column
     classes: tuple[Any, ...] | None = None  # of a classifier
     errors: Array | None = None  # the deviation of each slope from the population's
+    logit_errors: Array | None = None  # roughly the same, of a classifier's
     precision: Array | None = None  # of the standardized columns, for filling gaps
-    target_scale: float = 1.0  # for comparing a search's candidates, and not stored
+    # The deviations of the target and of the errors serve only the fit, and are not stored.
+    target_scale: float = 1.0
+    residual_scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -192,6 +218,36 @@ class Steps:
 
     layouts: tuple[Layout, ...]
     values: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Branches:
+    """The columns and the steps of each branch of a ColumnTransformer, its remainder last."""
+
+    places: tuple[tuple[int, ...], ...]
+    steps: tuple[Steps, ...]
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    """Each array but the sizes has a row for each group, and a column for each of the table's."""
+
+    groups: tuple[Any, ...]
+    sizes: Array
+    means: Array
+    errors: Array  # how far privacy may have moved each mean
+    sampling_errors: Array  # and the error of having only a sample
+    bounds: Array | None = None  # lows and highs as two rows, if any column has them
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How well a model did on some rows."""
+
+    names: tuple[str, ...]
+    values: Array
+    errors: Array
+    confusion: Array | None = None  # persons, by true and by predicted class
 
 
 @dataclass(frozen=True)

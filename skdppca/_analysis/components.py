@@ -8,6 +8,7 @@ import numpy as np
 
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis import spectrum
+from skdppca._analysis.redrawing import parallel_rank
 from skdppca._analysis.shortfalls import Code
 from skdppca._results import Covariance, Outcome, Subspace, Variances
 from skdppca._support.checks import LONGEST
@@ -22,13 +23,15 @@ class Analysis:
     """The checked settings of a classical PCA."""
 
     rank: int  # how many directions to find
-    keep: Any  # None for all of them, a share of the variance, or "mle"
+    keep: Any  # None for all of them, a share of the variance, "mle" or "parallel"
     standardized: bool
     centre: Array | None  # None for the mean
     winsorized: bool = False  # whether `transform` will cap cells as a standardized fit does
 
 
-def principal_components(covariance: Covariance, n: int, settings: Analysis) -> Outcome:
+def principal_components(
+    covariance: Covariance, n: int, settings: Analysis, effective: float | None
+) -> Outcome:
     """With category levels, this is factor analysis of mixed data (Pagès 2004)."""
     deviations, mean, scales = covariance.deviations, covariance.mean, None
     if settings.standardized:  # A level's indicator is divided by the root of its share.
@@ -40,6 +43,11 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
     factors = math.sqrt(covariance.bessel) / (1.0 if scales is None else scales)
     scatter = analysis.rescaled(covariance.correlation, deviations * factors)
 
+    if settings.keep == "parallel":
+        d = len(mean) - sum(map(len, (covariance.levels or {}).values()))
+        owners = analysis.owners_of(d, covariance.levels)
+        rank = parallel_rank(scatter, owners, effective or n, covariance.together)
+        settings = replace(settings, rank=min(rank, settings.rank), keep=None)
     if covariance.root is None:
         values, noise, vectors = analysis.spectrum(scatter)
         root = np.sqrt(values)[:, None] * vectors
@@ -69,6 +77,7 @@ def principal_components(covariance: Covariance, n: int, settings: Analysis) -> 
             levels=covariance.levels,
             trimming_error=covariance.trimming_error,
             limits=covariance.limits,
+            kept=covariance.kept,
         ),
         Code.MOSTLY_NOISE.when(values[0] < _MIN_FIRST_Z * noise[0])
         + Code.CENTRE_TOO_FAR.when(too_far)

@@ -1,16 +1,24 @@
 """Post-processing of released second moments. Nothing here sees a row."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import pinvh
 from scipy.optimize import isotonic_regression
 
-from skdppca._analysis.spectrum import noise_edge, normalized, pair_variances, top_eigenpairs
+from skdppca._analysis.spectrum import (
+    noise_edge,
+    normalized,
+    pair_variances,
+    top_eigenpairs,
+    with_scale_errors,
+)
 from skdppca._results import Covariance, Scatter
 from skdppca._support.typing import Array
+from skdppca._tables import Levels
 from skdppca.privacy import Noisy
 
 _CONFLICT_MARGIN = 2  # times the largest eigenvalue that noise alone would give a difference
@@ -42,18 +50,18 @@ class Spectrum(NamedTuple):
 def pooled(rounds: list[Round]) -> Scatter:
     """The least-squares moment of z from one or two rounds. The first's transform is diagonal."""
     first, second = rounds[0], rounds[-1]
-    back = np.diag(1 / np.diag(first.transform))
+    undo = 1 / np.diag(first.transform)
     if second is first:
-        return Scatter(back @ first.matrix @ back, first.noise, len(back), back)
+        return Scatter(first.matrix * np.outer(undo, undo), first.noise, len(undo), np.diag(undo))
     # In these coordinates, both rounds have independent noise in each entry.
-    left, gains, right = np.linalg.svd(back @ second.transform)
+    left, gains, right = np.linalg.svd(undo[:, None] * second.transform)
     gain = np.outer(gains, gains)
     early, late = left.T @ first.matrix @ left, right @ second.matrix @ right.T / gain
     conflict = _conflict(late - early, np.hypot(first.noise, second.noise / gain))
     noise = math.hypot(first.noise, min(_MOST_CONFLICT * first.noise, conflict))
     spread = 1 / (1 + (noise * gain / second.noise) ** 2)
     total = early * spread + late * (1 - spread)
-    back = left.T @ back
+    back = left.T * undo
     return Scatter(back.T @ total @ back, noise, len(back), back, spread)
 
 
@@ -82,6 +90,63 @@ def rescaled(scatter: Scatter, factors: Array) -> Scatter:
     gain = None if scatter.gain is None else scatter.gain * factors
     diagonal = None if scatter.diagonal_noise is None else scatter.diagonal_noise * factors**2
     return replace(scatter, matrix=matrix, gain=gain, diagonal_noise=diagonal)
+
+
+def rescaled_to(matrix: Array, diagonal: Array | float = 1.0) -> Array:
+    """With its columns scaled to this diagonal. One that has no variance gets zeros."""
+    own = np.diag(matrix)
+    factors = np.sqrt(np.divide(diagonal, own, out=np.zeros(len(own)), where=own > 0).clip(0))
+    return matrix * np.outer(factors, factors)
+
+
+def on_axes(matrix: Array, axes: Array, variances: Array, *of_scales: Array | None) -> Scatter:
+    """A matrix with independent noise of these `variances` between each two of its `axes`."""
+    if not (largest := variances.max()):
+        return Scatter(matrix, 0.0, len(matrix))
+    spread = variances / largest * (2 - np.eye(len(matrix)))
+    return Scatter(matrix, math.sqrt(largest), len(matrix), axes, spread, *of_scales)
+
+
+def restricted(scatter: Scatter, places: Array) -> Scatter:
+    """That of some of the columns, with its noise stated anew on their own axes."""
+    matrix = scatter.matrix[np.ix_(places, places)]
+    axes = np.linalg.eigh(rescaled_to(matrix))[1].T
+    sizes = np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), 1.0))
+    among_all = np.zeros((len(places), len(scatter.matrix)))
+    among_all[:, places] = axes / sizes
+    of_scales = (
+        x if x is None else x[places] for x in (scatter.scale_errors, scatter.diagonal_noise)
+    )
+    return on_axes(matrix, axes * sizes, pair_variances(scatter, among_all), *of_scales)
+
+
+def owners_of(d: int, levels: Levels | None) -> Array:
+    """For each encoded column of a table of d, the place of the one that it came from."""
+    levels = levels or {}
+    numbers = [place for place in range(d) if place not in levels]
+    return np.array(numbers + [at for at in sorted(levels) for _ in range(len(levels[at]) + 1)])
+
+
+def of_columns(released: Covariance, d: int, chosen: Sequence[int]) -> Covariance:
+    """That of a table with these of its d columns, in this order."""
+    levels, owners = released.levels or {}, owners_of(d, released.levels)
+    encoded_order = sorted(chosen, key=levels.__contains__)
+    places = np.concatenate([np.flatnonzero(owners == place) for place in encoded_order])
+
+    def part(array: Array | None) -> Any:
+        return array if array is None else array[..., places]
+
+    return replace(
+        released,
+        mean=released.mean[places],
+        deviations=released.deviations[places],
+        correlation=restricted(released.correlation, places),
+        root=part(released.root),
+        together=None if released.together is None else part(released.together[places]),
+        mean_noise=part(released.mean_noise),
+        located=part(released.located),
+        levels={new: levels[old] for new, old in enumerate(chosen) if old in levels} or None,
+    )
 
 
 def allowances(released: Covariance, values: Array, standardized: bool) -> Array:
@@ -126,7 +191,8 @@ def spectrum(scatter: Scatter) -> Spectrum:
     """Noise pushes each two eigenvalues apart by about its variance over their gap. Undo that."""
     unit, size = normalized(scatter)
     eigenvalues, vectors = top_eigenpairs(unit.matrix, len(unit.matrix))
-    pairs, gaps = pair_variances(unit, vectors), eigenvalues[:, None] - eigenvalues
+    pairs = of_noise = pair_variances(unit, vectors)
+    gaps = eigenvalues[:, None] - eigenvalues
     if unit.diagonal_noise is not None:
         # Such a diagonal holds no noise, but the gain of a column with few cells says it has much.
         entries, squares = pair_variances(unit) * (1 - np.eye(len(gaps))), vectors**2
@@ -134,7 +200,7 @@ def spectrum(scatter: Scatter) -> Spectrum:
     blur = 2 * np.sqrt(len(gaps)) * pairs + 1e-300
     pushed = 2 * (pairs * gaps / (gaps**2 + blur)).sum(axis=1)
     values = np.maximum(isotonic_regression(eigenvalues - pushed, increasing=False).x, 0.0)
-    noise = np.sqrt(np.diag(pair_variances(unit, vectors, values)))
+    noise = np.sqrt(np.diag(with_scale_errors(of_noise, unit, vectors, values)))
     return Spectrum(values * size, noise * size, vectors)
 
 

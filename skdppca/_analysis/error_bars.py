@@ -6,13 +6,13 @@ near the edge of the noise (Benaych-Georges and Nadakuditi 2011).
 """
 
 import math
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.redrawing import simulator
+from skdppca._analysis.shortfalls import Code, Shortfalls, in_runs
 from skdppca._analysis.spectrum import normalized, pair_variances, top_eigenpairs
 from skdppca._results import Fit, Subspace
 from skdppca._support.typing import Array
@@ -42,15 +42,19 @@ class Turns(NamedTuple):
         return self.tangents.sum(axis=1) + self.outside
 
 
-def turns(subspace: Subspace) -> Turns:
+def turns(subspace: Subspace, n: float = math.inf) -> Turns:
+    """With the sampling error of n persons too."""
     k, d = subspace.components.shape
     places = np.arange(k) if subspace.places is None else subspace.places
-    if subspace.scatter is None or not subspace.scatter.noise:
+    if subspace.scatter is None or not (subspace.scatter.noise or n < math.inf):
         return Turns(np.zeros((k, 0)), np.zeros((0, d)), np.zeros(k), np.zeros(k), places)
     scatter = normalized(subspace.scatter)[0]
     values, vectors = top_eigenpairs(scatter.matrix, len(scatter.matrix))
     noise = pair_variances(scatter, vectors, values)[places]
     noise += subspace.trimming_error**2 * np.abs(np.outer(values[places], values))
+    if n < math.inf:
+        is_correlation = subspace.scales is not None and subspace.basis is None
+        noise += _sampling_variances(scatter.matrix, values, vectors, places, is_correlation) / n
     noise[np.arange(k), places] = 0.0
     gaps = values[places, None] - values
     tangents = noise / (np.maximum(gaps**2 - _REPULSION * noise, noise) + 1e-300)
@@ -60,7 +64,27 @@ def turns(subspace: Subspace) -> Turns:
     if subspace.basis is None or subspace.strays is None:
         return Turns(tangents, vectors, np.zeros(k), losses, places)
     strays = subspace.strays
+    if n < math.inf and subspace.variances:
+        own, rest = subspace.variances.floored[:-1], subspace.variances.floored[-1]
+        strays = strays + (d - len(values)) / n * own * rest / np.maximum(own - rest, rest / n) ** 2
     return Turns(tangents, vectors @ subspace.basis, strays, losses + strays / (1 + strays), places)
+
+
+def _sampling_variances(
+    matrix: Array, values: Array, vectors: Array, places: Array, is_correlation: bool
+) -> Array:
+    """n times the variance of u'Mv for Gaussian rows (Anderson 1963).
+
+    Standardizing takes out the part that only moves the diagonal.
+    """
+    values, diagonal = values.clip(0), np.diag(matrix)
+    variances = np.outer(values[places], values)
+    for row, place in enumerate(places if is_correlation else ()):
+        shifts = vectors * vectors[place] / np.where(diagonal > 0, diagonal, np.inf)
+        sums, shared = values + values[place], np.sum(shifts * vectors * vectors[place], axis=1)
+        variances[row] *= 1 - 2 * sums * shared
+        variances[row] += sums**2 / 2 * np.sum(shifts @ matrix**2 * shifts, axis=1)
+    return variances.clip(0)
 
 
 def component_errors(subspace: Subspace) -> Array:
@@ -71,8 +95,10 @@ def component_errors(subspace: Subspace) -> Array:
     return np.sqrt(totals / (1 + totals)) * (1 - concentration / 5)
 
 
-def component_intervals(subspace: Subspace, level: float) -> tuple[Array, Array]:
-    found, components = turns(subspace), subspace.components
+def component_intervals(
+    subspace: Subspace, level: float, n: float = math.inf
+) -> tuple[Array, Array]:
+    found, components = turns(subspace, n), subspace.components
     totals, reach = found.totals[:, None], float(ndtri((1 + level) / 2))
     across = found.tangents @ found.vectors**2 + found.outside[:, None] / components.shape[1]
     # The true direction is the cosine times this one, and a sine across it.
@@ -100,9 +126,7 @@ def subspace_error(subspace: Subspace) -> float:
     noise = np.sqrt(pair_variances(scatter, vectors, values)[np.ix_(inside, ~inside)])
     gaps = np.abs(values[inside, None] - values[~inside])
     deviations = noise / np.maximum(gaps, 1e-9 * noise + 1e-300)
-    # A fixed seed, as this simulation hides nothing and should not vary between calls.
-    rng = np.random.Generator(np.random.PCG64(0))
-    draws = rng.standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
+    draws = simulator().standard_normal((min(2 + 10**5 // gaps.size, 200), k, d - k))
     tangents = np.linalg.norm(draws * deviations, 2, axis=(1, 2))
     if subspace.strays is not None:
         tangents = np.hypot(tangents, subspace.strays.max() ** 0.5)
@@ -114,7 +138,10 @@ def noise_excess(subspace: Subspace) -> Array:
     excess = np.sqrt(turns(subspace).losses / _MOST_LOSS)
     if (variances := subspace.variances) is None:
         return excess
-    errors = np.hypot(variances.noise, subspace.bias) / (variances.values + 1e-300)
+    values, cut = variances.values + 1e-300, 0.0 if subspace.cut is None else subspace.cut
+    # What was clipped away has a warning of its own.
+    noise = np.sqrt(np.abs((variances.noise / values) ** 2 - (cut / values) ** 2))
+    errors = np.hypot(noise, subspace.bias / values)
     return np.maximum(excess, errors / _MOST_ERROR)
 
 
@@ -132,14 +159,4 @@ def doubts(fit: Fit, *, whitened: bool) -> Shortfalls:
     factor = _ADVICE_MARGIN * min(excess[doubted[0]], 1e6)
     eps = eps_from_mu(fit.privacy.mu * factor, fit.privacy.delta)
     people = float(f"{fit.layout.n * factor:.2g}")
-    return Code.NOISY_COMPONENTS.when(
-        True, components=_in_runs(doubted + 1), people=people, eps=eps
-    )
-
-
-def _in_runs(numbers: Array) -> str:
-    runs = [
-        [each for _, each in run] for _, run in groupby(enumerate(numbers), lambda x: x[1] - x[0])
-    ]
-    texts = [f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
-    return ", ".join(texts[:8]) + ", ..." * (len(texts) > 8)
+    return Code.NOISY_COMPONENTS.when(True, components=in_runs(doubted + 1), people=people, eps=eps)

@@ -38,11 +38,11 @@ def cleaned(noisy: Array, noise: float, size: float) -> Array:
             values, kept = np.where(kept, values, rest.mean()), np.ones_like(kept)
     kept |= not kept.any()
     result = np.zeros_like(noisy)
-    result[kept] = _with_total(values[kept], size)
+    result[kept] = with_total(values[kept], size)
     return result
 
 
-def _with_total(values: Array, total: float) -> Array:
+def with_total(values: Array, total: float) -> Array:
     """The nearest non-negative values with this sum; or, if they fall short, scaled up to it."""
     ordered = np.sort(values)[::-1]
     shift = ((ordered.cumsum() - total) / np.arange(1, len(values) + 1)).max()

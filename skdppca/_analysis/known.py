@@ -25,18 +25,19 @@ class Known:
     def nothing(cls, d: int) -> Self:
         return cls(range(d), np.full((2, d), [[-np.inf], [np.inf]]), np.zeros(d, dtype=bool))
 
-    def with_target(self) -> Self:
-        """With one more numeric column, of which nothing is known."""
+    def with_targets(self, count: int = 1, *, flags: bool = False) -> Self:
+        """With more numeric columns, of which nothing is known unless they are flags."""
         public = self.public and PublicSummary(
-            *(np.concatenate([each, np.zeros_like(each[:1])]) for each in self.public)
+            *(np.concatenate([each, np.zeros((count, *each.shape[1:]))]) for each in self.public)
         )
+        bounds = np.tile([[0.0], [1.0]] if flags else [[-np.inf], [np.inf]], count)
         return replace(
             self,
-            names=[*self.names, "y"],
-            bounds=np.column_stack([self.bounds, [-np.inf, np.inf]]),
-            flags=np.append(self.flags, False),
-            complete=False,
-            public=public if public and len(public.centre) else None,
+            names=[*self.names, *["y"] * count],
+            bounds=np.hstack([self.bounds, bounds]),
+            flags=np.append(self.flags, [flags] * count),
+            complete=self.complete and flags,
+            public=public,
         )
 
     def numeric(self) -> Self:

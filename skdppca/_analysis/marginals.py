@@ -80,13 +80,6 @@ def from_shares(edges: Array, shares: Array, std: float, scale: float) -> Margin
     return Marginal(values[first:][knots], ranks[knots] / ranks[-1], between.max() / ranks[-1])
 
 
-def to_ranks(column: Array, quantiles: Array, references: Array) -> Array:
-    """Each value's rank, from 0 to 1. A tied value gets the middle of its ranks."""
-    highest = np.interp(column, quantiles, references)
-    lowest = -np.interp(-column, -quantiles[::-1], -references[::-1])
-    return np.where(np.isnan(column), np.nan, (lowest + highest) / 2)
-
-
 def _rounded(points: Array) -> Array:
     """Each of these ascending points, moved to the roundest number that is nearest to it."""
     points = np.unique(points)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skdppca._analysis.covariance import rescaled
+from skdppca._analysis.covariance import on_axes, rescaled
 from skdppca._analysis.spectrum import pair_variances
 from skdppca._results import Covariance, Scatter
 from skdppca._support.typing import Array
@@ -114,10 +114,7 @@ def _with_noise(
         scale_errors = np.hypot(scale_errors, errors)
         own = part**2 * _or_zeros(site.correlation.diagonal_noise, d)
         diagonal_noise = np.hypot(diagonal_noise, own)
-    if not (largest := variances.max()):
-        return Scatter(matrix, 0.0, d)
-    spread = variances / largest * (2 - np.eye(d))
-    return Scatter(matrix, math.sqrt(largest), d, axes, spread, scale_errors, diagonal_noise)
+    return on_axes(matrix, axes, variances, scale_errors, diagonal_noise)
 
 
 def _or_zeros(errors: Array | None, d: int) -> Array:

@@ -5,7 +5,7 @@ Code refers to a shortfall by its `Code`. Only this module has the words.
 
 from collections.abc import Sequence
 from enum import Enum
-from itertools import compress
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from skdppca._support.checks import listed
 from skdppca._support.typing import Array
 
 Shortfalls = tuple[Shortfall, ...]
+_MOST_RUNS = 8
 _REMEDY = "Use more rows, fewer columns or a larger eps"
 
 
@@ -63,9 +64,15 @@ class Code(Enum):
         'are codes, such as 99 for "no answer", make them missing first, as with X.mask(X == 99). '
         "If they are true values, widen the bounds."
     )
-    MIXED_SCALES = (
-        "Some columns are in far smaller units than the others, and their entries of mean_ may be "
-        "mostly noise. Put PrivateStandardScaler first, or use PrivatePCA."
+    LOW_VARIANCES = (
+        "The variances of component(s) {components} come out low, as far rows hold much more that "
+        "was clipped away. The directions are not affected. If those rows are errors, the "
+        "variances are those of the others. For long tails, take logarithms, or put "
+        'PrivateQuantileTransformer(output_distribution="normal") first.'
+    )
+    CLIP_TOO_LOW = (
+        "The variances of component(s) {components} come out low, as the given {constant} cuts off "
+        'much of them. Give a larger value, or "auto".'
     )
     LONG_TAILS = (
         "Columns {columns} have tails too long to follow privately, so their variances and means "
@@ -87,11 +94,38 @@ class Code(Enum):
         "higher than without privacy, and n_components={share} keeps fewer of them."
     )
     NOISY_GROUPS = (
-        "The means of groups {columns} are mostly noise; see group_means_std_. Use fewer groups, "
+        "The means of groups {columns} are mostly noise; see their error bars. Use fewer groups, "
         "more rows or a larger eps."
     )
     NOISY_QUANTILES = f"The quantiles of columns {{columns}} are mostly noise. {_REMEDY}."
     NOISY_PREDICTOR = f"The predictions are mostly noise. {_REMEDY}."
+    WORSE_THAN_THE_MEAN = (
+        "The fitted model predicted worse than the mean, so its coefficients were set to 0. "
+        "A column may have far values that the fit could not follow, or be nearly a copy of "
+        "others. Take logarithms of long tails, drop such columns, or use more rows or a larger "
+        "eps."
+    )
+    NOISY_SCORES = "The scores {columns} are far from certain. Use more rows or a larger eps."
+    FAR_ERRORS = (
+        "A few far rows hold much of the error or the variance, and were clipped. The scores "
+        "describe the other rows, and their bars may not reach the scores of all rows."
+    )
+    UNKNOWN_LABELS = (
+        "About {share:.0%} of the rows have a label that is none of the model's classes, and count "
+        "as wrong. Check their spelling and case. To leave rows out, make their labels missing."
+    )
+    UNNAMED_GROUPS = (
+        "About {share:.0%} of the rows have no group, or one with too few people to be named, and "
+        "were left out. Pass the public list as groups, or merge the small groups."
+    )
+    UNSTABLE_FACTORS = (
+        "Do not interpret factor(s) {components}: without the noise, their loadings would probably "
+        "be other ones. See congruence_. Rotate fewer components, or use more rows or a larger eps."
+    )
+    EMPTY_CLUSTERS = (
+        "{count} of the clusters are empty, or have too few people to show through the noise. "
+        "Their centres repeat those of others, and get no rows. Use fewer clusters."
+    )
     NOISY_CLUSTERS = (
         "Noise has moved the centres far, for the size of their clusters. Use fewer clusters or "
         "columns, more rows or a larger eps."
@@ -113,6 +147,11 @@ class Code(Enum):
         "About {share:.0%} of the rows have a label that is not in classes, and were left out. "
         "Check the list's spelling and case. cross_val_predict and OneVsRestClassifier recode y "
         "as 0, 1, ..., so list those. To leave rows out on purpose, make their labels missing."
+    )
+    SEARCH_UNDECIDED = (
+        "The search could not tell its candidates apart through the noise, and took the safest. "
+        "best_params_ says nothing of the others. Use fewer candidates, more rows or a larger eps, "
+        "or fit without a search."
     )
     ROWS_CAPPED = (
         "A few people have most of the rows, and the cap on rows a person counts them for less. "
@@ -169,6 +208,18 @@ def never_together(together: Array | None, names: Sequence[Any]) -> Shortfalls:
         return ()
     pairs = [(names[i], names[j]) for i, j in np.argwhere(np.triu(together == 0)).tolist()]
     return Code.NEVER_TOGETHER.when(pairs, pairs=listed(pairs))
+
+
+def in_runs(numbers: Array) -> str:
+    """Rising whole numbers, as in "1, 3 to 5"."""
+    groups = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = [[each for _, each in run] for _, run in groups]
+    texts = [f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
+    return ", ".join(texts[:_MOST_RUNS]) + ", ..." * (len(texts) > _MOST_RUNS)
+
+
+def has(shortfalls: Shortfalls, code: Code) -> bool:
+    return any(each.code == code.name for each in shortfalls)
 
 
 def without(shortfalls: Shortfalls, code: Code) -> Shortfalls:

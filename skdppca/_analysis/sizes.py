@@ -1,13 +1,15 @@
-"""Reading noisy histograms of sizes in half octaves: which bins hold people, and where to clip.
+"""Reading noisy histograms of sizes in half octaves: which bins hold people.
 
 The last bins of a tail hold too few people to show. They are inferred from those before them.
 """
 
+import math
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import binary_propagation, correlate1d
-from scipy.special import ndtri, softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from skdppca._support.typing import Array
 
@@ -19,6 +21,90 @@ _RATIOS = np.linspace(0.05, 0.65, 13)  # of a tail's count in one bin to that in
 _BENDS = np.geomspace(0.01, 0.3, 7)  # of its log counts, which are a parabola if it is lognormal
 _MISFIT = 0.1  # no such tail is expected to give a count more closely than this share of it
 _ABRUPT_ODDS = 0.02  # that the counts stop at the last bin, as those of a flag or a far group do
+_MOST_HIDDEN = 0.05  # of the people may be in a bin that does not show
+_FAR_GROUP_Z = 6
+_TAIL_RANK = 0.8  # a bar that leaves out a tail is worse than one that is too wide
+_UPPER_RANK, _UPPER_RATIO = 0.9, 3  # a typical size is at least that quantile over this ratio
+
+_STEPS = np.arange(1 - _FITTED_BINS, HIDDEN_BINS + 1)
+_TAILS = np.array([r**_STEPS * np.exp(-bend * _STEPS**2) for r, bend in product(_RATIOS, _BENDS)])
+_SHAPES = np.vstack([_TAILS, _TAILS * (_STEPS <= 0), _STEPS == 0])  # or an abrupt end
+# A Gaussian's, if the last bin starts at each of these many standard deviations.
+_STARTS = np.geomspace(0.5, 4, 19)[:, None] * np.exp2(_STEPS / 2)
+_GAUSSIAN = ndtr(-_STARTS) - ndtr(-math.sqrt(2) * _STARTS)
+
+
+class Sizes(NamedTuple):
+    """The `shares` of the people whose sizes are these rising `values`. The others have 0."""
+
+    values: Array
+    shares: Array
+    noise: float  # in a bin's share; it is infinite if they rest on a guess alone
+
+    @property
+    def is_measured(self) -> bool:
+        return self.noise < math.inf
+
+    @property
+    def mean(self) -> float:
+        return float(self.values @ self.shares)
+
+    @property
+    def typical(self) -> float:
+        """The median, unless most sizes are next to 0, as are those of ties from a noisy centre."""
+        return max(self.quantile(0.5), self.quantile(_UPPER_RANK) / _UPPER_RATIO)
+
+    def clipped_mean(self, clips: Any) -> Any:
+        return np.minimum(self.values, np.asarray(clips)[..., None]) @ self.shares
+
+    def quantile(self, rank: float) -> float:
+        """Of those above 0."""
+        values, shares = self.values[self.shares > 0], self.shares[self.shares > 0]
+        ranks = (shares.cumsum() - shares / 2) / shares.sum()
+        return math.exp(np.interp(rank, ranks, np.log(values)))
+
+    @property
+    def end(self) -> float:
+        """The largest size that enough people have to show."""
+        shown = min(self._unseen, 2 * self.shares.max())
+        return float(self.values[2 * self.shares >= shown][-1])
+
+    @property
+    def full_end(self) -> float:
+        """Of squares: the top of the last bin that is too full to be part of a thin tail."""
+        return self.values[2 * self.shares >= _FAR_GROUP_Z * self.noise].max(initial=0) * 2**0.25
+
+    @property
+    def _unseen(self) -> float:
+        return min(_BESIDE_Z * self.noise, _MOST_HIDDEN)
+
+    def with_long_tail(self, share: float = 1.0) -> "Sizes":
+        """These squares, with this share of the people whom the noise could hide past their `end`.
+
+        Each octave has half the people of the one before, and so as much of the variance.
+        """
+        steps, shown = np.arange(1, 2 * HIDDEN_BINS + 1) / 2, self.values <= self.end
+        return self._replace(
+            values=np.append(self.values[shown], self.end * 2**steps),
+            shares=np.append(self.shares[shown], share * self._unseen / 2 ** (steps + 1)),
+        )
+
+    def roots(self) -> "Sizes":
+        return self._replace(values=np.sqrt(self.values))
+
+    def without_outliers(self, most: float) -> "Sizes":
+        """Less those who lie beyond a gap, if they are under this share, or may be only noise."""
+        beyond = self.shares[::-1].cumsum()[::-1]
+        fullest = 2 * np.maximum.accumulate(self.shares[::-1])[::-1]  # A bin has two values.
+        is_few = (beyond < most) | (fullest < _FAR_GROUP_Z * self.noise)
+        is_end = (self.shares == 0) & is_few & (beyond < beyond[0] / 2)
+        end = int(is_end.argmax()) if is_end.any() else None
+        return self._replace(values=self.values[:end], shares=self.shares[:end])
+
+
+def gaussian_squares(variance: float) -> Sizes:
+    edges = np.exp2(np.arange(-HIDDEN_BINS * 2, HIDDEN_BINS + 2) / 4)
+    return Sizes(variance * edges[:-1] * edges[1:], 2 * np.diff(ndtr(edges)), math.inf)
 
 
 def shown_counts(z: Array, distances: Array, rivals: int = 1) -> Array:
@@ -38,17 +124,27 @@ def last_bins(shown: Array) -> Array:
     return (np.arange(shown.shape[1]) * (shown > 0)).argmax(axis=1)
 
 
-def hidden_tails(z: Array, last: Array) -> Array:
-    """The counts to expect after each `last` bin: the posterior mean over lognormal tails."""
-    steps = np.arange(1 - _FITTED_BINS, HIDDEN_BINS + 1)
-    places = last[:, None] + steps
+def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:
+    """The counts to expect after each `last` bin: the posterior mean over lognormal tails.
+
+    With `gaussian_odds`, it is a posterior quantile, which a small chance of a long tail leaves.
+    """
+    places = last[:, None] + _STEPS
     is_inside = (places >= 0) & (places < z.shape[1])
     window = np.take_along_axis(z, places.clip(0, z.shape[1] - 1), axis=1) * is_inside
-    shapes = np.array([r**steps * np.exp(-bend * steps**2) for r, bend in product(_RATIOS, _BENDS)])
-    shapes = np.vstack([shapes, shapes * (steps <= 0), steps == 0])  # or an abrupt end
+    shapes, priors = _SHAPES, np.where(_SHAPES[:, -1] == 0, _ABRUPT_ODDS, 1.0)
+    if gaussian_odds:
+        each = gaussian_odds * priors.sum() / len(_GAUSSIAN)
+        shapes, priors = np.vstack([shapes, _GAUSSIAN]), np.append(priors, [each] * len(_GAUSSIAN))
     weights = is_inside / (1 + (_MISFIT * window) ** 2)
     energies = weights @ shapes.T**2
     heights = np.maximum(weights * window @ shapes.T, 0) / energies
-    log_priors = np.log(_ABRUPT_ODDS) * (shapes[:, -1] == 0)
-    chances = softmax(heights**2 * energies / 2 + log_priors, axis=1)
-    return (chances * heights) @ shapes[:, _FITTED_BINS:]
+    chances = softmax(heights**2 * energies / 2 + np.log(priors), axis=1)
+    hidden = shapes[:, _FITTED_BINS:]
+    if gaussian_odds:
+        order = np.argsort(heights * (hidden @ np.exp2(np.arange(HIDDEN_BINS))), axis=1)
+        middle = (np.take_along_axis(chances, order, axis=1).cumsum(axis=1) > _TAIL_RANK).argmax(
+            axis=1
+        )
+        chances = np.arange(len(shapes)) == order[np.arange(len(z)), middle][:, None]
+    return (chances * heights) @ hidden

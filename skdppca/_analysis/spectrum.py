@@ -72,19 +72,29 @@ def pair_variances(
 
     If they are eigenvectors with these `values`, the errors of the scales are counted too.
     """
-    vectors = np.eye(len(scatter.matrix)) if vectors is None else vectors
-    squares = (vectors if scatter.gain is None else vectors @ scatter.gain.T) ** 2
+    if vectors is None:
+        gains = np.eye(len(scatter.matrix)) if scatter.gain is None else scatter.gain.T
+    else:
+        gains = vectors if scatter.gain is None else vectors @ scatter.gain.T
+    squares = gains**2
     if scatter.spread is None:
         variances = np.outer(*[scatter.noise * squares.sum(axis=1)] * 2) / 2
     else:
         variances = squares @ (scatter.noise**2 / 2 * scatter.spread) @ squares.T
-    variances[np.diag_indices(len(vectors))] *= 2
-    if scatter.diagonal_noise is not None and values is not None:
+    variances[np.diag_indices(len(squares))] *= 2
+    if vectors is None or values is None:
+        return variances
+    return with_scale_errors(variances, scatter, vectors, values)
+
+
+def with_scale_errors(variances: Array, scatter: Scatter, vectors: Array, values: Array) -> Array:
+    """The `pair_variances` of these eigenvectors, once the columns are divided by noisy scales."""
+    if scatter.diagonal_noise is not None:
         diagonal = vectors**2 * scatter.diagonal_noise
         variances = np.maximum(variances - diagonal @ diagonal.T, variances / 10)
-    if values is not None and scatter.scale_errors is not None:
+    if scatter.scale_errors is not None:
         shifts = vectors**2 * scatter.scale_errors
-        variances += (values[:, None] + values) ** 2 * (shifts @ shifts.T)
+        variances = variances + (values[:, None] + values) ** 2 * (shifts @ shifts.T)
     return variances
 
 
@@ -135,7 +145,9 @@ def kept_variances(
 
 def tidy_variances(values: Array, noise: Array, *, monotone: bool) -> Array:
     if monotone and len(values):
-        values = isotonic_regression(values, increasing=False).x
+        # An accurate variance must not be pooled alike with one that is mostly noise.
+        relative = np.nan_to_num(noise.min() / noise, nan=1.0).clip(_EPSILON)
+        values = isotonic_regression(values, weights=relative**2, increasing=False).x
     floor = 0.01 * noise
     return np.maximum(values, np.minimum.accumulate(floor) if monotone else floor)
 

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
 from skdppca._analysis.shortfalls import Code, Shortfalls
@@ -23,6 +22,7 @@ from skdppca._estimators.state import (
     settings_of,
     stored_fit,
 )
+from skdppca._estimators.walk import copied, is_written_here, leaves
 from skdppca._mechanisms.common.weights import weigh
 from skdppca._pickled import blank
 from skdppca._results import Fit, Layout, Outcome
@@ -75,6 +75,10 @@ class PrivateEstimator(BaseEstimator):
 
     def _reading(self) -> Reading:
         return Reading()
+
+    def _for_table(self, X: Any) -> Self:
+        """With any parameter that chooses columns by their names and dtypes settled."""
+        return self
 
     def _plan(self, layout: Layout) -> Plan:
         """Raise for any parameter that is wrong, or does not suit the table."""
@@ -198,19 +202,17 @@ class HandlesUnknown:
         None of X's own levels is unknown, so its rare ones are pooled whatever ``handle_unknown``
         says. The arguments are those of `fit`.
         """
-        return _pooling(self.fit(X, y, **fit_params)).transform(X)
+        return pooling(self.fit(X, y, **fit_params)).transform(X)
 
 
-def _pooling(fitted: Any) -> Any:
-    """A copy in which no step refuses a level."""
-    twin = copy.copy(fitted)
-    if isinstance(twin, Pipeline):
-        twin.steps = [(name, _pooling(step)) for name, step in twin.steps]
-    elif hasattr(twin, "best_estimator_"):
-        twin.best_estimator_ = _pooling(twin.best_estimator_)
-    elif hasattr(twin, "handle_unknown"):
-        twin.handle_unknown = "infrequent"
-    return twin
+def pooling(fitted: Any) -> Any:
+    """A copy in which no step refuses a level, as that would tell of one person's."""
+
+    def pool(step: Any) -> None:
+        if hasattr(step, "handle_unknown"):
+            step.handle_unknown = "infrequent"
+
+    return copied(fitted, pool)
 
 
 def check_handle_unknown(value: Any) -> None:
@@ -218,17 +220,18 @@ def check_handle_unknown(value: Any) -> None:
 
 
 def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) -> None:
-    name, settings = type(estimator).__name__, _with_python_scalars(estimator)
+    name, settings = type(estimator).__name__, with_python_scalars(estimator)
     check_eps(settings.eps)
     check_seed(settings.random_state)
     n_jobs, verbose = getattr(settings, "n_jobs", None), getattr(settings, "verbose", 0)
     check_threads(n_jobs, verbose)
 
     _check_not_public(estimator, X)
+    settings = settings._for_table(X)
     reading = settings._reading()
     beside = {"persons": persons, "weights": weights, "y": y if reading.y else None}
     table = open_table(X, beside, reading, Threads.of(n_jobs, bool(verbose)))
-    layout, plan = table.layout, plan_for(estimator, table.layout)
+    layout, plan = table.layout, settings._plan(table.layout)
     check_delta(settings.delta, settings.eps, pure_allowed=plan.pure_mu is not None)
     accountant = plan.accountant if settings.accountant is None else settings.accountant
     if not isinstance(accountant, BudgetAccountant | None):
@@ -261,7 +264,8 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
         outcome = plan.release(weighed.values, budget)
     privacy = replace(cost, releases=budget.releases)
     # What was paid for is kept, even if warnings are errors.
-    fit = Fit(layout, outcome.values, privacy)
+    effective = weighed.values.weighing.effective_persons
+    fit = Fit(replace(layout, effective=effective), outcome.values, privacy)
     warn(adopt(estimator, fit, weighed.shortfalls + outcome.shortfalls), stacklevel=3)
 
 
@@ -278,7 +282,7 @@ def warn(shortfalls: Shortfalls, stacklevel: int) -> None:
 
 
 def plan_for(estimator: PrivateEstimator, layout: Layout) -> Plan:
-    return _with_python_scalars(estimator)._plan(layout)
+    return with_python_scalars(estimator)._plan(layout)
 
 
 def adopt(estimator: PrivateEstimator, fit: Fit, shortfalls: Shortfalls = ()) -> Shortfalls:
@@ -289,15 +293,9 @@ def adopt(estimator: PrivateEstimator, fit: Fit, shortfalls: Shortfalls = ()) ->
     return shortfalls
 
 
-def final(estimator: Any) -> Any:
-    """A fitted search's best estimator. Any other is its own."""
-    return getattr(estimator, "best_estimator_", estimator)
-
-
 def is_ours(estimator: Any) -> bool:
     """Whether this library wrote the estimator's class. A user's subclass can do anything."""
-    written_here = type(estimator).__module__.startswith("skdppca.")
-    return written_here and isinstance(estimator, PrivateEstimator)
+    return is_written_here(estimator) and isinstance(estimator, PrivateEstimator)
 
 
 def _check_not_public(estimator: Any, X: Any) -> None:
@@ -310,23 +308,16 @@ def _check_not_public(estimator: Any, X: Any) -> None:
 
 def _public_rows(value: Any) -> Iterator[Any]:
     """All that were given to an estimator, to its steps, or in a grid."""
-    if isinstance(value, PrivateEstimator):
-        yield getattr(value, "public_rows", None)
-        yield from _public_rows(
-            [getattr(value, name, None) for name in ("estimator", "param_grid")]
-        )
-    elif isinstance(value, Pipeline):
-        yield from _public_rows(value.steps)
-    elif isinstance(value, dict):
-        for key, entries in value.items():
+    for leaf in leaves(value):
+        if isinstance(leaf, PrivateEstimator):
+            yield getattr(leaf, "public_rows", None)
+            yield from _public_rows([getattr(leaf, x, None) for x in ("estimator", "param_grid")])
+        for key, entries in leaf.items() if isinstance(leaf, dict) else ():
             offered = str(key).endswith("public_rows") and isinstance(entries, list | tuple)
             yield from entries if offered else _public_rows(entries)
-    elif isinstance(value, list | tuple):
-        for entry in value:
-            yield from _public_rows(entry)
 
 
-def _with_python_scalars(estimator: Any) -> Any:
+def with_python_scalars(estimator: Any) -> Any:
     """A copy without numpy scalars, whose narrow types would leak into sizes and scales."""
     twin = copy.copy(estimator)
     for name, value in _own_params(estimator).items():

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,7 @@ from skdppca._mechanisms.classical.covariance import private_full_covariance
 from skdppca._results import Fit, Layout
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.model import mean_score
-from skdppca._support.checks import check_flag, refuse
+from skdppca._support.checks import check_flag, column_places, refuse
 from skdppca._support.typing import Array, RowMap, Seed
 from skdppca._tables import Reading, encoded_width, map_rows, saturate
 from skdppca.privacy import BudgetAccountant
@@ -211,10 +212,23 @@ class PrivateCovariance(FitsPersons, PrivateEstimator):
         return saturated | {"n_samples_": fit.layout.n, "encoded_feature_names_": names}
 
 
-def released_covariance(fitted: Any) -> Fit:
-    """The fit of a `PrivateCovariance`. Anything else is refused, with what to do instead."""
+def chosen_places(name: str, columns: Any, layout: Layout) -> list[int]:
+    is_list = isinstance(columns, Iterable) and not isinstance(columns, str | set | frozenset)
+    if not (is_list and (keys := list(columns)) and all(isinstance(x, Hashable) for x in keys)):
+        refuse(name, "a list of names or positions of columns", columns, [None])
+    return column_places(name, keys, layout.columns)
+
+
+def released_covariance(fitted: Any, columns: Any = None) -> Fit:
+    """The fit of a `PrivateCovariance`, of these columns. Anything else is refused, with advice."""
     if isinstance(fitted, PrivateCovariance):
-        return fit_of(fitted)
+        fit = fit_of(fitted)
+        if columns is None:
+            return fit
+        places = chosen_places("columns", columns, fit.layout)
+        with np.errstate(all="ignore"):
+            values = analysis.of_columns(fit.values, fit.layout.d, places)
+        return replace(fit, layout=fit.layout.at(places), values=values)
     advice = ""
     if isinstance(fitted, str | os.PathLike):
         advice = " Open a saved file with load(path)."

@@ -33,7 +33,7 @@ from skdppca._support.typing import Seed
 from skdppca.privacy import BudgetAccountant
 
 # These bear on accuracy only. Spatial signs lean on the centre.
-_SHARES = {"kendall": Shares(), "spatial_sign": Shares(0.2, 0.67, 0.13)}
+_SHARES = {"kendall": Shares(), "spatial_sign": Shares(0.14, 0.73, 0.13)}
 
 
 class GDPPCA(FitsPersons, ErrorEstimates, Projection):
@@ -98,8 +98,8 @@ class GDPPCA(FitsPersons, ErrorEstimates, Projection):
     explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
         As in scikit-learn's PCA.
     explained_variance_std_ : ndarray of shape (n_components,)
-        The standard deviation of the privacy noise in each variance. It leaves out sampling error
-        and the bias from clipping.
+        How far the noise and the clipping may have moved each variance from that of these rows'
+        scores, as a standard deviation. It leaves out sampling error.
     mean_ : ndarray of shape (n_features,)
         The centre.
     noise_variance_ : float

@@ -1,12 +1,16 @@
 """Parameter search whose choice is inside the guarantee."""
 
+import copy
 import math
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -20,28 +24,44 @@ from skdppca._estimators.base import (
     is_ours,
     plan_for,
 )
+from skdppca._estimators.branches import (
+    assemble,
+    branches_of,
+    is_split,
+    reading_of,
+    with_columns_listed,
+)
 from skdppca._estimators.kmeans import PrivateKMeans
 from skdppca._estimators.knowledge import widest_encoding
 from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.own_values import to_show, to_store
 from skdppca._estimators.pca import PrivatePCA
-from skdppca._estimators.pipelines import costs, of_numbers, steps_of
+from skdppca._estimators.pipelines import costs, install_steps, of_numbers
 from skdppca._estimators.projection import Projection
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.searching import private_search
-from skdppca._estimators.state import install
+from skdppca._estimators.walk import is_idle, leaves, steps_of, walk
+from skdppca._mechanisms.common.levels import MOST_ENCODED_COLUMNS
 from skdppca._mechanisms.common.selection import NO_COLUMNS
 from skdppca._results import Fit, Layout
 from skdppca._statistics.model import no_variances
-from skdppca._support.checks import check_between, check_eps, column_places, is_integer, refuse
+from skdppca._support.checks import (
+    check_between,
+    check_eps,
+    column_places,
+    is_integer,
+    is_one_of,
+    refuse,
+)
 from skdppca._support.typing import Seed
-from skdppca._tables import Reading, with_index
+from skdppca._tables import Reading, shell_of, with_index
 from skdppca.privacy import BudgetAccountant, eps_from_mu
 
 _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
 _TAKES = (
     "one of this library's PCA or scree estimators with a worst-case guarantee, one of its "
-    "predictors, or a Pipeline of its transformers that ends in one of these"
+    "predictors, or a Pipeline of its transformers, or of ColumnTransformers of them, that ends in "
+    "one of these"
 )
 
 
@@ -72,15 +92,19 @@ class PrivateGridSearch(
 
     A regression is judged by its squared error, a classifier by its log loss, k-means by its
     inertia, and a PCA by its likelihood. The first steps of a Pipeline, up to the first that the
-    grid names, are fitted once, before the search.
+    grid names, are fitted once, before the search. The constants of a `PrivateScree`, such as
+    `clip` and `tau`, need no held-out people: one fit with the whole budget chooses them.
+
+    If noise could explain all differences, the search warns and takes the safest candidate: the
+    first of those with the most ``"auto"`` values.
 
     Parameters
     ----------
     estimator : one of this library's PCA or scree estimators or predictors, or a Pipeline of them
         The search sets each step's ``eps``, ``delta``, ``accountant`` and ``random_state``. A
-        Pipeline's steps share the budget in the proportions that they have now. If it ends in a
-        PCA, the grid may name only that step. If it is fitted, only its parameters count: the
-        earlier fit is left out of the search's file, pickle and display.
+        Pipeline may have ColumnTransformers. Its steps share the budget in the proportions that
+        they have now. If it ends in a PCA, the grid may name only that step. If it is fitted, only
+        its parameters count: the earlier fit is left out of the search's file, pickle and display.
     param_grid : dict or list of dicts
         As in ``GridSearchCV``. Each extra candidate makes all of them noisier.
     eps : float, default=1.0
@@ -163,9 +187,14 @@ class PrivateGridSearch(
             state["fit"]["attributes"]["best_params_"] = to_store(vars(self)["best_params_"])
         return state
 
+    def _for_table(self, X: Any) -> Self:
+        twin = copy.copy(self)
+        twin.estimator = with_columns_listed(self.estimator, shell_of(X))
+        return twin
+
     def _reading(self) -> Reading:
-        steps = [step for step in steps_of(self.estimator) if is_ours(step)]
-        return steps[0]._reading()._replace(y=steps[-1]._reading().y) if steps else Reading()
+        steps = [step for step in steps_of(self.estimator) if is_ours(step) or is_split(step)]
+        return reading_of(steps[0])._replace(y=reading_of(steps[-1]).y) if steps else Reading()
 
     def _plan(self, layout: Layout) -> Plan:
         check_between("holdout", self.holdout, 0, 1)
@@ -173,7 +202,9 @@ class PrivateGridSearch(
         check_between("score_bound", self.score_bound, 1e-100, 1e100)
         template = self._checked_steps(self.estimator, layout)
         training = max(min(round(layout.n * (1 - self.holdout)), layout.n - 1), 2)
-        candidates = [self._checked_steps(self._candidate(x), layout) for x in self._grid()]
+        for params in self._grid():
+            self._checked_steps(self._with(params), layout)
+        candidates = [steps_of(self._candidate(params)) for params in self._grid()]
         for steps in candidates:
             # A candidate must suit the training part too, which has fewer rows.
             self._last_plan(steps, replace(layout, n=training))
@@ -194,9 +225,9 @@ class PrivateGridSearch(
             n_training=training,
             search_share=self.search_share,
             score_bound=self.score_bound,
+            safest=int(np.argmax([_automatic_count(params) for params in self._grid()])),
         )
-        offered = (x for params in self._grid() for x in steps_of(self._with(params)))
-        given = [x.accountant for x in (*template, *offered)]
+        given = [x.accountant for x in leaves([*template, *map(self._with, self._grid())])]
         own = {id(each): each for each in given if each is not None}
         if len(own) > 1 and self.accountant is None:
             refuse("accountant", "given, as the steps have different ones", None)
@@ -206,28 +237,62 @@ class PrivateGridSearch(
     def _checked_steps(self, estimator: Any, layout: Layout) -> list[Any]:
         steps = steps_of(estimator)
         last_kinds = Projection | Regression | PrivateKMeans
-        if not (steps and all(map(is_ours, steps)) and isinstance(steps[-1], last_kinds)):
+        others = {type(x) for _, x in walk(estimator) if not (is_ours(x) or is_idle(x))}
+        if not (steps and isinstance(steps[-1], last_kinds)) or others - {
+            Pipeline,
+            ColumnTransformer,
+        }:
             refuse("estimator", _TAKES, self.estimator)
-        if not all(hasattr(step, "_row_map") for step in steps[:-1]):
-            refuse("estimator", _TAKES, self.estimator)
-        for step in steps:
+        for step in leaves(steps):
             if (layout.unit == "person" or layout.weighted) and not isinstance(step, FitsPersons):
                 raise ValueError(f"{type(step).__name__} takes neither persons nor weights.")
         return steps
 
     def _last_plan(self, steps: list[Any], layout: Layout) -> Plan:
-        """Check each step on the widest input that it can get."""
-        for step in steps:
-            check_eps(step.eps)
-            _check_levels(step, layout)
-            if step.eps == math.inf > self.eps:  # Some settings are for eps=inf alone.
-                plan_for(clone(step).set_params(eps=self.eps, delta=self.delta), layout)
-            if not (plan := plan_for(step, layout)).guaranteed:
-                refuse("estimator", _TAKES, self.estimator)
-            k: Any = getattr(step, "n_components", None)
-            layout = of_numbers(layout, max(k, 1) if is_integer(k) else widest_encoding(layout, {}))
+        plan = self._checked_plan(steps[-1], self._widest_output(steps[:-1], layout))
         if getattr(steps[-1], "scree", True) is None:
             raise no_variances("PrivateGridSearch")
+        return plan
+
+    def _widest_output(self, transformers: list[Any], layout: Layout) -> Layout:
+        """Each is checked on the widest input that it can get."""
+        for step in transformers:
+            if is_split(step):
+                layout = of_numbers(layout, self._widest_of_branches(step, layout))
+                continue
+            if not (is_ours(step) and hasattr(step, "_row_map")):
+                refuse("estimator", _TAKES, self.estimator)
+            self._checked_plan(step, layout)
+            k: Any = getattr(step, "n_components", None)
+            layout = of_numbers(layout, max(k, 1) if is_integer(k) else widest_encoding(layout, {}))
+        return layout
+
+    def _widest_of_branches(self, split: Any, layout: Layout) -> int:
+        if split.transformer_weights:
+            refuse("transformer_weights", "None within a search", split.transformer_weights)
+        if layout.lazy:
+            raise ValueError(
+                "A ColumnTransformer cannot take a Dask table. Call its compute() first."
+            )
+        used = [branch for branch in branches_of(split, layout.columns) if branch.is_used]
+        outputs = [self._widest_output(steps_of(x.transformer), layout.at(x.places)) for x in used]
+        if not used or any(each.labelled for each in outputs):
+            raise ValueError(
+                "A ColumnTransformer in a search must give numbers. Keep at least one column, and "
+                "give text and categories to PrivateOneHotEncoder, not to 'passthrough'."
+            )
+        # Whatever scikit-learn has against its names or settings must show before the charge.
+        idle = [x._replace(transformer="passthrough") for x in branches_of(split, layout.columns)]
+        assemble(clone(split), layout.names, layout.d, idle)
+        return min(sum(each.d for each in outputs), max(MOST_ENCODED_COLUMNS, layout.d))
+
+    def _checked_plan(self, step: Any, layout: Layout) -> Plan:
+        check_eps(step.eps)
+        _check_levels(step, layout)
+        if step.eps == math.inf > self.eps:  # Some settings are for eps=inf alone.
+            plan_for(clone(step).set_params(eps=self.eps, delta=self.delta), layout)
+        if not (plan := plan_for(step, layout)).guaranteed:
+            refuse("estimator", _TAKES, self.estimator)
         return plan
 
     def _untouched_steps(self) -> int:
@@ -241,22 +306,21 @@ class PrivateGridSearch(
         return count
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
-        choice, report = fit.values, fit.privacy
-        params = self._grid()[choice.index]
-        best = self._candidate(params)
-        steps = steps_of(best)
-        for step, cost, own in zip(steps, asked := costs(steps), _fits(fit), strict=True):
+        choice, report, best = fit.values, fit.privacy, self._winner(fit)
+        for step, cost in zip(leaves(best), asked := costs(leaves(best)), strict=True):
             eps = cost and eps_from_mu(choice.mu * math.sqrt(cost / sum(asked)), report.delta)
             step.set_params(eps=eps or report.eps, delta=self.delta)
-            # Its parameters were chosen from the rows, so it cost all that the search did.
-            install(step, own)
+        params = self._grid()[choice.index]
         return {"best_index_": choice.index, "best_params_": params, "best_estimator_": best}
 
+    def _winner(self, fit: Fit) -> Any:
+        """Its parameters were chosen from the rows, so each step cost all that the search did."""
+        best = self._candidate(self._grid()[fit.values.index])
+        install_steps(steps_of(best), fit.values.refit, fit)
+        return best
+
     def _doubts(self, fit: Fit) -> Shortfalls:
-        steps = steps_of(self._candidate(self._grid()[fit.values.index]))
-        return tuple(
-            x for step, own in zip(steps, _fits(fit), strict=True) for x in step._doubts(own)
-        )
+        return tuple(x for step in leaves(self._winner(fit)) for x in step._doubts(step._fit))
 
     def _grid(self) -> list[dict[str, Any]]:
         try:
@@ -274,7 +338,7 @@ class PrivateGridSearch(
 
     def _candidate(self, params: dict[str, Any]) -> Any:
         candidate = self._with(params)
-        for step in filter(is_ours, steps := steps_of(candidate)):
+        for step in filter(is_ours, steps := leaves(candidate)):
             step.set_params(random_state=self.random_state, accountant=None)
             if len(steps) == 1:
                 step.set_params(eps=self.eps, delta=self.delta)
@@ -337,16 +401,13 @@ def _check_levels(step: Any, layout: Layout) -> None:
         )
 
 
+def _automatic_count(params: dict[str, Any]) -> int:
+    return sum(is_one_of(value, ["auto"]) for value in params.values())
+
+
 def _keeps_nothing(step: Any) -> bool:
     return getattr(step, "n_components", None) == 0
 
 
 def _kind(step: Any) -> type:
     return Projection if isinstance(step, Projection) else type(step)
-
-
-def _fits(fit: Fit) -> list[Fit]:
-    """Those of the winner's steps."""
-    steps = fit.values.refit
-    pairs = zip(steps.layouts, steps.values, strict=True)
-    return [replace(fit, layout=layout, values=values) for layout, values in pairs]

@@ -15,9 +15,9 @@ from skdppca._estimators.parameters import check_memory, check_width, least_rows
 from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.predictors.kmeans import private_kmeans
 from skdppca._results import Fit, Layout
-from skdppca._statistics.predicting import nearest
+from skdppca._statistics.predicting import distance_to_nearest, nearest
 from skdppca._support.checks import check_integer, refuse
-from skdppca._support.typing import Array, Seed
+from skdppca._support.typing import Seed
 from skdppca._tables import map_rows, saturate, with_index
 from skdppca.privacy import BudgetAccountant
 
@@ -97,7 +97,7 @@ class PrivateKMeans(
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the sum of the squared distances to the nearest centres. Not private."""
-        squares = np.asarray(self._map(X, _distance_to_nearest), np.float64) ** 2
+        squares = np.asarray(self._map(X, distance_to_nearest), np.float64) ** 2
         return -float(squares.sum() if sample_weight is None else squares @ sample_weight)
 
     def _map(self, X: Any, function: Any) -> Any:
@@ -129,7 +129,3 @@ class PrivateKMeans(
         tags = super().__sklearn_tags__()
         tags.estimator_type = "clusterer"  # ClusterMixin would promise labels_.
         return tags
-
-
-def _distance_to_nearest(values: Array, centres: Array) -> Array:
-    return np.linalg.norm(values - centres[nearest(values, centres)], axis=1)

@@ -115,9 +115,12 @@ class PrivateLinearRegression(RegressorMixin, Regression):
         model._check_alpha()
         others = {at - (at > place): kept for at, kept in levels.items()}
         encoded_place = place - sum(at < place for at in levels)
+        n = layout.effective or layout.n
         with np.errstate(all="ignore"):
-            found = least_squares(source.values, encoded_place, others, alpha, layout.n)
-        fit = replace(source, layout=layout.without(place), values=found.values)
+            found = least_squares(source.values, encoded_place, others, alpha, n)
+        rest = layout.at([at for at in range(layout.d) if at != place])
+        fit = replace(source, layout=replace(rest, target=layout.display_names[place]))
+        fit = replace(fit, values=found.values)
         warn(adopt(model, fit, found.shortfalls), stacklevel=2)
         return model
 
@@ -128,8 +131,8 @@ class PrivateLinearRegression(RegressorMixin, Regression):
     def coef_intervals(self, level: float = 0.95) -> tuple[Array, Array]:
         """Return intervals for the population's coefficients. This costs no budget.
 
-        They cover the privacy noise, the ridge's bias and the sampling error together. Like the
-        usual ones, they assume a linear model whose errors have one variance.
+        They cover the privacy noise, the ridge's bias and the sampling error together. They assume
+        a linear model. Its errors may have unequal variances, except after `from_covariance`.
 
         Parameters
         ----------

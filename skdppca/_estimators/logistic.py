@@ -1,5 +1,6 @@
 """A private LogisticRegression."""
 
+from collections.abc import Mapping
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -16,21 +17,22 @@ from skdppca._estimators.parameters import least_rows
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.common.levels import MOST_FOUND_LEVELS
-from skdppca._mechanisms.predictors.logistic import private_logistic
+from skdppca._mechanisms.predictors.logistic import ClassWeights, private_logistic
 from skdppca._results import Fit, Layout
 from skdppca._statistics.predicting import class_logits
-from skdppca._support.checks import refuse
+from skdppca._support.checks import LONGEST, SHORTEST, is_number, is_one_of, listed, refuse
 from skdppca._support.typing import Array, Seed
-from skdppca._tables import Level, by_name, with_labels
+from skdppca._tables import Level, as_level, by_name, with_labels
 from skdppca._tables.targets import class_places
 from skdppca.privacy import BudgetAccountant
 
 
 class PrivateLogisticRegression(ClassifierMixin, Regression):
-    """Logistic regression for two or more classes, by differentially private gradient steps.
+    """Differentially private logistic regression for two or more classes.
 
     It needs no bounds, no scaled input and no learning rate, and takes gaps and text columns. A gap
     counts as its column's mean. A row whose label is missing, or is not a class, is left out.
+    With too few people for the noise, the chances fade toward the classes' shares.
 
     Parameters
     ----------
@@ -43,6 +45,10 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
         The public list of classes. Do not read it from ``y``, as a rare label would show its
         person. None spends a little on finding the frequent ones; a boolean dtype needs neither.
         Classes are text, numbers or booleans, so convert dates, intervals and the like to text.
+    class_weight : None, "balanced" or dict, default=None
+        How much each class counts: alike, in inverse proportion to its released share, or as a
+        dict from labels gives it. With noise, a weight is applied by adding its logarithm to the
+        class's log odds. That is what weighting does to a model that fits, and it adds no noise.
     bounds, categories, public_rows : optional
         What is public of the columns of X, as in `PrivatePCA`. None is needed.
     accountant : BudgetAccountant or None, default=None
@@ -80,6 +86,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
         delta: float = 1e-6,
         *,
         classes: Any = None,
+        class_weight: Any = None,
         bounds: Any = None,
         categories: Any = None,
         public_rows: Any = None,
@@ -89,6 +96,7 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
         self.eps = eps
         self.delta = delta
         self.classes = classes
+        self.class_weight = class_weight
         self.bounds = bounds
         self.categories = categories
         self.public_rows = public_rows
@@ -124,9 +132,27 @@ class PrivateLogisticRegression(ClassifierMixin, Regression):
 
     def _plan(self, layout: Layout) -> Plan:
         classes = (0, 1) if self.classes is None and layout.boolean_target else self._listed()
-        release = partial(private_logistic, known=self._known(layout), classes=classes)
+        release = partial(
+            private_logistic,
+            known=self._known(layout),
+            classes=classes,
+            class_weight=self._class_weight(classes),
+        )
         prepare = partial(with_labels, listed=classes is not None)
         return Plan(release, prepare=prepare, least_rows=least_rows(layout.d + 1))
+
+    def _class_weight(self, classes: tuple[Level, ...] | None) -> ClassWeights:
+        if is_one_of(given := self.class_weight, [None, "balanced"]):
+            return given
+        is_dict = isinstance(given, Mapping)
+        if not (is_dict and all(is_number(x) and SHORTEST < x < LONGEST for x in given.values())):
+            refuse(
+                "class_weight", "a dict from labels to positive numbers", given, [None, "balanced"]
+            )
+        weights = {as_level(label): float(weight) for label, weight in given.items()}
+        if classes and (unknown := [label for label in weights if label not in classes]):
+            raise ValueError(f"class_weight names labels that are no class: {listed(unknown)}.")
+        return weights
 
     def _listed(self) -> tuple[Level, ...] | None:
         if (given := to_store(self.classes)) is None:

@@ -15,7 +15,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_selector
 
+from skdppca._estimators.walk import Continuation
 from skdppca._statistics.signs import public_grid, tabulate
 from skdppca._tables import is_null
 from skdppca._tables.source import as_frame
@@ -33,8 +35,10 @@ def to_show(value: Any) -> Any:
 
 def _mapped(value: Any, of_leaf: Callable[[Any], Any]) -> Any:
     """With each estimator unfitted and each leaf mapped. If nothing changes, the same object."""
-    if value is None or type(value) in (str, int, float, bool):
+    if value is None or type(value) in (str, int, float, bool, make_column_selector):
         return value
+    if isinstance(value, Continuation):  # It is nothing without its fit.
+        return "a rotation, which is not kept"
     if isinstance(value, BaseEstimator):
         params = value.get_params(deep=False)
         own = _mapped(params, of_leaf)

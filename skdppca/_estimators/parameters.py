@@ -33,22 +33,28 @@ from skdppca._support.typing import Array
 
 
 def projection_plan(
+    estimator: Any, layout: Layout, method: DirectionMethod, shares: Shares, scree: Scree | None
+) -> Plan:
+    settings = projector(estimator, layout, method, shares, scree)
+    return Plan(partial(private_projection, settings=settings), least_rows=least_rows(layout.d))
+
+
+def projector(
     estimator: Any,
     layout: Layout,
     method: DirectionMethod,
     shares: Shares,
     scree: Scree | None,
     most_components: int | None = None,
-) -> Plan:
-    """The plan for an estimator with `n_components`, `center` and `whiten`."""
+) -> Projector:
+    """The settings of an estimator with `n_components`, `center` and `whiten`."""
     check_width(estimator, layout)
     check_flag("whiten", estimator.whiten)
     rank, keep = checked_rank(estimator.n_components, layout, most_components)
     if scree is None and (estimator.whiten or keep):
         raise no_variances("whiten=True" if estimator.whiten else f"n_components={keep!r}")
-    settings = Projector(method, rank, keep, public_centre(estimator.center, layout), scree, shares)
-    width = layout.d if most_components is None else 1  # Given directions get no noise.
-    return Plan(partial(private_projection, settings=settings), least_rows=least_rows(width))
+    centre = public_centre(estimator.center, layout)
+    return Projector(method, rank, keep, centre, scree, shares, layout.lazy)
 
 
 _MATRICES_AT_ONCE = 12  # about the peak of a fit on the dense route

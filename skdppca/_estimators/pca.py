@@ -63,9 +63,11 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
 
     Parameters
     ----------
-    n_components : int, float, "mle" or None, default=None
+    n_components : int, float, "mle", "parallel" or None, default=None
         A count, the share of the variance to keep, or ``"mle"`` to keep the components that stand
-        clear of the noise. None keeps ``min(n_samples, n_features)``. A small count is the most
+        clear of the noise. ``"parallel"``, which needs `standardize`, is Horn's parallel analysis.
+        It keeps those above what independent columns would give with the same sampling error and
+        privacy noise. None keeps ``min(n_samples, n_features)``. A small count is the most
         accurate, as the budget is aimed at those directions. Past 10,000 columns, and up to
         1,000,000, it must be such a count.
     eps : float, default=1.0
@@ -201,6 +203,7 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
         *,
         standardize: bool = False,
         whiten: bool = False,
+        columns: Any = None,
     ) -> Self:
         """Return the PCA of a fitted `PrivateCovariance`. This costs no budget.
 
@@ -209,13 +212,16 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
         fitted : PrivateCovariance
         n_components, standardize, whiten
             As in the constructor.
+        columns : sequence or None, default=None
+            The names or positions of the columns to analyse. The result then takes a table with
+            just those, in that order. None takes them all.
 
         Returns
         -------
         PrivatePCA
             Fitted, with the `privacy_` of its source.
         """
-        source = released_covariance(fitted)
+        source = released_covariance(fitted, columns)
         pca = cls(
             n_components,
             eps=source.privacy.eps,
@@ -230,7 +236,7 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
             raise ValueError(f"The covariance has category levels. {_FOR_CATEGORIES}")
         settings = pca._analysis(layout, min(layout.n, len(source.values.mean)))
         with np.errstate(all="ignore"):
-            found = principal_components(source.values, layout.n, settings)
+            found = principal_components(source.values, layout.n, settings, layout.effective)
         warn(adopt(pca, replace(source, values=found.values), found.shortfalls), stacklevel=2)
         return pca
 
@@ -286,7 +292,13 @@ class PrivatePCA(FitsPersons, HandlesUnknown, ErrorEstimates, Projection):
         check_flag("standardize", self.standardize)
         check_flag("winsorize", self.winsorize)
         check_flag("whiten", self.whiten)
-        rank, keep = checked_rank(self.n_components, layout, most_components)
+        is_parallel = is_one_of(self.n_components, ["parallel"])
+        if is_parallel and not self.standardize:
+            raise ValueError('n_components="parallel" needs standardize=True.')
+        rank, keep = checked_rank(
+            None if is_parallel else self.n_components, layout, most_components
+        )
+        keep = "parallel" if is_parallel else keep
         centre = public_centre(self.center, layout)
         return Analysis(rank, keep, self.standardize, centre, self.standardize and self.winsorize)
 

@@ -113,10 +113,11 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrivateEstim
 
         Parameters
         ----------
-        rotation : {"varimax", "promax"} or None, default=None
-            Both turn the components so that each has few large entries, and put them in falling
-            order of their sums of squares. "promax", with power 4, lets them be correlated; its
-            result is the pattern matrix, whose entries are regression weights, not correlations.
+        rotation : {"varimax", "promax", "oblimin"} or None, default=None
+            Each turns the components so that each has few large entries, and puts them in falling
+            order of their sums of squares. "promax", with power 4, and "oblimin", with gamma 0, let
+            them be correlated. Their result is the pattern matrix, whose entries are regression
+            weights, not correlations. For the scores after a rotation, see `skdppca.rotate`.
         normalize : bool, default=False
             Kaiser's normalization: whether every column has an equal say in the rotation, as in
             SPSS and in R's ``varimax``.
@@ -221,24 +222,32 @@ class ErrorEstimates:
         with np.errstate(all="ignore"):
             return error_bars.component_errors(self._subspace())
 
-    def component_intervals(self: Any, level: float = 0.95) -> tuple[Array, Array]:
+    def component_intervals(
+        self: Any, level: float = 0.95, *, sampling: bool = False
+    ) -> tuple[Array, Array]:
         """Return an interval for each entry of `components_`. This costs no budget.
 
         Each covers what the same method would find without noise, with the sign of `components_`.
-        They leave out sampling error and the bias from clipping.
+        They leave out the bias from clipping.
 
         Parameters
         ----------
         level : float, default=0.95
             About how often an interval should cover.
+        sampling : bool, default=False
+            Whether to cover the population's components, and not only those of these rows. That
+            assumes complete, roughly Gaussian rows of persons who were drawn independently. It
+            allows for unequal weights, and knows nothing of strata or clusters.
 
         Returns
         -------
         low, high : ndarray of shape (n_components, n_features)
         """
         check_between("level", level, 0, 1)
+        check_flag("sampling", sampling)
+        n = fit_of(self).layout.sample_size() if sampling else math.inf
         with np.errstate(all="ignore"):
-            return error_bars.component_intervals(self._subspace(), level)
+            return error_bars.component_intervals(self._subspace(), level, n)
 
     def _doubts(self, fit: Fit) -> Shortfalls:
         return error_bars.doubts(fit, whitened=bool(getattr(self, "whiten", False)))

@@ -1,27 +1,24 @@
 """A private QuantileTransformer."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._analysis.marginals import to_ranks
 from skdppca._estimators.base import FitsPersons, Plan, PrivateEstimator
 from skdppca._estimators.knowledge import known_of
 from skdppca._mechanisms.common.marginals import private_quantiles
 from skdppca._results import Fit, Layout
+from skdppca._statistics.ranks import by_column, ranked, unranked
 from skdppca._support.checks import check_integer, check_option, refuse
-from skdppca._support.typing import Array, RowMap, Seed
+from skdppca._support.typing import RowMap, Seed
 from skdppca._tables import Levels, Reading, map_rows, with_index
 from skdppca.privacy import BudgetAccountant
 
 _MOST_QUANTILES = 10_001
 _MOST_COLUMNS = 10_000  # each has its own edges and histograms
-_FARTHEST_RANK = 0.001  # from either end, for normal output: 3.09 standard deviations
 
 
 class PrivateQuantileTransformer(
@@ -102,13 +99,13 @@ class PrivateQuantileTransformer(
     def inverse_transform(self, X: Any) -> Any:
         """Turn ranks, or normal scores, back into values."""
         check_is_fitted(self)
-        backward = partial(_unranked, self.references_, self._is_normal())
-        return self._map(X, partial(_by_column, backward, self.quantiles_), self.n_features_in_)
+        backward = partial(unranked, self.references_, self._is_normal())
+        return self._map(X, partial(by_column, backward, self.quantiles_), self.n_features_in_)
 
     def _row_map(self) -> tuple[Levels, RowMap]:
         check_is_fitted(self)
-        forward = partial(_ranked, self.references_, self._is_normal())
-        return {}, partial(_by_column, forward, self.quantiles_)
+        forward = partial(ranked, self.references_, self._is_normal())
+        return {}, partial(by_column, forward, self.quantiles_)
 
     def _map(self, X: Any, function: RowMap, width: int | None = None) -> Any:
         return map_rows(self, X, function, self._reading(), width=width, cell_by_cell=True)
@@ -140,16 +137,3 @@ class PrivateQuantileTransformer(
             "references_": np.linspace(0, 1, count),
             "n_quantiles_": count,
         }
-
-
-def _by_column(of_column: Callable[..., Array], quantiles: Array, values: Array) -> Array:
-    return np.column_stack(list(map(of_column, values.T, quantiles.T)))
-
-
-def _ranked(references: Array, normal: bool, column: Array, quantiles: Array) -> Array:
-    ranks = to_ranks(column, quantiles, references)
-    return ndtri(ranks.clip(_FARTHEST_RANK, 1 - _FARTHEST_RANK)) if normal else ranks
-
-
-def _unranked(references: Array, normal: bool, column: Array, quantiles: Array) -> Array:
-    return np.interp(ndtr(column) if normal else column, references, quantiles)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from skdppca._estimators.base import FitsPersons, Plan
-from skdppca._estimators.parameters import check_width, projection_plan
+from skdppca._estimators.parameters import check_width, least_rows, projector
 from skdppca._estimators.projection import ErrorEstimates, Projection
 from skdppca._mechanisms.robust.directions import SignSettings, given_directions, sign_directions
-from skdppca._mechanisms.robust.projection import Shares
+from skdppca._mechanisms.robust.projection import Projector, Shares, private_projection
 from skdppca._mechanisms.scree.settings import Scree
 from skdppca._results import Fit, Layout
+from skdppca._statistics import model
 from skdppca._support.checks import finite_array, is_one_of, refuse
 from skdppca._support.typing import Array, Seed
 from skdppca.privacy import BudgetAccountant
@@ -54,19 +55,22 @@ class PrivateScree(FitsPersons, ErrorEstimates, Projection):
     mu0, eta0 : float, default=0.0 and 1.0
         For "huber": the start and the step size of the descent.
     n_steps : int or "auto", default="auto"
-        For "huber": the number of steps. "auto" is ``ln(n_samples)``, rounded down.
+        For "huber": the number of steps. "auto" is ``ln(n_samples)``, rounded down. The steps
+        after the descent has arrived are averaged, unless both this and `tau` are given.
     n_blocks : int or "auto", default="auto"
         For an automatic `tau`: about how many groups vote on the second moment.
     k_min_m2, k_max_m2 : int, default=-40 and 40
         For an automatic `tau`: the powers of two voted on, in units of a private scale.
-    m2_frac : float, default=0.25
+    m2_frac : float, default=0.05
         For an automatic `tau`: the share of the method's budget for that vote.
     bounds : (low, high) or "auto", default="auto"
         For "pmwm": where to look for the quantiles of the squared scores.
     beta : float, default=1.05
         For "pmwm": the growth of the steps of that search.
-    trim_const, eta : float, default=10.0 and 0.01
-        For "pmwm": the least number of rows, and the least share, to winsorize in each tail.
+    trim_const : float, default=10.0
+        For "pmwm": the least number of rows to winsorize in each tail.
+    eta : float or "auto", default="auto"
+        For "pmwm": the least share of them. "auto" is 0.01 if `bounds` are given, and else 0.
     split_mode : bool, default=False
         For "pmwm": whether to take the quantiles and the mean from separate halves of the rows.
     accountant : BudgetAccountant or None, default=None
@@ -77,7 +81,8 @@ class PrivateScree(FitsPersons, ErrorEstimates, Projection):
     Attributes
     ----------
     explained_variance_, explained_variance_std_ : ndarray of shape (n_components,)
-        The variances, and the standard deviation of the privacy noise in each.
+        The variances, and how far the noise and the clipping may have moved each, as a standard
+        deviation. A `UtilityWarning` names those of which much was clipped away.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         Shares of the total variance of the table that was fitted.
     pve_ : ndarray of shape (n_components,)
@@ -113,11 +118,11 @@ class PrivateScree(FitsPersons, ErrorEstimates, Projection):
         n_blocks: int | str = "auto",
         k_min_m2: int = -40,
         k_max_m2: int = 40,
-        m2_frac: float = 0.25,
+        m2_frac: float = 0.05,
         bounds: Any = "auto",
         beta: float = 1.05,
         trim_const: float = 10.0,
-        eta: float = 0.01,
+        eta: float | str = "auto",
         split_mode: bool = False,
         accountant: BudgetAccountant | None = None,
         random_state: Seed = None,
@@ -147,18 +152,36 @@ class PrivateScree(FitsPersons, ErrorEstimates, Projection):
         self.accountant = accountant
         self.random_state = random_state
 
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return how well the variances match those of X's scores. It is not private.
+
+        With r the ratio of the two for each component, it is minus the sum of ``r - 1 - ln(r)``,
+        so 0 is best. Unlike a likelihood, it leaves out the noise in the directions, and so lets
+        ``GridSearchCV`` tune `clip` and `tau`. It cannot choose `n_components`.
+        """
+        subspace = self._subspace()
+        standardized, components = model.standardizer(subspace), subspace.components
+        deviations = np.sqrt(model.floored_variances(subspace, "score")[0])
+        scores = self._map(X, lambda values: standardized(values)[0] @ components.T / deviations)
+        with np.errstate(all="ignore"):
+            squares = np.asarray(scores, np.float64) ** 2
+            ratios = np.nan_to_num(np.average(squares, axis=0, weights=sample_weight))
+            return model.mean_score(np.array([np.sum(1 + np.log(ratios) - ratios)]))
+
     def _plan(self, layout: Layout) -> Plan:
+        release = partial(private_projection, settings=self._projector(layout))
+        width = layout.d if is_one_of(self.directions, ["private"]) else 1  # Others get no noise.
+        return Plan(release, least_rows=least_rows(width))
+
+    def _projector(self, layout: Layout) -> Projector:
         check_width(self, layout)
         scree = Scree(**{field.name: getattr(self, field.name) for field in fields(Scree)})
         if is_one_of(self.directions, ["private"]):
             signs = partial(sign_directions, settings=SignSettings())
-            return projection_plan(self, layout, signs, _SHARES, scree)
-        components = self._public_directions(layout.d)
-        given, shares = (
-            partial(given_directions, components=components),
-            _SHARES._replace(directions=0),
-        )
-        return projection_plan(self, layout, given, shares, scree, len(components))
+            return projector(self, layout, signs, _SHARES, scree)
+        components, shares = self._public_directions(layout.d), _SHARES._replace(directions=0)
+        given = partial(given_directions, components=components)
+        return projector(self, layout, given, shares, scree, len(components))
 
     def _attributes(self, fit: Fit) -> dict[str, Any]:
         attributes = super()._attributes(fit)

@@ -4,16 +4,17 @@ from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._estimators.base import final, is_ours
+from skdppca._analysis.covariance import owners_of
+from skdppca._estimators.base import is_ours
 from skdppca._estimators.encoder import PrivateOneHotEncoder
-from skdppca._estimators.pipelines import steps_of
 from skdppca._estimators.projection import Projection
 from skdppca._estimators.state import fit_of
-from skdppca._fitted.composition import has_cache, nested, opened
+from skdppca._estimators.walk import final, opened, steps_of, walk
+from skdppca._fitted.composition import has_cache
+from skdppca._fitted.inputs import Input, Labels, inputs_of, steps_before
 from skdppca._results import Covariance, Linear
 from skdppca._support.checks import is_one_of
 from skdppca._support.typing import Array
@@ -25,7 +26,7 @@ _LEAST_POOLED = 10  # over mu: fewer people in a pooled level are within the noi
 class Columns(NamedTuple):
     """Those that a step analysed, of which a category has one for each level."""
 
-    names: list[str]
+    inputs: list[Input]
     originals: list[str]  # before encoding
     owners: Array  # each one's place among the originals
     shares: Array  # of the rows that have each level, and 0 for a number
@@ -33,20 +34,32 @@ class Columns(NamedTuple):
     shown: Array  # the places of all but the pooled levels that are only noise
 
     @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.inputs]
+
+    @property
     def shown_names(self) -> list[str]:
-        return [self.names[place] for place in self.shown]
+        return [self.inputs[place].name for place in self.shown]
+
+    @property
+    def units(self) -> Array:
+        return np.array([each.unit for each in self.inputs])
+
+    def in_own_units(self, values: Array) -> Array:
+        """Undo any scaler before the step. The columns are the last axis."""
+        return np.array([each.shift for each in self.inputs]) + self.units * values
 
 
 def find_step(fitted: Any, attribute: str) -> tuple[Any, Pipeline]:
     """The last of our steps with `attribute`, and the part of `fitted` that ends with it."""
     steps = steps_of(fitted)
-    cache = next((each.memory for each in nested(fitted) if has_cache(each)), None)
+    cache = next((each.memory for _, each in walk(fitted) if has_cache(each)), None)
     for position, step in reversed(list(enumerate(steps))):
         if is_ours(step):
             check_is_fitted(step)
-            for own in reversed(steps_of(final(step))):
-                if hasattr(own, attribute):
-                    return own, make_pipeline(*steps[: position + 1], memory=cache)
+        for own in reversed(opened(step) * (step is final(step) or is_ours(step))):
+            if is_ours(own) and hasattr(own, attribute):
+                return own, make_pipeline(*steps[: position + 1], memory=cache)
     raise ValueError(f"This needs a fitted skdppca estimator with {attribute}.")
 
 
@@ -80,59 +93,26 @@ def _only_turns(pca: Any) -> bool:
     return pca.n_components_ == pca.components_.shape[1] and not getattr(pca, "whiten", False)
 
 
-def steps_before(step: Any, fitted: Any) -> list[Any]:
-    steps = opened(steps_of(fitted))
-    return steps[: steps.index(step)] if step in steps else []
-
-
-def component_names(k: int) -> list[str]:
-    return [f"PC{place + 1}" for place in range(k)]
-
-
-def input_names(step: Any, fitted: Any) -> list[str]:
-    """The columns that one of our steps was given. `fitted` is the step, or what holds it."""
-    layout, earlier = fit_of(step).layout, steps_before(step, fitted)
-    names = None
-    for each in earlier:  # Each is asked in turn, as those in between may have seen arrays.
-        if isinstance(each, Projection):
-            # Another PCA's own components have these names too.
-            prefix = "earlier " * isinstance(step, Projection)
-            names = [prefix + name for name in component_names(each.n_components_)]
-        elif is_ours(each) and hasattr(each, "get_feature_names_out"):
-            names = _output_names(each, names)
-        elif hasattr(each, "get_feature_names_out"):
-            named = hasattr(each, "feature_names_in_")
-            names = each.get_feature_names_out(None if named else names)
-    if names is None or len(names) != layout.d or (layout.names and not is_ours(earlier[-1])):
-        return layout.display_names
-    return [*map(str, names)]
-
-
-def _output_names(step: Any, names: Any) -> Any:
-    """scikit-learn's own would be x0, x1, ... for labels that are not text."""
-    names = fit_of(step).layout.display_names if names is None else names
-    if isinstance(step, PrivateOneHotEncoder):
-        return encoded_names(names, fit_of(step).values)
-    return names if isinstance(step, OneToOneFeatureMixin) else step.get_feature_names_out()
-
-
-def columns_of(step: Any, fitted: Any) -> Columns:
+def columns_of(step: Any, fitted: Any, labels: Labels = None) -> Columns:
     fit, earlier = fit_of(step), steps_before(step, fitted)
-    names = originals = input_names(step, fitted)
+    inputs = inputs_of(step, fitted, labels)
+    names = originals = [each.name for each in inputs]
     if levels := getattr(fit.values, "levels", None) or {}:
         names = encoded_names(originals, levels).tolist()
+        inputs = [each for place, each in enumerate(inputs) if place not in levels]
+        inputs += map(Input, names[len(inputs) :])
     elif earlier and isinstance(earlier[-1], PrivateOneHotEncoder) and hasattr(fit.values, "mean"):
-        originals, levels = input_names(earlier[-1], fitted), fit_of(earlier[-1]).values
-    numbers = [place for place in range(len(originals)) if place not in levels]
-    owners = np.array(numbers + [at for at in sorted(levels) for _ in range(len(levels[at]) + 1)])
+        originals = [each.name for each in inputs_of(earlier[-1], fitted, labels)]
+        levels = fit_of(earlier[-1]).values
+    owners = owners_of(len(originals), levels)
     if not levels:
-        return Columns(names, originals, owners, np.zeros(len(owners)), owners < 0, owners)
+        return Columns(inputs, originals, owners, np.zeros(len(owners)), owners < 0, owners)
     is_level = np.isin(owners, list(levels))
     shares, too_rare = fit.values.mean.clip(0, 1) * is_level, is_level & ~_takes_part(fit.values)
     pooled = is_level & (owners != np.append(owners[1:], -1))
     few = shares <= _LEAST_POOLED / (fit.layout.n * fit.privacy.mu)
     shown = np.flatnonzero(~(pooled & (few | too_rare)))
-    return Columns(names, originals, owners, shares, too_rare & (shares < 0.5), shown)
+    return Columns(inputs, originals, owners, shares, too_rare & (shares < 0.5), shown)
 
 
 def _takes_part(values: Any) -> Array:

@@ -5,21 +5,20 @@ releases, neighbouring tables stay so. Any step not known to do that voids the g
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
-from skdppca._estimators.base import final, is_ours
-from skdppca._estimators.pipelines import steps_of
+from skdppca._estimators.base import is_ours
 from skdppca._estimators.state import fit_of
-from skdppca._support.checks import check_between, is_one_of
+from skdppca._estimators.walk import children, is_idle, leaves, walk
+from skdppca._support.checks import check_between
 from skdppca.privacy import PrivacyReport
 from skdppca.privacy._combining import composed, prefixed
 
@@ -60,58 +59,22 @@ def privacy_spent(fitted: Any, delta: float | None = None) -> PrivacyReport:
 
 def our_steps(fitted: Any) -> list[Any]:
     """This library's estimators in any containers, in order."""
-    return [step for _, step in _leaves(fitted, "") if is_ours(step)]
+    return [step for step in leaves(fitted) if is_ours(step)]
 
 
-def nested(fitted: Any) -> Iterator[Any]:
-    """The estimator and, if it is a Pipeline, all that it holds, in order."""
-    yield fitted
-    if type(fitted) is Pipeline:
-        for _, step in fitted.steps:
-            yield from nested(step)
+def foreign_causes(fitted: Any) -> list[str]:
+    """Why it may not map each row on its own, by released values: unknown steps and settings."""
+    return [path + cause for path, node in walk(fitted) for cause in _causes(node)]
 
 
-def opened(steps: Iterable[Any]) -> list[Any]:
-    """With each search replaced by the steps of its best estimator."""
-    return [leaf for step in steps for leaf in steps_of(final(step))]
-
-
-def _leaves(step: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    """Each step that is no container, with its path, and a void report for each unsafe setting."""
-    # Types must match exactly: a subclass can do anything.
-    kind = type(step)
-    if kind is Pipeline:
-        children = step.steps
-    elif kind is FeatureUnion:
-        children = step.transformer_list
-    elif kind is FrozenEstimator:
-        children = [("frozen", step.estimator)]
-    elif kind in (list, tuple):
-        children = [x if _is_named(x) else (place, x) for place, x in enumerate(step)]
-    elif kind is ColumnTransformer:
-        check_is_fitted(step)
-        children = [
-            (name, child)
-            for name, child, columns in step.transformers_
-            if name == "remainder" or not _selects_nothing(columns)
-        ]
-    else:
-        yield prefix, step
-        return
-    leaves = [leaf for name, child in children for leaf in _leaves(child, f"{prefix}{name}: ")]
-    yield from leaves
-    for cause in _unsafe_settings(step, [leaf for _, leaf in leaves]):
-        yield prefix, _void(f"{kind.__name__}, {cause}")
-
-
-def _is_named(entry: Any) -> bool:
-    """Whether it is an entry of a Pipeline's ``steps``."""
-    return type(entry) is tuple and len(entry) == 2 and isinstance(entry[0], str)
-
-
-def _selects_nothing(columns: Any) -> bool:
-    chosen = np.asarray(columns)
-    return chosen.size == 0 or (chosen.dtype == bool and not chosen.any())
+def repeated_steps(fitted: Any) -> list[str]:
+    """Those that spend and are in it twice, so that the first fit's cost is lost."""
+    causes, seen = [], set()
+    for path, node in walk(fitted):
+        if is_ours(node) and fit_of(node).privacy.mu and id(node) in seen:
+            causes.append(f"{path}{type(node).__name__}, whose second fit replaced its first")
+        seen.add(id(node))
+    return causes
 
 
 def has_cache(container: Any) -> bool:
@@ -119,7 +82,14 @@ def has_cache(container: Any) -> bool:
     return getattr(memory, "location", memory) is not None  # joblib's Memory(None) keeps nothing.
 
 
-def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
+def _causes(node: Any) -> list[str]:
+    name = type(node).__name__
+    if children(node) is not None:
+        return [f"{name}, {cause}" for cause in _unsafe_settings(node)]
+    return [] if is_ours(node) or _is_row_wise(node) else [name]
+
+
+def _unsafe_settings(container: Any) -> Iterator[str]:
     if type(container) is FrozenEstimator:  # It has the attributes of what it holds.
         return
     if has_cache(container):
@@ -129,30 +99,27 @@ def _unsafe_settings(container: Any, leaves: list[Any]) -> Iterator[str]:
         yield "whose transformer_weights above 1 let one row overflow"
     if type(container) is not ColumnTransformer:
         return
+    check_is_fitted(container)
     for _, _, columns in container.transformers:
         if callable(columns) and type(columns) is not make_column_selector:
             yield "in which a function that sees the table chooses its columns"
-    sparse = container.sparse_output_ or any(fit_of(x).layout.sparse for x in leaves if is_ours(x))
+    sparse = container.sparse_output_ or any(fit_of(x).layout.sparse for x in our_steps(container))
     if sparse and container.sparse_threshold > 0:
         yield "whose sparse_output_ tells the table's density; set sparse_threshold=0"
 
 
 def _reports(fitted: Any) -> Iterator[PrivacyReport]:
-    seen = set()
-    for prefix, step in _leaves(fitted, ""):
-        if is_ours(step):
-            check_is_fitted(step)
-            report = step.privacy_
-            if report.mu and id(step) in seen:
-                report = _void(f"{type(step).__name__}, whose second fit replaced its first")
-            elif id(report) in seen:  # The steps of a search's best Pipeline share one report.
-                continue
-            seen |= {id(step), id(step.privacy_)}
-        elif _is_row_wise(step):
-            continue
-        else:
-            report = step if type(step) is PrivacyReport else _void(type(step).__name__)
-        yield prefixed(report, prefix)
+    repeated = repeated_steps(fitted)  # It also refuses any step that is not fitted.
+    seen = set()  # The steps of a search's best Pipeline share one report.
+    for path, node in walk(fitted):
+        if type(node) is PrivacyReport:
+            yield prefixed(node, path)
+        elif not is_ours(node):
+            yield from (_void(path + cause) for cause in _causes(node))
+        elif id(node.privacy_) not in seen:
+            seen.add(id(node.privacy_))
+            yield prefixed(node.privacy_, path)
+    yield from map(_void, repeated)
 
 
 def _is_row_wise(step: Any) -> bool:
@@ -160,7 +127,7 @@ def _is_row_wise(step: Any) -> bool:
         return step.func is None
     if type(step) is SimpleImputer:
         return step.strategy == "constant" and step.keep_empty_features and not step.add_indicator
-    return type(step) in (Normalizer, Binarizer) or is_one_of(step, ["passthrough", "drop", None])
+    return type(step) in (Normalizer, Binarizer) or is_idle(step)
 
 
 def _void(cause: str) -> PrivacyReport:

@@ -101,9 +101,19 @@ def _pooled_layout(fits: list[Fit], disjoint: bool) -> Layout:
         dtype=np.result_type(*(layout.dtype for layout in layouts)).type,
         unit="person" if all(layout.unit == "person" for layout in layouts) else "row",
         weighted=any(layout.weighted for layout in layouts),
+        effective=_effective(layouts),
         sites=sum(layout.sites for layout in layouts),
         disjoint=disjoint or any(layout.disjoint for layout in layouts),
     )
+
+
+def _effective(layouts: list[Layout]) -> float | None:
+    """Kish's number, where each site counts by its people."""
+    if not any(x.effective for x in layouts) or any(
+        x.weighted and not x.effective for x in layouts
+    ):
+        return None
+    return sum(x.n for x in layouts) ** 2 / sum(x.n**2 / x.sample_size() for x in layouts)
 
 
 def _distinct_sources(fits: list[Fit]) -> tuple[str, ...]:

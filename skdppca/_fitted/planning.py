@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
-from skdppca._estimators.base import final, is_ours
+from skdppca._estimators.base import is_ours
 from skdppca._estimators.grid_search import PrivateGridSearch
 from skdppca._estimators.pipelines import asked_mu
 from skdppca._estimators.projection import Projection, analysed_rows
+from skdppca._estimators.walk import final, leaves, steps_of
 from skdppca._fitted.resampling import Sample, public_table
 from skdppca._support.checks import check_eps, check_integer, refuse
 from skdppca._support.typing import Array, Seed
@@ -217,17 +217,14 @@ def _opened(estimator: Any) -> list[Any]:
 
 
 def _steps(estimator: Any) -> list[Any]:
-    """Unlike `pipelines.steps_of`, this opens subclasses too: no guarantee rests on it."""
-    if not isinstance(estimator, Pipeline):
-        return [] if estimator is None or isinstance(estimator, str) else [estimator]
-    return [leaf for _, step in estimator.steps for leaf in _steps(step)]
+    return steps_of(estimator, subclasses=True)  # No guarantee rests on these fits.
 
 
 def _deal_out(estimator: Any, eps: float, rng: np.random.Generator) -> None:
     ours = [each for each in [estimator, *estimator.get_params().values()] if is_ours(each)]
     for step in ours:
         step.set_params(accountant=None, random_state=int(rng.integers(2**63)))
-    searched = [x for step in ours if isinstance(step, PrivateGridSearch) for x in _opened(step)]
+    searched = leaves([_opened(step) for step in ours if isinstance(step, PrivateGridSearch)])
     spending = [step for step in ours if step._spends and not any(step is x for x in searched)]
     costs = [asked_mu(step) for step in spending]
     delta = max((step.delta for step in spending), default=0.0)

@@ -21,16 +21,20 @@ from skdppca._format.kinds import (
     require,
 )
 from skdppca._results import (
+    Branches,
     Choice,
     Clusters,
     Covariance,
     Fit,
+    GroupMeans,
     Histogram,
     Layout,
     Linear,
     Moments,
     Quantiles,
+    Rotation,
     Scatter,
+    Scores,
     Shortfall,
     Steps,
     Subspace,
@@ -94,6 +98,8 @@ _TABLE = Record(
         "weighted": Key("weighted", FLAG, False),
         "boolean_columns": Key("flags", ListOf(COUNT), ()),
         "boolean_target": Key("boolean_target", FLAG, False),
+        "target": Key("target", TEXT, None),
+        "effective_people": Key("effective", Numbers("", _ABOVE_ZERO), None),
         "sites": Key("sites", COUNT, 1),
         "disjoint_sites": Key("disjoint", FLAG, False),
     },
@@ -185,6 +191,8 @@ _SUBSPACE = Record(
         "components": Key("components", Numbers("kd")),
         "variances": Key("variances", _VARIANCES, None),
         "variance_bias": Key("bias", Numbers("", 0, may_overflow=True), 0.0),
+        "variance_kept": Key("kept", _SIZE, 1.0),
+        "variance_cut": Key("cut", Numbers("k", 0, may_overflow=True), None),
         "matrix": Key("scatter", _MATRIX, None),
         "order": Key("places", Numbers("k", 0, dtype=np.int64), None),
         "basis": Key("basis", Numbers("sd"), None),
@@ -264,6 +272,7 @@ _LINEAR = Record(
         "at_mean": Key("at_mean", Numbers("c")),
         "classes": Key("classes", ListOf(_LEVEL), None),
         "slope_errors": Key("errors", Numbers("d", 0, may_overflow=True), None),
+        "logit_errors": Key("logit_errors", Numbers("cd", 0, may_overflow=True), None),
         "precision": Key("precision", Numbers("dd"), None),
     },
     _linear_rules,
@@ -275,11 +284,45 @@ def _quantile_rules(quantiles: Any, sizes: Sizes) -> None:
     require(len(values) > 1 and (values[:-1] <= values[1:]).all(), "quantiles", "rising")
 
 
+def _group_rules(means: Any, sizes: Sizes) -> None:
+    require(len(means["groups"]) == sizes["g"], "groups", "one for each row of the means")
+    _distinct(means["groups"], "groups")
+
+
+_GROUP_MEANS = Record(
+    GroupMeans,
+    {
+        "groups": Key("groups", ListOf(_LEVEL)),
+        "sizes": Key("sizes", Numbers("g", 0)),
+        "means": Key("means", Numbers("gd")),
+        "mean_errors": Key("errors", Numbers("gd", 0)),
+        "sampling_errors": Key("sampling_errors", Numbers("gd", 0)),
+        "bounds": Key("bounds", Numbers("td", may_overflow=True), None),
+    },
+    _group_rules,
+)
+_SCORE_NAMES = (
+    *("accuracy", "log_loss", "roc_auc", "r2", "rmse"),
+    *("inertia", "explained_variance_ratio"),
+)
+_SCORES = Record(
+    Scores,
+    {
+        "names": Key("names", ListOf(one_of(*_SCORE_NAMES))),
+        "values": Key("values", Numbers("m")),
+        "errors": Key("errors", Numbers("m", 0)),
+        "confusion": Key("confusion", Numbers("cc", 0), None),
+    },
+    lambda data, sizes: require(len({*data["names"]}) == sizes["m"], "names", "one for each score"),
+)
+
 _RELEASED: dict[str, tuple[type, Any]] = {
     "subspace": (Subspace, _SUBSPACE),
     "covariance": (Covariance, _COVARIANCE),
     "histogram": (Histogram, _HISTOGRAM),
     "linear": (Linear, _LINEAR),
+    "group_means": (GroupMeans, _GROUP_MEANS),
+    "scores": (Scores, _SCORES),
     "levels": (dict, _Levels()),
     "moments": (
         Moments,
@@ -334,7 +377,23 @@ class _Steps:
         return self._list.write(zip(value.layouts, value.values, strict=True))
 
     def read(self, data: Any) -> Steps:
-        return Steps(*zip(*self._list.read(data), strict=True))
+        steps = self._list.read(data)
+        return Steps(tuple(layout for layout, _ in steps), tuple(values for _, values in steps))
+
+
+def _branch_rules(branches: Any, sizes: Sizes) -> None:
+    places = [place for own in branches["columns"] for place in own]
+    require(max(places, default=0) < sizes["d"], "a branch's columns", "in the table")
+
+
+_RELEASED["branches"] = (
+    Branches,
+    Record(
+        Branches,
+        {"columns": Key("places", ListOf(ListOf(COUNT))), "steps": Key("steps", ListOf(_Steps()))},
+        _branch_rules,
+    ),
+)
 
 
 _RELEASED["search"] = (
@@ -349,6 +408,15 @@ _RELEASED["search"] = (
     ),
 )
 
+ROTATION = Record(
+    Rotation,
+    {
+        "method": Key("method", one_of("varimax", "promax", "oblimin")),
+        "normalize": Key("normalize", FLAG),
+        "matrix": Key("matrix", Numbers("kk")),
+        "congruences": Key("congruences", Numbers("k", 0)),
+    },
+)
 _WARNINGS = ListOf(Record(Shortfall, {"code": Key("code", TEXT), "text": Key("text", TEXT)}))
 _UNBOUNDED = Numbers("", 0, may_overflow=True)
 _RELEASE = Record(

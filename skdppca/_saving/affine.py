@@ -6,30 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from skdppca._estimators.base import is_ours
+from skdppca._estimators.group_means import PrivateGroupMeans
 from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.imputer import PrivateImputer
 from skdppca._estimators.projection import Projection, score_basis
 from skdppca._estimators.regression import Regression
 from skdppca._estimators.scaler import PrivateStandardScaler
 from skdppca._estimators.state import fit_of
-from skdppca._fitted.composition import opened
+from skdppca._estimators.walk import opened
+from skdppca._fitted.rotating import RotatedPCA
 from skdppca._support.typing import Array
 from skdppca._tables import as_level
 
 # A scaler alone needs a matrix of columns by columns.
 _MOST_COLUMNS_UNPROJECTED = 2000
-_AFFINE = Projection | PrivateStandardScaler | PrivateImputer
+_AFFINE = Projection | PrivateStandardScaler | PrivateImputer | RotatedPCA
 
 
-def formulas(steps: Sequence[Any]) -> dict[str, Any]:
-    """The "transform" of these steps to scores, or the "prediction" of a last regression."""
-    steps = opened(steps)
-    steps = steps[:-1] if isinstance(steps[-1], PrivateScoreHistogram) else steps
+def formulas(fitted: Any) -> dict[str, Any]:
+    """Its "transform" to scores, or the "prediction" of a last regression."""
+    steps = opened(fitted)
+    steps = (
+        steps[:-1] if isinstance(steps[-1], PrivateScoreHistogram | PrivateGroupMeans) else steps
+    )
     last = steps[-1] if steps and isinstance(steps[-1], Regression) else None
     before = steps[:-1] if last else steps
     if not (steps and all(isinstance(step, _AFFINE) for step in before)):
         return {}
-    if any(getattr(fit_of(step).values, "levels", None) for step in steps[1:]):
+    if any(is_ours(step) and getattr(fit_of(step).values, "levels", None) for step in steps[1:]):
         return {}
     if not (affine := _affine_map(before) if before else (0.0, None, None)):
         return {}
@@ -81,15 +86,17 @@ def _formula(first: Any, offset: Any, matrix: Any) -> dict[str, Any]:
 def _affine_map(steps: Sequence[Any]) -> tuple[Array, Array, Array | None] | None:
     """Those for which these steps in turn give (clip(x, *limits) - offset) @ matrix."""
     last = steps[-1]
-    width = last.n_components_ if isinstance(last, Projection) else last.n_features_in_
+    width = getattr(last, "n_components_", last.n_features_in_)
     if width > _MOST_COLUMNS_UNPROJECTED and not isinstance(last, Projection):
         return None
     # From the end: a step's offset is the input that gives the later steps' offset as its output.
     offset, matrix, limits = np.zeros(width), np.eye(width), None
     for step in reversed(steps):
-        if isinstance(step, Projection):
-            if limits is not None:  # A cap on scores is no cap on cells.
-                return None
+        if isinstance(step, Projection | RotatedPCA) and limits is not None:
+            return None  # A cap on scores is no cap on cells.
+        if isinstance(step, RotatedPCA):
+            offset, matrix = offset @ np.linalg.pinv(step._weights), step._weights @ matrix
+        elif isinstance(step, Projection):
             (mean, scales, basis), limits = score_basis(step), step._limits()
             if offset.any():
                 lengths = np.linalg.norm(basis, axis=0)

@@ -3,7 +3,7 @@
 People and other languages read only that part, while `load` builds from the model alone.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ _OF_THE_LARGEST = 1e-10  # for entries in which terms have cancelled
 _ARRAYS = ("offset", "matrix", "intercept")
 
 
-def check_agreement(document: Mapping[str, Any], model: Any, steps: Sequence[Any]) -> None:
-    own = formulas(steps)  # It fails if the steps do not fit together.
+def check_agreement(document: Mapping[str, Any], model: Any) -> None:
+    own = formulas(model)  # It fails if the steps do not fit together.
     for key in "transform", "prediction":
         if key in document and not _agree(document[key], own.get(key)):
             raise ValueError(f'its "{key}" contradicts its model')

@@ -24,7 +24,7 @@ _PARAMETERS = {
 _SIGNED = {
     *("components_", "mean_", "location_", "covariance_", "correlation_", "precision_"),
     *("scatter_", "coef_", "intercept_", "cluster_centers_", "quantiles_", "statistics_"),
-    *("x_edges_", "y_edges_", "group_means_", "group_covariances_", "limits_"),
+    *("x_edges_", "y_edges_", "group_means_", "group_covariances_", "limits_", "means_"),
 }
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from skdppca._estimators.pipelines import steps_of
-from skdppca._fitted.composition import privacy_spent
+from skdppca._estimators.walk import is_idle, leaves, walk
+from skdppca._fitted.composition import foreign_causes, privacy_spent, repeated_steps
 from skdppca._format.kinds import UnknownNameError
 from skdppca._saving.affine import formulas
 from skdppca._saving.agreement import check_agreement
-from skdppca._saving.codec import ESTIMATORS, built, written
+from skdppca._saving.codec import CONTAINERS, ESTIMATORS, built, written
 from skdppca._saving.tagged import decode, encode
 from skdppca._support.files import check_path, write_whole
 from skdppca._upgrades import VERSION, of_file
@@ -22,7 +22,6 @@ _OPENING = json.dumps({"format": _FORMAT})[:-1].encode()
 _TAGGED = {"model", "guarantees"}  # The other keys are plain JSON, for other languages.
 _DEEPEST = 64
 _INSTEAD = {
-    "ColumnTransformer": "; PrivatePCA takes gaps and text columns by itself",
     "FunctionTransformer": "; apply the function to the table before the pipeline",
     "KMeans": "; use PrivateKMeans",
     "LinearRegression": "; use PrivateLinearRegression",
@@ -43,8 +42,9 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    fitted : one of this library's estimators, or a Pipeline of them
-        Pipelines may be nested, and may have ``"passthrough"`` steps.
+    fitted : one of this library's estimators, or a Pipeline or ColumnTransformer of them
+        They may be nested, and may have ``"passthrough"`` steps. The results of `rotate` and
+        `evaluate` can be saved too.
     path : str or path-like
         The file appears whole or not at all.
 
@@ -59,12 +59,12 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
     True
     """
     check_path(path)
-    steps, privacy = _our_steps(fitted), privacy_spent(fitted)
-    if len(privacy.unprotected) > sum(len(step.privacy_.unprotected) for step in steps):
-        raise ValueError(f"A file would hide why this is not private: {list(privacy.unprotected)}")
-    document = {"format": _FORMAT, "version": VERSION, "privacy": privacy.to_dict()}
+    _check_kinds(fitted)
+    if causes := foreign_causes(fitted) + repeated_steps(fitted):
+        raise ValueError(f"A file would hide why this is not private: {causes}")
+    document = {"format": _FORMAT, "version": VERSION, "privacy": privacy_spent(fitted).to_dict()}
     with np.errstate(all="ignore"):
-        document |= formulas(steps)
+        document |= formulas(fitted)
     document |= encode(written(fitted))
     if _is_too_deep(document):
         raise ValueError(f"The model is nested too deeply to save: over {_DEEPEST} levels of JSON.")
@@ -140,7 +140,8 @@ def _model_in(document: dict[str, Any]) -> Any:
                 document | decode({x: document[x] for x in _TAGGED & document.keys()})
             )
             model = built(document)
-            check_agreement(document, model, _our_steps(model))
+            _check_kinds(model)
+            check_agreement(document, model)
     except UnknownNameError as error:
         raise _UnreadableError(f"is damaged, or from a newer skdppca: it has {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -149,15 +150,14 @@ def _model_in(document: dict[str, Any]) -> Any:
     return model
 
 
-def _our_steps(fitted: Any) -> list[Any]:
-    steps = steps_of(fitted)
-    for step in steps or [fitted]:
-        if type(step) not in ESTIMATORS.values():
-            raise ValueError(
-                "A saved model is one of skdppca's own estimators or a Pipeline of them, and "
-                f"{type(step).__name__} is neither{_INSTEAD.get(type(step).__name__, '')}"
-            )
-    return steps
+def _check_kinds(fitted: Any) -> None:
+    known = *ESTIMATORS.values(), *CONTAINERS
+    others = [node for _, node in walk(fitted) if not (type(node) in known or is_idle(node))]
+    for name in [type(node).__name__ for node in (others if leaves(fitted) else [fitted])][:1]:
+        raise ValueError(
+            "A saved model is one of skdppca's own estimators, or a Pipeline or ColumnTransformer "
+            f"of them, and {name} is neither{_INSTEAD.get(name, '')}"
+        )
 
 
 def _is_too_deep(document: Any) -> bool:

@@ -37,6 +37,8 @@ def encode(value: Any) -> Any:
         return {"dict": [[encode(key), encode(entry)] for key, entry in value.items()]}
     if isinstance(value, np.ndarray) or hasattr(value, "columns"):
         return _encode_array(np.asarray(value))
+    if isinstance(value, slice):
+        return {"slice": encode([value.start, value.stop, value.step])}
     if isinstance(value, tuple):
         return {"tuple": [encode(entry) for entry in value]}
     if isinstance(value, Iterable) and not isinstance(value, bytes):
@@ -70,6 +72,8 @@ def decode(data: Any) -> Any:
             return float(name)
         case {"tuple": list(entries)}:
             return tuple(decode(entries))
+        case {"slice": [start, stop, step]}:
+            return slice(start, stop, step)
         case {"dict": list(pairs)}:
             return dict(decode(pairs))
         case {"array": "object", "shape": list(shape), "cells": list(cells)}:

@@ -1,4 +1,4 @@
-"""Histograms, and the counting queries answered from them."""
+"""Histograms."""
 
 import functools
 import math
@@ -17,11 +17,9 @@ from skdppca.privacy import Statistic
 
 # These bear on accuracy only.
 GRID_BINS = 2**62  # as many as an int64 can number
-# Lengths are told apart from 2**-OCTAVES to 2**OCTAVES. Shorter ones count as zero.
-OCTAVES = 480
-_STEPS_PER_OCTAVE = 32
+LOST_BITS = 2  # of a float, so that each of the rest has such a bin
 _KEY_BITS = 16  # of a float: its sign, its exponent, and four more
-_LENGTH_BINS = 2 * OCTAVES * _STEPS_PER_OCTAVE + 1
+_ROOT_TWO = 1 + 7 / 16  # as nearly as those bits allow
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,23 @@ def cell_counts(rows: Rows, groups: int, edges: Sequence[Array]) -> Statistic:
     return Statistic(counts.value.reshape(groups, across, up), counts.sensitivity)
 
 
+def counts_by_label(rows: Rows, labels: int, edges: Array) -> Statistic:
+    """Rows of (x, a label's place) in a table of labels by bins. Any other place is in no cell.
+
+    The bins are those between these rising `edges`, each with its upper one, and beyond them.
+    """
+    assert (edges[:-1] <= edges[1:]).all()
+    bins = len(edges) + 1
+
+    def cells(values: Array) -> Array:
+        is_label = np.isin(values[:, 1], np.arange(labels))
+        cell = np.where(is_label, values[:, 1] * bins + np.searchsorted(edges, values[:, 0]), -1)
+        return cell.astype(np.int32)[:, None]
+
+    (counts,) = _dense_histograms(rows.map(cells, 1), np.asarray, labels * bins)
+    return Statistic(counts.value.reshape(labels, bins), counts.sensitivity)
+
+
 def _count(bins: Array, weights: Array) -> sparse.csr_array:
     ordered = np.array(bins.T, order="C")
     order = None if (weights == 1).all() else ordered.argsort(axis=1, kind="stable")
@@ -170,7 +185,7 @@ def _bins_of(values: Array, edges: Array) -> Array:
     return _bins_by_key(edges.tobytes()).take(keys.view(np.int64), mode="clip")
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=8)
 def _bins_by_key(edges: bytes) -> Array:
     values = ((np.arange(2**_KEY_BITS, dtype=np.uint64) << 64 - _KEY_BITS) + 1).view(np.float64)
     values[[2 ** (_KEY_BITS - 1) - 1, -1]] = 0.0  # the keys of the two zeros
@@ -183,77 +198,24 @@ def bin_shares(rows: Rows, edges: Array) -> Statistic:
     return bounded_mean(rows, _BetweenEdges(edges))
 
 
-def grid_counts(rows: Rows, widths: Array) -> Statistic:
-    """For each column, a sparse histogram on an endless grid with bins of its width."""
-    return histograms(rows, lambda values: _grid_bins(values, widths))
+def half_octave_edges(bins: range) -> Array:
+    """The lower edges of these bins, of which bin 0 starts at 1."""
+    octaves, is_odd = np.divmod(np.arange(bins.start, bins.stop), 2)
+    return np.ldexp(np.where(is_odd, _ROOT_TWO, 1.0), octaves)
 
 
-def _grid_bins(values: Array, widths: Array) -> Array:
-    """Number the bins outward from 0, on alternate sides; the ends take the rest.
-
-    A column of width 0 gets a bin for each value, told apart by all but its last two bits.
-    """
-    steps = np.rint(clip(values / widths, -(2.0**60), 2.0**60)).astype(np.int64)
-    if not widths.all():
-        bits = np.abs(np.nan_to_num(values)).view(np.int64) >> 2
-        steps = np.where(widths > 0, steps, np.where(values < 0, -bits, bits))
-    return 2 * np.abs(steps) - (steps > 0)
+def value_counts(rows: Rows) -> Statistic:
+    """For each column, a sparse histogram of its values, told apart by all but their last bits."""
+    return histograms(rows, _value_bins)
 
 
-def grid_points(bins: Array, widths: Array) -> Array:
-    """The middles of the bins that `grid_counts` numbers."""
-    steps = (bins + 1) // 2
-    sizes = np.where(widths > 0, steps * widths, (steps << 2).view(np.float64))
+def _value_bins(values: Array) -> Array:
+    """They are numbered outward from 0, on alternate sides."""
+    steps = np.abs(np.nan_to_num(values)).view(np.int64) >> LOST_BITS
+    return 2 * steps - ((values > 0) & (steps > 0))
+
+
+def bin_values(bins: Array) -> Array:
+    """The values nearest to 0 in the bins that `value_counts` numbers."""
+    sizes = ((bins + 1) // 2 << LOST_BITS).view(np.float64)
     return np.nan_to_num(np.where(bins % 2, sizes, -sizes)) + 0.0
-
-
-def _length_bins(log_lengths: Array) -> Array:
-    shifted = clip(log_lengths, -OCTAVES, OCTAVES) + OCTAVES
-    return (shifted * _STEPS_PER_OCTAVE).astype(np.int32)
-
-
-class LengthCounts:
-    """Counting queries on a sample's non-negative columns, in one pass. NaN counts as the longest.
-
-    `size` is about how many lengths a column has, from public and released values.
-    """
-
-    def __init__(self, lengths: Rows) -> None:
-        counts = histograms(lengths, lambda values: _length_bins(np.log2(values))).value
-        self.columns, self.size = lengths.d, lengths.weight
-        owners = np.repeat(np.arange(self.columns), np.diff(counts.indptr))
-        self._keys = owners * _LENGTH_BINS + counts.indices
-        self._running = np.append(0, counts.data.cumsum())
-        self._ends = self._running[counts.indptr[1:]]
-        self._nonzero = self._above(np.arange(self.columns), 0)
-        # A count is a difference of two running sums over all columns, and `above_half` takes two.
-        self._sensitivity = 1 + 2 * allowance(
-            lengths, across=min(lengths.n, _LENGTH_BINS) * lengths.d
-        )
-
-    def _above(self, columns: Array, bins: Array | int) -> Array:
-        passed = np.searchsorted(self._keys, columns * _LENGTH_BINS + bins, side="right")
-        return self._ends[columns] - self._running[passed]
-
-    def nonzero(self) -> Statistic:
-        """How many lengths in each column are not zero.
-
-        Proof: a person adds from 0 to 1 to each count.
-        """
-        return Statistic(self._nonzero, math.sqrt(self.columns) * self._sensitivity)
-
-    def above(self, columns: Array, log_lengths: Array) -> Statistic:
-        """How many lengths in each of `columns` pass its threshold.
-
-        Proof: a person adds from 0 to 1 to each count.
-        """
-        counts = self._above(columns, _length_bins(log_lengths))
-        return Statistic(counts, math.sqrt(len(columns)) * self._sensitivity)
-
-    def above_half(self, columns: Array, log_lengths: Array) -> Statistic:
-        """How many lengths pass each threshold, less half of those that are not zero.
-
-        Proof: a person adds from -1/2 to 1/2 to each count.
-        """
-        above = self.above(columns, log_lengths)
-        return Statistic(above.value - self._nonzero[columns] / 2, above.sensitivity)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from skdppca._support.typing import Array
 from skdppca._tables import Chunk, Rows
@@ -31,8 +32,33 @@ def exact_mean(rows: Rows, label: str) -> Statistic:
     return Statistic(rough + np.nan_to_num(correction), math.inf)
 
 
+def exact_group_moments(rows: Rows, k: int) -> Statistic:
+    """The means, variances and weights of each group's cells. A row ends with its group's place."""
+
+    def powers_about(centres: Array) -> Array:
+        def sums(chunk: Chunk) -> Array:
+            places = chunk.values[:, -1].astype(int)
+            kept = (places < k) & (chunk.weights > 0)
+            offsets = chunk.values[kept, :-1] - centres[places[kept]]
+            seen = np.ones(offsets.shape) if chunk.observed is None else chunk.observed[kept, :-1]
+            members = (chunk.weights[kept], places[kept], np.arange(len(offsets) + 1))
+            by_group = sparse.csc_array(members, (k, len(offsets)))
+            return np.array([by_group @ np.where(seen, offsets**x, 0.0) for x in (1, 2, 0)])
+
+        first, second, weights = rows.sum(sums, "means")
+        return np.array([*[first, second] / np.where(weights > 0, weights, 1.0), weights])
+
+    rough = powers_about(np.zeros((k, rows.d - 1)))[0]
+    shift, squares, weights = powers_about(rough)
+    return Statistic(np.array([rough + shift, (squares - shift**2).clip(0), weights]), math.inf)
+
+
 def largest_value(rows: Rows) -> Statistic:
     return Statistic(max(rows.sum(lambda chunk: [chunk.values.max(initial=-np.inf)])), math.inf)
+
+
+def distinct_values(rows: Rows) -> Statistic:
+    return Statistic(np.unique(np.vstack(rows.sum(lambda x: [x.values.copy()]))), math.inf)
 
 
 def exact_quantiles(rows: Rows, references: Array) -> Statistic:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skdppca._results import Subspace
-from skdppca._statistics.cells import by_column
+from skdppca._statistics.cells import by_column, within
 from skdppca._statistics.filling import filled, solved_low_rank
 from skdppca._statistics.signs import squared_norms
 from skdppca._support.typing import Array, RowMap
@@ -66,6 +66,19 @@ def standardizer(subspace: Subspace) -> Callable[[Array], tuple[Array, Any]]:
         return filled(offsets, missing, times_precision, solve)
 
     return standardized
+
+
+def lengths_along_and_across(subspace: Subspace, limits: Array | None) -> RowMap:
+    """Those of a row's scores and of its residual, with its cells capped at any `limits`."""
+    components, standardized = subspace.components, standardizer(subspace)
+
+    def of_rows(values: Array) -> Array:
+        offsets = standardized(within(values, limits))[0]
+        scores = row_products(offsets, components.T)
+        residuals = offsets - row_products(scores, components)
+        return np.sqrt(np.column_stack([squared_norms(scores), squared_norms(residuals)]))
+
+    return of_rows
 
 
 def log_likelihood(subspace: Subspace, *, of_raw_rows: bool = False) -> RowMap:

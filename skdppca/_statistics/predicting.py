@@ -53,6 +53,10 @@ def nearest(values: Array, centres: Array, product: Product = row_products) -> A
     return places
 
 
+def distance_to_nearest(values: Array, centres: Array) -> Array:
+    return np.sqrt(squared_norms(values - centres[nearest(values, centres)]))
+
+
 def distances_to_nearest(rows: Rows, centres: Array) -> Rows:
     """Squared."""
     product = rows.product
@@ -88,6 +92,31 @@ def predictor_scores(rows: Rows, model: Linear | Clusters, unit: float) -> Rows:
 
 def _of_nan_rows(rows: Rows, levels: Levels, function: RowMap) -> Rows:
     return (rows.encoded(levels) if levels else rows).with_nan().map(function, 1)
+
+
+def with_residuals(rows: Rows, model: Linear, matrix: Array) -> Rows:
+    """Of encoded rows that end with their target: the error over `residual_scale`, and then the
+    standardized columns times `matrix`."""
+    predict, product = linear_values(model), rows.product
+
+    def columns(values: Array) -> Array:
+        features, target = values[:, :-1], values[:, -1:]
+        errors = (target - predict(features)) / (model.residual_scale or 1.0)
+        offsets = np.nan_to_num((features - model.mean) / model.scales)
+        return np.hstack([np.nan_to_num(errors), product(offsets, matrix)])
+
+    return rows.with_nan().map(columns, 1 + matrix.shape[1])
+
+
+def squared_overshoots(rows: Rows, model: Linear) -> Rows:
+    """How much farther from the mean each prediction is than its target, in `target_scale`."""
+    predict = linear_values(model)
+
+    def overshoots(values: Array) -> Array:
+        sizes = np.abs(np.hstack([predict(values[:, :-1]), values[:, -1:]]) - model.at_mean)
+        return (np.fmax(sizes[:, :1] - sizes[:, 1:], 0.0) / (model.target_scale or 1.0)) ** 2
+
+    return rows.with_nan().map(overshoots, 1)
 
 
 def whitened(rows: Rows, mean: Array, matrix: Array) -> Rows:
@@ -175,6 +204,16 @@ def cluster_sums(rows: Rows, centres: Array, radius: float) -> Statistic:
     """For each centre, the sum of its rows' clipped offsets over `radius`, and their weight."""
     group_of = partial(nearest, centres=centres, product=rows.product)
     return bounded_sum(rows, _InGroups(centres, radius, group_of))
+
+
+def offsets_from_own(rows: Rows, centres: Array) -> Rows:
+    """Of rows that end with their centre's place."""
+
+    def offsets(values: Array) -> Array:
+        places = np.nan_to_num(values[:, -1]).clip(0, len(centres) - 1).astype(int)
+        return values[:, :-1] - centres[places]
+
+    return rows.map(offsets, centres.shape[1])
 
 
 def group_sums(rows: Rows, centres: Array, radius: float) -> Statistic:

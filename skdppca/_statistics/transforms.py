@@ -8,13 +8,16 @@ transform of single cells, and counts as 0 under any other.
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from skdppca._statistics.cells import Operation, operated
-from skdppca._statistics.signs import Sign, differences, squared_norms
+from skdppca._statistics.signs import differences, squared_norms
 from skdppca._support.typing import Array, RowMap
-from skdppca._tables import Chunk, Levels, OwnedChunk, Rows, row_products, saturate
+from skdppca._tables import Chunk, Level, Levels, OwnedChunk, Rows, row_products, saturate
+from skdppca._tables.chunks import mark_missing
+from skdppca._tables.levels import places_among
 
 Numbers = Array | float  # one for each column, or one for all
 
@@ -59,6 +62,10 @@ def largest(rows: Rows) -> Rows:
 def exponentials(rows: Rows) -> Rows:
     """2**x."""
     return rows.map_cells(np.exp2)
+
+
+def rounded(rows: Rows) -> Rows:
+    return rows.map_cells(np.rint)
 
 
 def finite(rows: Rows) -> Rows:
@@ -153,6 +160,56 @@ def where_observed(rows: Rows, column: int) -> Rows:
     return rows.then(step, plain=False)
 
 
+def with_label_places(rows: Rows, labels: Sequence[Level]) -> Rows:
+    """With the last column's label as its place among these, or as their number if it is none."""
+    known = dict(rows.vocabularies)
+    places = places_among(labels, known.pop(rows.d - 1))
+
+    def step(chunk: Chunk) -> Chunk:
+        own = places[chunk.values[:, -1].astype(int)]
+        return chunk._replace(values=np.column_stack([chunk.values[:, :-1], own]))
+
+    return rows.then(step, vocabularies=known)
+
+
+def with_zeros(rows: Rows) -> Rows:
+    """With one more column. Unlike `with_constant`, this keeps the missing cells."""
+
+    def step(chunk: Chunk) -> Chunk:
+        values, observed = np.pad(chunk.values, [(0, 0), (0, 1)]), chunk.observed
+        if observed is not None:
+            observed = np.pad(observed, [(0, 0), (0, 1)], constant_values=True)
+        return Chunk(values, chunk.weights, chunk.starts, observed)
+
+    return rows.then(step, d=rows.d + 1)
+
+
+def with_label_flags(rows: Rows, places: range) -> Rows:
+    """With the last column as a flag for each of these places. A later one has a weight of 0."""
+
+    def step(chunk: Chunk) -> Chunk:
+        last, observed = chunk.values[:, -1:], chunk.observed
+        values = np.hstack([chunk.values[:, :-1], last == np.array(places)])
+        if observed is not None:
+            observed = np.hstack([observed[:, :-1], np.ones((len(last), len(places)), bool)])
+        return Chunk(values, chunk.weights * (last[:, 0] < places.stop), chunk.starts, observed)
+
+    return rows.then(step, d=rows.d - 1 + len(places), plain=False)
+
+
+def encoded_with_target(rows: Rows, levels: Levels) -> Rows:
+    """Encoded, with the last column, which must be numeric, still the last."""
+    if not levels:
+        return rows
+    table, place = rows.encoded(levels), rows.d - 1 - len(levels)
+    return table.columns([*np.delete(np.arange(table.d), place), place])
+
+
+def times_first(rows: Rows) -> Rows:
+    """The other columns, each times the first."""
+    return rows.map(lambda values: values[:, 1:] * values[:, :1], rows.d - 1)
+
+
 def through(
     rows: Rows, levels: Levels, function: RowMap, width: int, *, target: bool, gaps: bool
 ) -> Rows:
@@ -174,18 +231,21 @@ def through(
     return table.then(step, d=width + target, vocabularies=vocabularies).with_missing()
 
 
-def interpolated(rows: Rows, knots: Array) -> Rows:
-    """Share each value of one column between the two nearest of these increasing knots."""
-
-    def shares(values: Array) -> Array:
-        return np.column_stack([np.interp(values[:, 0], knots, y) for y in np.eye(len(knots))])
-
-    return rows.map(shares, len(knots))
+def side_by_side(rows: Rows, outputs: Sequence[Rows], *, target: bool) -> Rows:
+    """The columns of numeric tables that were each made from `rows`, and then any `target`."""
+    assert not any(each.vocabularies for each in outputs)
+    tables = [*outputs, *[rows.columns([-1])] * target]
+    last = {sum(x.d for x in outputs): each for each in tables[-1].vocabularies.values()}
+    return rows.beside([each.with_nan() for each in tables]).then(mark_missing, vocabularies=last)
 
 
 def above(rows: Rows, column: int, threshold: float) -> Rows:
     """With a weight of 0 for each row whose entry in this column is not above the threshold."""
     return rows.where(lambda values: values[:, column] > threshold)
+
+
+def below(rows: Rows, column: int, threshold: float) -> Rows:
+    return rows.where(lambda values: values[:, column] < threshold)
 
 
 def pair_lengths(sample: Rows) -> Rows:
@@ -196,13 +256,3 @@ def pair_lengths(sample: Rows) -> Rows:
 def pair_variances(sample: Rows) -> Rows:
     """(x - y)**2 / 2 in each column, over disjoint pairs."""
     return sample.paired(lambda x, y: (x - y) ** 2 / 2, sample.d)
-
-
-def pair_shares(sample: Rows) -> Rows:
-    """Each column's share of |x - y|**2, over disjoint pairs."""
-
-    def shares(first: Array, second: Array) -> Array:
-        vectors, factors = Sign().factored(first, second)
-        return (vectors * factors[:, None]) ** 2
-
-    return sample.paired(shares, sample.d)

@@ -24,7 +24,7 @@ from skdppca._tables.levels import (
 from skdppca._tables.numbers import saturate
 from skdppca._tables.output import map_rows, output_container, with_index
 from skdppca._tables.persons import read_persons
-from skdppca._tables.reading import open_table
+from skdppca._tables.reading import open_table, shell_of
 from skdppca._tables.rows import Rows, Weighing
 from skdppca._tables.source import Reading, column_labels, shares_memory
 from skdppca._tables.targets import with_labels, with_numeric_target
@@ -57,6 +57,7 @@ __all__ = [
     "rows_per_chunk",
     "saturate",
     "shares_memory",
+    "shell_of",
     "spans",
     "with_index",
     "with_labels",

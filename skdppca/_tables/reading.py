@@ -19,7 +19,7 @@ from skdppca._tables.numbers import count_non_finite, refuse_non_finite
 from skdppca._tables.persons import Persons, read_persons
 from skdppca._tables.rows import Rows
 from skdppca._tables.source import Reading, Source, open_source
-from skdppca._tables.targets import is_boolean
+from skdppca._tables.targets import is_boolean, name_of
 from skdppca._tables.threads import Threads
 from skdppca.exceptions import PrivacyWarning, UtilityWarning
 
@@ -46,7 +46,7 @@ def open_table(
 ) -> Table:
     """`columns` may hold "persons", "weights" and "y", each with an entry for each row of X."""
     columns = {name: column for name, column in columns.items() if column is not None}
-    boolean_target = is_boolean(columns.get("y"))
+    boolean_target, target = is_boolean(columns.get("y")), name_of(columns.get("y"))
     shell, threads = shell_of(X), threads or Threads()
     source, lazy = open_source(shell, reading, 2 * (shell is X), 1), shell is not X
     names = _column_names(shell, source)
@@ -89,6 +89,7 @@ def open_table(
         labelled=source.labelled,
         frame=hasattr(shell, "columns"),
         boolean_target=boolean_target,
+        target=target,
         complete=source.complete and not lazy,  # A partition may not have the declared dtype.
     )
     return Table(layout, rows, persons, columns.get("y"), source.ordered)

@@ -40,7 +40,8 @@ class Weighing:
     error: float = 0.0  # the relative deviation of the noise in `mean_weight`
     mean_positive_weight: float = 1.0  # that of a person who has any
     trimming_error: float = 0.0  # how far the cap may move a standardized mean, by chance alone
-    effective_size: float | None = None  # Kish's, in the non-private mode
+    effective_rows: float | None = None  # Kish's effective number, in the non-private mode
+    effective_persons: float | None = None  # the same of the persons, in any mode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +120,7 @@ class Rows(ABC):
     @property
     def bessel(self) -> float:
         """The factor that makes a variance unbiased: n / (n - 1)."""
-        size = self.weighing.effective_size or self.n
+        size = self.weighing.effective_rows or self.n
         return size / (size - 1) if size > 1 else 1.0
 
     def map(self, function: RowMap, d: int) -> Self:
@@ -142,7 +143,9 @@ class Rows(ABC):
             return chunk._replace(values=chunk.values[:, chosen], observed=observed)
 
         is_all = np.array_equal(chosen, np.arange(self.d))
-        return self if is_all else self.then(select, d=len(chosen))
+        known = self.vocabularies
+        own = {new: known[old] for new, old in enumerate(chosen.tolist()) if old in known}
+        return self if is_all else self.then(select, d=len(chosen), vocabularies=own)
 
     def with_missing(self) -> Self:
         """Read NaN as a missing cell."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from skdppca._results import column_name
 from skdppca._support.typing import Array
 from skdppca._tables.labels import read_labels, read_numbers
 from skdppca._tables.levels import as_level, places_among
@@ -24,6 +25,16 @@ def is_boolean(y: Any) -> bool:
     return str(_dtype(y)) in _BOOLEAN_DTYPES
 
 
+def name_of(y: Any) -> str | None:
+    """That of a series, or of a frame's one column. A Dask array's name is a hash of its cells."""
+    if hasattr(y, "chunks") and hasattr(y, "__dask_graph__"):
+        return None
+    # The type is asked, as a pandas series answers with a cell if its index has such a label.
+    holder = next((x for x in ("column_names", "columns") if hasattr(type(y), x)), None)
+    name = next(iter(getattr(y, holder)), None) if holder else getattr(y, "name", None)
+    return None if name is None else str(as_level(column_name(name))) or None
+
+
 def _dtype(y: Any) -> Any:
     return getattr(y, "dtype", getattr(y, "type", None))
 
@@ -39,7 +50,9 @@ def with_numeric_target(rows: Rows, y: Any) -> Rows:
 def with_labels(rows: Rows, y: Any, *, listed: bool) -> Rows:
     """Unless the classes are `listed`, a number that is not whole is refused, as are dates."""
     dtype = (
-        next(iter(y.dtypes), None) if hasattr(y, "columns") and hasattr(y, "dtypes") else _dtype(y)
+        next(iter(y.dtypes), None)
+        if hasattr(type(y), "columns") and hasattr(y, "dtypes")
+        else _dtype(y)
     )
     dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
     if not listed and _NO_CLASSES.match(str(dtype)):

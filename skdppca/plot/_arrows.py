@@ -11,6 +11,7 @@ from skdppca._estimators.histogram import PrivateScoreHistogram
 from skdppca._estimators.pipelines import steps_of
 from skdppca._fitted.columns import Columns, columns_of, find_directions, steps_before
 from skdppca._fitted.composition import privacy_spent
+from skdppca._fitted.inputs import Input
 from skdppca._fitted.summary import check_knows_columns
 from skdppca._support.checks import check_integer, is_integer, refuse
 from skdppca._support.typing import Array
@@ -20,7 +21,7 @@ from skdppca.plot._common import (
     add_caption,
     axes_or_new,
     checked_names,
-    shortened,
+    short_labels,
 )
 from skdppca.plot._scores import ScoreDisplay
 from skdppca.privacy import PrivacyReport
@@ -277,7 +278,7 @@ class BiplotDisplay:
 
 def _named(pca: Any, fitted: Any, names: Sequence[Any] | None) -> Columns:
     columns = columns_of(pca, fitted)
-    return columns._replace(names=checked_names(names, columns.names))
+    return columns._replace(inputs=[*map(Input, checked_names(names, columns.names))])
 
 
 def arrows_of(pca: Any, columns: Columns, pair: Any, *, as_correlations: bool) -> _Arrows:
@@ -321,7 +322,7 @@ def _draw(ax: Any, arrows: _Arrows, most: int, scale: float) -> tuple[Any, list[
     in_data = {"angles": "xy", "scale_units": "xy", "scale": 1}
     look = {"color": _INK, "width": 0.002, "headwidth": 5, "headlength": 7, "zorder": 3}
     quiver = ax.quiver(*np.zeros((2, len(shown))), *tips[shown].T, **in_data, **look)
-    labels = Labels(ax, tips[shown], [shortened(names[place]) for place in shown])
+    labels = Labels(ax, tips[shown], short_labels([names[place] for place in shown]))
     note = f"\nThe {len(shown)} longest of {d:,} arrows" * (len(shown) < d)
     ax.set(xlabel=arrows.axis_labels[0] + note, ylabel=arrows.axis_labels[1], aspect="equal")
     return quiver, ellipses, labels.texts

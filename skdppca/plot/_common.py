@@ -3,7 +3,10 @@
 import decimal
 import math
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate, takewhile
 from typing import Any
 
 from skdppca._support.extras import needs_extra
@@ -39,11 +42,40 @@ def checked_names(given: Sequence[Any] | None, own: list[str]) -> list[Any]:
     return own if given is None else list(given)
 
 
-def shortened(name: str) -> str:
-    """Short enough for a picture, and with no character that would break an SVG."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
+def short_labels(names: Sequence[str]) -> list[str]:
+    """Short enough for a picture, as distinct as the names, and with nothing that breaks an SVG."""
+    names = ["".join(x if x.isprintable() else " " for x in name) for name in names]
+    alike = defaultdict(set)
+    for name in names:
+        alike[_shortened(name)].add(name)
+    labels: dict[str, str] = {}
+    for label, group in alike.items():
+        # Names that differ only in the middle are shown from where they part.
+        start = len([*takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))])
+        own = {x: _from(x, start) if len(group) > 1 else label for x in sorted(group)}
+        is_distinct = len(set(own.values())) == len(own)
+        labels |= {x: y + f" #{at}" * (not is_distinct) for at, (x, y) in enumerate(own.items(), 1)}
+    return [labels[name] for name in names]
+
+
+def _fitting(text: str, room: int) -> str:
+    """Its start. An East Asian letter takes the room of two."""
+    widths = accumulate(1 + (unicodedata.east_asian_width(x) in "WF") for x in text)
+    return text[: sum(width <= room for width in widths)]
+
+
+def _shortened(name: str) -> str:
+    if _fitting(name, _LONGEST_LABEL) == name:
+        return name
     half = _LONGEST_LABEL // 2  # The end may name a level.
-    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
+    return f"{_fitting(name, half)}…{_fitting(name[::-1], half)[::-1]}"
+
+
+def _from(name: str, start: int) -> str:
+    third = _LONGEST_LABEL // 3
+    before = _fitting(name[:start][::-1], third // 2)[::-1]
+    rest = before + _fitting(name[start:], third + third // 2)
+    return f"{_fitting(name, third)}…{rest}" + "…" * (not name.endswith(rest))
 
 
 def axis_names(histogram: Any) -> list[str]:

@@ -182,3 +182,8 @@ class ScoreDisplay:
         cells = to_rgba_array([each.style["color"] for each in series])[counts.argmax(axis=0)]
         cells[..., 3] = (counts.max(axis=0) / (counts.max() or 1.0)) ** 0.7
         ax.pcolormesh(self.histogram.x_edges_, self.histogram.y_edges_, cells)
+
+
+def clear_groups(histogram: Any) -> Array:
+    """Those whose size is well above the noise in the sum of their cells."""
+    return histogram.group_sizes_ > 2 * histogram.counts_std_ * histogram.counts_[0].size ** 0.5

@@ -125,7 +125,7 @@ def test_factors_of_a_questionnaire():
     factors = rotated.argmax(axis=1).reshape(4, 5)
     assert (sorted(factors[:, 0]), np.ptp(factors, axis=1).max()) == ([0, 1, 2, 3], 0)
     with pytest.raises(ValueError, match="rotation must be"):
-        pca.scaled_loadings("oblimin")
+        pca.scaled_loadings("quartimax")
 
 
 def test_the_utility_curve_predicts_real_fits_and_charges_nothing():

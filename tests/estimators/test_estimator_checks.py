@@ -41,6 +41,7 @@ EXCUSED = {
     PrivateLinearRegression: {"check_regressors_train": NEEDS_MORE_ROWS},
     PrivateLogisticRegression: {
         "check_classifiers_train": NEEDS_MORE_ROWS,
+        "check_class_weight_classifiers": NEEDS_RARE_LABELS,
         "check_classifiers_classes": NEEDS_RARE_LABELS,
         "check_decision_proba_consistency": NEEDS_RARE_LABELS,
         "check_estimator_sparse_array": NEEDS_RARE_LABELS,

@@ -26,7 +26,7 @@ def test_default_accuracy(move):
 @pytest.mark.parametrize("g", ["sph", "wins"])
 def test_directions_are_robust(model, g):
     errors = []
-    for seed in range(21):
+    for seed in range(45 if "contamination" in model else 21):
         X, truth = make_spiked(4000, 10, random_state=seed, **model)
         errors.append(sin_theta(GDPPCA(g=g, n_components=2).fit(X).components_, truth))
     assert np.median(errors) < 0.15

@@ -37,7 +37,7 @@ def test_picks_the_sensible_clip():
 
 def test_each_side_of_the_split_stays_within_the_reported_budget(X):
     with tapped() as calls:
-        report = PrivateGridSearch(SCREE, GRID, 2, 1e-6).fit(X).privacy_
+        report = PrivateGridSearch(SCREE, {"n_components": [1, 2, 3]}, 2, 1e-6).fit(X).privacy_
     at = [call.name for call in calls].index("selection")
     candidates, refit = (sum(c.mu**2 for c in part) for part in (calls[:at], calls[at + 1 :]))
     (selection,) = (each for each in report.releases if each.name == "selection")

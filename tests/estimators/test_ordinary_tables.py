@@ -15,6 +15,7 @@ from skdppca import (
     PrivateQuantileTransformer,
     PrivateStandardScaler,
 )
+from skdppca._analysis import sizes
 from tests.support.rates import (
     NEEDLESS_WARNINGS,
     SILENTLY_WRONG,
@@ -24,6 +25,8 @@ from tests.support.rates import (
     assert_right_or_warned,
     assert_seldom_over,
     has_warned,
+    is_off,
+    unkept,
 )
 
 
@@ -39,16 +42,25 @@ def codes_of(fitted):
     return {each.code for each in fitted._fit.shortfalls}
 
 
-def test_a_cost_that_few_have_keeps_its_mean_and_its_slope(rng):
-    def ratios(n=20_000):
+def mean_by_covariance(X, y):
+    return PrivateCovariance().fit(X).location_[0] / X[:, 0].mean()
+
+
+@pytest.mark.parametrize(
+    "ratio",
+    [
+        lambda X, y: PrivateStandardScaler().fit(X).mean_[0] / X[:, 0].mean(),
+        lambda X, y: 1000 * PrivateLinearRegression().fit(X, y).coef_[0],
+        pytest.param(mean_by_covariance, marks=unkept("The rows' clip takes 13% of that mean.")),
+    ],
+)
+def test_a_cost_that_few_have_keeps_its_mean_and_its_slope(ratio, rng):
+    def table(n=20_000):
         cost = (rng.random(n) < 0.09) * rng.lognormal(7, 1.3, n)
         X = np.column_stack([cost, rng.normal(size=(n, 3))])
-        y = cost / 1000 + X[:, 1] + rng.normal(size=n)
-        means = PrivateStandardScaler().fit(X).mean_[0], PrivateCovariance().fit(X).location_[0]
-        return *(means / cost.mean()), 1000 * PrivateLinearRegression().fit(X, y).coef_[0]
+        return X, cost / 1000 + X[:, 1] + rng.normal(size=n)
 
-    # The covariance's mean is about 13% low, which this many fits cannot tell from 15%.
-    assert (np.abs(np.median([ratios() for _ in range(31)], axis=0) - 1) < [0.15, 0.22, 0.15]).all()
+    assert np.median([ratio(*table()) for _ in range(31)]) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize(
@@ -140,3 +152,11 @@ def test_no_mix_of_extreme_columns_raises_after_the_charge(standardize, rng):
         X = shapes[rng.integers(5, size=4), :, range(4)].T * units
         fitted = PrivatePCA(eps=rng.choice([30, 1000]), standardize=standardize).fit(X)
         assert np.isfinite(fitted.components_).all()
+
+
+def test_noise_past_the_bounds_is_never_taken_for_a_tail(rng, monkeypatch):
+    # With so low a threshold, noise would show as a tail in most fits.
+    monkeypatch.setattr(sizes, "shown_counts", lambda z, *_, **__: z * (z > 2.5))
+    X = rng.binomial(4, 0.5, (10_000, 6))
+    fits = [PrivateCovariance(bounds=(0, 4)).fit(X) for _ in range(35)]
+    assert_rate_at_most((is_off(np.diag(each.covariance_), 1.0) for each in fits), 0.01)

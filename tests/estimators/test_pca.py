@@ -163,7 +163,11 @@ def test_a_noisy_covariance_is_positive_and_says_so():
     with pytest.warns(UtilityWarning):
         fitted = PrivateCovariance(bounds=(-3, 3), random_state=0).fit(X)
     varies = np.diag(fitted.covariance_) > 0  # So much noise can hide a column altogether.
-    assert varies.sum() > 25
+    assert varies.all() or "COLUMN_SCALE_NOT_FOUND" in {
+        x.code.upper() for x in fitted._fit.shortfalls
+    }
+    others = (PrivateCovariance(bounds=(-3, 3)).fit(X) for _ in range(15))
+    assert np.median([(np.diag(each.covariance_) > 0).sum() for each in others]) > 25
     for matrix in fitted.covariance_, fitted.correlation_, fitted.precision_:
         # In each column's own units, or rounding would decide the sign.
         block = matrix[varies][:, varies]

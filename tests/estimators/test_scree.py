@@ -36,6 +36,14 @@ def test_one_wild_row_stays_within_the_noise(method, X):
         assert (np.abs(fits(X).mean(axis=0) - clean.mean(axis=0)) < clean.std(axis=0)).all()
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_automatic_constants_follow_a_tail_that_shows(method):
+    """Winsorizing one row in a hundred would cut off 17% of these variances."""
+    X = np.random.default_rng(0).lognormal(0, 0.7, (200_000, 1))
+    scree = PrivateScree(method=method, directions="identity", random_state=0).fit(X)
+    assert scree.explained_variance_ == pytest.approx(X.var(axis=0), rel=0.08)
+
+
 def test_noiseless_methods_follow_their_definitions(X):
     squares, n = X**2, len(X)
 
@@ -67,9 +75,9 @@ def test_error_bars_are_the_noise_that_was_drawn(params, X):
     X = X[:2000] / [1, 2 / 3, 1 / 3, 1 / 6]
     exact = PrivateScree(math.inf, **COLUMNS, **params).fit(X).explained_variance_
     fits = [PrivateScree(4, random_state=s, **COLUMNS, **params).fit(X) for s in range(250)]
-    assert has_unit_scale(
-        [(f.explained_variance_ - exact) / f.explained_variance_std_ for f in fits]
-    )
+    # The rest of a bar is for what the clip cuts off.
+    noises = [np.sqrt(f.explained_variance_std_**2 - f._fit.values.cut**2) for f in fits]
+    assert has_unit_scale(([f.explained_variance_ for f in fits] - exact) / noises)
 
 
 def test_split_mode_spends_each_share_on_both_halves(X):
@@ -77,10 +85,9 @@ def test_split_mode_spends_each_share_on_both_halves(X):
         4, method="pmwm", split_mode=True, bounds=(0, 100), random_state=0, **COLUMNS
     )
     report = scree.fit(X).privacy_
-    assert [release.mu for release in report.releases] == pytest.approx(
-        [0, 0] + [report.mu / 2] * 4
-    )
-    assert "disjoint" in report.releases[0].mechanism
+    halves = [release for release in report.releases if "disjoint" in release.mechanism]
+    left = math.sqrt(report.mu**2 - sum(x.mu**2 for x in report.releases if x not in halves))
+    assert [release.mu for release in halves] == pytest.approx([0, 0] + [left / 2] * 4)
     np.testing.assert_allclose(scree.explained_variance_, X.var(axis=0), rtol=0.15)
 
 

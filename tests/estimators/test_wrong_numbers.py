@@ -76,8 +76,11 @@ def test_sparse_counts_get_no_wild_scale(rng):
 def test_a_cap_on_rows_that_changes_the_answer_is_told(rng):
     persons = np.r_[np.arange(11_400), np.arange(11_400, 12_000).repeat(60)]
     X = rng.normal(size=(len(persons), 4)) * np.where(persons[:, None] < 11_400, [3, 2, 1, 1], 1)
-    with pytest.warns(UtilityWarning, match="cap on rows"):
-        PrivatePCA(2).fit(X, persons=persons)
+    fits = [PrivatePCA(1).fit(X, persons=persons) for _ in range(24)]
+    assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, first_variance(X)))
+    few = np.r_[np.arange(11_400), np.arange(11_400, 11_520).repeat(300)]
+    fits = [PrivatePCA(1).fit(X, persons=few) for _ in range(24)]
+    assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, first_variance(X)))
 
 
 def test_columns_that_are_never_asked_together_are_named_and_get_wide_bars(rng):
@@ -134,7 +137,7 @@ def test_a_histogram_takes_a_single_column_of_scores(rng, frame, tmp_path):
     assert (fitted.counts_.shape, fitted.sample(7).shape) == ((2, 15), (7, 1))
     np.testing.assert_allclose(fitted.group_means_, [[0], [2]], atol=0.1)
     write_report(fitted, tmp_path / "report.html")
-    assert "Mean of PC1" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Mean of x0" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_components_of_a_noisy_covariance_raise_their_warning(rng):

@@ -24,7 +24,7 @@ from skdppca import (
 from skdppca._analysis.components import Analysis
 from skdppca._mechanisms.classical import low_rank
 from skdppca.privacy import mu_from_eps
-from tests.support.rates import UNCOVERED
+from tests.support.rates import UNCOVERED, assert_rate_at_most, has_warned
 
 
 def sites(sizes=(9000, 3000, 6000), d=6, seed=0):
@@ -64,16 +64,18 @@ def test_without_noise_it_is_the_covariance_of_all_rows(centred):
 
 
 def test_accuracy_and_error_bars():
-    losses, z = [], []
+    losses, z, warned = [], [], []
     for seed in range(50):
-        tables = sites(seed=seed)
-        merged, X = merge(fitted(tables, seed), disjoint=True), np.vstack(tables)
+        fits = fitted(tables := sites(seed=seed), seed)
+        warned.append(any(map(has_warned, fits)))
+        merged, X = merge(fits, disjoint=True), np.vstack(tables)
         pca = PrivatePCA.from_covariance(merged, 3, standardize=True)
         losses.append(variance_lost(pca.components_, np.corrcoef(X.T)))
         z.append((merged.covariance_ - np.cov(X.T)) / merged.covariance_std_)
     assert np.median(losses) < 0.002
     assert np.mean(np.abs(z) > 1.96) < UNCOVERED
-    assert 0.6 < np.sqrt(np.mean(np.square(z))) < 1.6
+    assert_rate_at_most(warned, 0.01)
+    assert 0.6 < np.sqrt(np.mean(np.square(z)[~np.array(warned)])) < 1.6
 
 
 def test_a_site_counts_by_the_cells_that_it_has():

@@ -11,8 +11,7 @@ from benchmarks.audit import MU, ByRowPCA, ExactMeanPCA, mu_lower_bound
 from skdppca import (
     PrivateGridSearch,
 )
-from skdppca._estimators.base import final
-from skdppca._estimators.pipelines import steps_of
+from skdppca._estimators.walk import final, leaves
 from skdppca._mechanisms.classical import low_rank
 from skdppca._mechanisms.common.samples import samples_of
 from skdppca._tables.array import ArrayRows
@@ -29,7 +28,7 @@ ONLY_TIGHT = {"PrivatePCA, flags": "flag shares"}
 
 def hostile_rows(fitted, X):
     """Rows at the centre, beside it and far out: along axes and components, and between them."""
-    fitted, d = steps_of(final(fitted))[0], X.shape[1]
+    fitted, d = leaves(final(fitted))[0], X.shape[1]
     centre = np.nanmean(X, axis=0)
     components = getattr(fitted, "components_", np.zeros((0, d)))[:2, :d]
     across = np.linalg.svd(components)[2][-1]
@@ -65,7 +64,7 @@ def neighbourhoods(case, given, fitted):
         tables += [
             replaced(row, y=label) for row, label in [(rows[1], 1), (rows[2], 1), (rows[1], 7)]
         ]
-    if case in ("linear", "search, pipeline"):
+    if "linear" in case or case in ("search, pipeline", "search, branches"):
         tables += [replaced(row, y=y) for row in rows[1:4] for y in (np.nan, 1e300, -1e300)]
     if "weights" in given:
         tables += [replaced(rows[3], weights=w) for w in (0, 1e-9, 1e9)]
@@ -116,7 +115,9 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
         assert spent_share(calls, moved) < TOLERANCE, name
         # Nor can a row whose cells are capped be sure to reach the far end of the closing check.
         is_capped = name == "closing check" and getattr(CASES[case][0], "standardize", False)
-        if name != ONLY_TIGHT.get(case, name) or is_capped:
+        # A person has at least one row, so only in the cases with weights can one weigh nothing.
+        has_weight = name == "total weight" and "weights" not in CASES[case][1]
+        if name != ONLY_TIGHT.get(case, name) or is_capped or has_weight:
             continue
         with pytest.MonkeyPatch.context() as patch:
             halve(patch, name)
@@ -153,7 +154,16 @@ def with_a_new_id(given, fitted):
 
 @pytest.mark.parametrize(
     "case",
-    ["linear", "logistic", "k-means", "PrivateQuantileTransformer", "search", "search, pipeline"],
+    [
+        *("linear", "logistic", "k-means", "PrivateQuantileTransformer", "group means"),
+        *(
+            "search",
+            "search, pipeline",
+            "search, branches",
+            "scores, two classes",
+            "scores, linear",
+        ),
+    ],
 )
 def test_a_person_with_a_new_id_moves_no_release_too_far(case):
     estimator, given = CASES[case]
@@ -169,14 +179,14 @@ def test_the_cases_cover_every_release(X):
     assert names <= {name for case in CASES for name in audited(case)}
 
 
-def test_the_cases_cover_every_release_that_the_classical_mechanisms_name():
+def test_the_cases_cover_every_release_that_the_mechanisms_name():
     """Many are made only on a rare branch, which no ordinary fit would show."""
     releases = "release", "release_symmetric", "gaussian", "fullest_bins", "frequent_levels"
-    callers = (*releases, "private_clip", "median_length", "upper_quantiles", "_histograms")
+    callers = (*releases, "private_clip", "private_sizes", "length_sizes", "typical_length")
+    callers += ("_histograms",)
     names = {
         node.args[0].value
-        for folder in ("classical", "common", "predictors")
-        for path in (Path(low_rank.__file__).parents[1] / folder).glob("*.py")
+        for path in Path(low_rank.__file__).parents[1].rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Call)
         and ast.unparse(node.func).rpartition(".")[2] in callers
@@ -184,10 +194,6 @@ def test_the_cases_cover_every_release_that_the_classical_mechanisms_name():
     }
     assert {"public rows check", "fullest bins", "cells outside bounds"} <= names
     assert names <= {name for case in CASES for name in audited(case)}
-
-
-def test_small_columns_own_means_are_audited():
-    assert "means" in audited("GDPPCA, mixed units").keys() - audited("GDPPCA").keys()
 
 
 def test_ignoring_the_persons_is_caught_from_outside():

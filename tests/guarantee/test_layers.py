@@ -110,7 +110,7 @@ def test_only_audited_code_runs_on_rows(case, monkeypatch):
     configured(estimator, eps=30).fit(**given)
     roots = PACKAGE, Path(__file__).parents[1]
     ours = {Path(x) for x in files - {__file__} if any(map(Path(x).is_relative_to, roots))}
-    if case == "search, pipeline":  # Each of these steps hands on its rows through its `_row_map`.
+    if case.startswith("search, "):  # Each of these steps hands on its rows through its `_row_map`.
         ours -= {PACKAGE / "_estimators" / name for name in ("scaler.py", "projection.py")}
     assert {path.parent.name for path in ours} <= {"_tables", "_statistics"}
 

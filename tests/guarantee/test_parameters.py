@@ -35,7 +35,7 @@ from skdppca import (
 from tests.support.estimators import assert_same_fit
 
 NUMBER, WORD, PUBLIC, N = 7.654321987, "marked-person", 200, 1500
-MARKS = [struct.pack("<d", NUMBER), struct.pack(">d", NUMBER), b"7.654", WORD.encode()]
+MARKS = [struct.pack("<d", NUMBER), struct.pack(">d", NUMBER), b"7.65432", WORD.encode()]
 
 
 def columns():

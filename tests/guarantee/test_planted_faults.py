@@ -84,9 +84,9 @@ def test_a_persons_sum_that_is_not_clipped_again(monkeypatch):
 @pytest.mark.parametrize("case", ["PrivatePCA", "PrivatePCA, wide"])
 def test_a_closing_check_with_no_noise_and_no_charge(case, monkeypatch):
     def exact(squares, *args, **kwargs):
-        return bool(means.mean_in_box(squares, 0, 1e9).value.sum() > 1e3)
+        return means.mean_in_box(squares, 0, 1e9).value.sum() / 1e3
 
-    monkeypatch.setattr(closing, "has_far_rows", exact)
+    monkeypatch.setattr(closing, "far_count", exact)
     fails(WILD_SUMS, case)
 
 

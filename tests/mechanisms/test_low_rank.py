@@ -13,12 +13,12 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from benchmarks.wide import spiked, topic_counts
 from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
 from skdppca._analysis import whitening
+from skdppca._analysis.columns import Columns
 from skdppca._mechanisms.classical import low_rank, wide_scales
+from skdppca._mechanisms.common import columns
 from skdppca.metrics import sin_theta
 from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
-from tests.support.rates import (
-    UNCOVERED,
-)
+from tests.support.rates import UNCOVERED, has_warned
 from tests.support.replay import assert_neighbours, fit_and_listen
 
 
@@ -83,10 +83,24 @@ def test_the_error_of_the_centre_is_no_component():
 
 
 def test_the_error_of_the_centre_is_no_variance_outside_the_components():
-    X = spiked(20_000, 600) + 1000
-    fits = [PrivatePCA(2, random_state=seed).fit(X) for seed in range(6)]
-    assert np.mean([(each.mean_ - 1000) ** 2 for each in fits]) > 0.07
+    X = spiked(20_000, 600) + 6000
+    fits = (PrivatePCA(2, random_state=seed).fit(X) for seed in range(8))
+    fits = [each for each in fits if not has_warned(each)]  # Some say that they found no centre.
+    assert len(fits) >= 4
+    assert np.mean([(each.mean_ - 6000) ** 2 for each in fits]) > 0.07
     assert np.mean([each.noise_variance_ for each in fits]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_scale_that_is_only_noise_does_not_move_the_centre(monkeypatch):
+    def with_a_false_scale(*args):
+        found = searched(*args)
+        return found.updated([7], Columns.of(np.array([3e19]), 1e20, 1e20, 1.0))
+
+    searched, X = columns.searched, spiked(20_000, 300)
+    monkeypatch.setattr(columns, "searched", with_a_false_scale)
+    pca = PrivatePCA(2, eps=2).fit(X)
+    assert is_low_rank(pca)
+    np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.25)
 
 
 def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():

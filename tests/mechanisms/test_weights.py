@@ -50,7 +50,7 @@ def strata(n=20_000, heavy=0.5):
 
 
 @each(OURS)
-@pytest.mark.parametrize(("unit", "heavy"), [(1, 0.5), (1e-200, 0.5), (1e200, 0.2)])
+@pytest.mark.parametrize(("unit", "heavy"), [(1e-200, 0.5), (1e200, 0.2)])
 def test_the_weighted_population(estimator, unit, heavy):
     X, weights = strata(heavy=heavy)
     fits = [

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from skdppca import (
     GDPPCA,
     PrivateCovariance,
+    PrivateLinearRegression,
     PrivatePCA,
     PrivateScoreHistogram,
     PrivateScree,
@@ -90,7 +91,7 @@ def test_the_controls_show_what_python_computes(opened, rng):
     with opened(pca) as page:
         expected = np.stack([pca.scaled_loadings(), *loadings.intervals(pca._subspace())], axis=2)
         np.testing.assert_allclose(table_of(page)[1], expected, atol=0.0051)
-        for rotation, normalize in ("varimax", False), ("promax", False), ("promax", True):
+        for rotation, normalize in ("varimax", False), ("oblimin", False), ("promax", True):
             page.select_option("[name=rotation]", rotation)
             page.set_checked("[name=normalize]", normalize)
             values, low, high = table_of(page)[1].transpose(2, 0, 1)
@@ -109,7 +110,7 @@ def test_the_controls_show_what_python_computes(opened, rng):
         assert page.locator(f"{EXPLORER} .chart").is_hidden()
 
 
-@pytest.mark.parametrize("rotation", ["none", "varimax", "promax"])
+@pytest.mark.parametrize("rotation", ["none", "varimax", "promax", "oblimin"])
 def test_correlations_are_those_with_the_rotated_scores(rotation, opened, rng):
     frame = survey(500, rng)
     pca = PrivatePCA(2, eps=math.inf, standardize=True, whiten=True).fit(frame)
@@ -208,3 +209,47 @@ def test_a_thousand_columns_on_a_phone_and_from_the_keyboard(opened, rng):
 def test_other_fits_open_without_a_fault(estimator, charts, opened, X):
     with opened(estimator.fit(X)) as page:
         assert page.locator(".js-plotly-plot").count() == charts
+
+
+def test_a_download_is_whole_and_has_its_numbers_apart(opened, rng):
+    X = rng.normal(size=(3000, 130))
+    model = PrivateLinearRegression(math.inf).fit(
+        X, X @ np.linspace(-2e3, 2e3, 130) + rng.normal(size=3000)
+    )
+    with opened(model) as page:
+        header, _, *rows = csv.reader(downloaded(page, "button.table").splitlines())
+    assert header == ["Column", "Coefficient", "Coefficient low", "Coefficient high"]
+    expected = np.column_stack([model.coef_, *model.coef_intervals()])
+    np.testing.assert_allclose(np.array(rows)[:, 1:].astype(float), expected, rtol=1e-5)
+
+
+def test_the_focus_stays_in_sight_and_a_download_names_its_rotation(opened, rng):
+    frame = pd.DataFrame(questionnaire(6000, rng, factors=8, items=3)).add_prefix(
+        "A long question "
+    )
+    with opened(PrivatePCA(8, eps=9).fit(frame), width=360, is_mobile=True) as page:
+        page.locator(f"{EXPLORER} th button").last.focus()
+        for _ in range(7):
+            page.keyboard.press("Shift+Tab")
+            own, sticky = (
+                page.locator(x).first.bounding_box() for x in (":focus", f"{EXPLORER} th")
+            )
+            assert sticky["x"] + sticky["width"] - 1 <= own["x"] <= 360 - own["width"]
+        page.select_option("[name=rotation]", "promax")
+        assert "promax" in downloaded(page, f"{EXPLORER} [name=csv]").splitlines()[0]
+
+
+def test_the_labels_of_a_dozen_groups_keep_apart_and_their_switches_differ(opened, rng):
+    names = [f"region {letter}" for letter in "abcdefghijkl"]
+    histogram = PrivateScoreHistogram(5, groups=names, bins=8)
+    with opened(histogram.fit(rng.normal(size=(30_000, 2)), names * 2500)) as page:
+        boxes = [each.bounding_box() for each in page.locator(f"{SCORES} .annotation-text").all()]
+        signs = page.locator(".sign").evaluate_all(
+            "all => all.map(x => x.dataset.sign + x.style.color)"
+        )
+    assert len(boxes) == len(set(signs)) == 12
+    for at, a in enumerate(boxes):
+        for b in boxes[:at]:
+            assert (
+                abs(a["y"] - b["y"]) > 11 or abs(a["x"] - b["x"]) > max(a["width"], b["width"]) - 9
+            )

@@ -1,9 +1,6 @@
-import base64
 import math
 import re
 import sys
-from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -33,6 +30,7 @@ from skdppca import (
     write_report,
 )
 from tests.support.estimators import ESTIMATORS, SPIKED, configured, each
+from tests.support.pages import Page
 from tests.support.tables import survey
 
 SCRIPT = "<script>alert(1)</script>"
@@ -42,28 +40,6 @@ HOSTILE = [
     "{{ 7*7 }} $\\frac{$ 年齢",
     "a\0\x1b\ud800" + "long" * 90,
 ]
-
-
-class Page(HTMLParser):
-    def __init__(self, fitted, folder):
-        super().__init__()
-        self.tags, self.links, self.parts = set(), [], []
-        write_report(fitted, folder / "report.html")
-        self.source = (folder / "report.html").read_text("utf-8")
-        self.feed(self.source)
-        self.text = " ".join("".join(self.parts).split())
-        images = [link.partition("base64,")[2] for link in self.links if "svg" in link[:20]]
-        self.pictures = [
-            "".join(ElementTree.fromstring(base64.b64decode(x)).itertext()) for x in images
-        ]
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.parts.append(" " * (tag != "b"))
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.parts.append(data)
 
 
 @pytest.mark.filterwarnings("error::UserWarning:matplotlib", "error::UserWarning:skdppca.plot")
@@ -156,7 +132,7 @@ def test_the_page_leads_with_what_was_found(rng, tmp_path):
     first, second = re.findall(r"PC\d \(\d+%\) (.*?)\.", found)
     assert {"income", "rooms", "debt"} <= set(re.findall(r"\w+", first)) - set(second.split())
     assert re.search("rises.*debt.*falls.*income|rises.*income.*falls.*debt", first)
-    assert "The chance of “1” rises most with PC2." in found.replace("True", "1")
+    assert "The chance that height is “True” rises most with PC2." in found
     assert re.search(r"<details><summary>Where the privacy budget went", page.source)
 
 

@@ -17,7 +17,7 @@ from tests.support.samples import results
 STORED = Path(__file__).parents[1] / "stored"
 SAMPLES = {
     f"{folder}/{name}": case["rows"]
-    for folder in ("saved_v4", "saved_v4_limits", "7e02b5d")
+    for folder in ("saved_v4", "saved_v4_limits", "saved_v4_groups", "7e02b5d")
     for name, case in json.loads((STORED / folder / "results.json").read_text()).items()
 }
 REMOVED = object()

@@ -69,7 +69,9 @@ def test_every_estimator_can_be_saved():
     exported = [
         getattr(module, name) for module in (skdppca, skdppca.baselines) for name in module.__all__
     ]
-    assert {each for each in exported if hasattr(each, "fit")} == set(SAVED_CLASSES.values())
+    assert {each for each in exported if hasattr(each, "fit")} | {skdppca.Evaluation} == set(
+        SAVED_CLASSES.values()
+    )
 
 
 @each([*ESTIMATORS, SPIKED, GDPPCA(scree=None), GDPPCA(math.inf, g="identity"), PrivatePCA(0)])

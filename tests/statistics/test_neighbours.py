@@ -12,6 +12,7 @@ from skdppca._results import Subspace, Variances
 from skdppca._statistics import (
     baselines,
     counts,
+    judging,
     levels,
     means,
     missing,
@@ -38,10 +39,6 @@ AXES, ZERO = np.eye(3), np.zeros(3)
 
 def kendall(sign, block_size):
     return lambda rows: scatter.kendall(rows, sign, block_size, np.random.default_rng(0))
-
-
-def lengths(rows):
-    return counts.LengthCounts(rows.one_row_each(np.random.default_rng(0)).map(np.abs, 3))
 
 
 def overflow(values):
@@ -137,6 +134,16 @@ STATISTICS = {
         [1, 1, 0],
         [-1, 1, 0],
     ),
+    "labels by bins": (
+        lambda rows: counts.counts_by_label(rows.columns([0, 1]), 2, np.zeros(1)),
+        [1, 1, 0],
+        [-1, 0, 0],
+    ),
+    "verdicts": (
+        lambda rows: counts.group_sizes(judging.judged(rows.columns([0, 2]), 2).columns([0]), 3),
+        [9, 0, 0],
+        [-9, 0, 0],
+    ),
     "present": (
         lambda rows: means.total_weight(rows.where(lambda x: x[:, 0] > 0)),
         AXES[0],
@@ -154,12 +161,10 @@ STATISTICS = {
         [600, 800, 0],
         [0, 0, 1e3],
     ),
-    "nonzero": (lambda rows: lengths(rows).nonzero(), ZERO, np.ones(3)),
-    "above": (lambda rows: lengths(rows).above(np.arange(3), ZERO), ZERO, np.full(3, 9)),
-    "above half": (
-        lambda rows: lengths(rows).above_half(np.arange(3), ZERO),
-        np.full(3, 0.1),
-        np.full(3, 9),
+    "half-octave shares": (
+        lambda rows: counts.bin_shares(rows, counts.half_octave_edges(range(-4, 4))),
+        np.ones(3),
+        ZERO,
     ),
     "bin shares": (lambda rows: counts.bin_shares(rows, np.array([-0.5, 0.5])), np.ones(3), ZERO),
     "bin shares, own edges": (
@@ -174,7 +179,7 @@ STATISTICS = {
         ZERO,
     ),
     "bins": (
-        lambda rows: counts.grid_counts(rows, np.array([1, 0, 1e-9])),
+        lambda rows: counts.value_counts(rows),
         np.ones(3),
         -np.ones(3),
     ),

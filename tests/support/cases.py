@@ -1,12 +1,15 @@
 """Small fits that, between them, make every kind of release."""
 
 import numpy as np
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from skdppca import (
     GDPPCA,
+    Evaluation,
     PrivateCovariance,
     PrivateGridSearch,
+    PrivateGroupMeans,
     PrivateImputer,
     PrivateKMeans,
     PrivateLinearRegression,
@@ -50,6 +53,7 @@ CASES = {
     "GDPPCA, far": (GDPPCA(n_components=1, block_size=8), table(shift=1e5)),
     "GDPPCA, mixed units": (GDPPCA(scree=None), table(4, n=1000, scale=[1, 1e-4, 1e-4, 1e-4])),
     "GDPPCA, wins": (GDPPCA(g="wins", statistic="spatial_sign", center=False), table()),
+    "GDPPCA, spatial signs": (GDPPCA(statistic="spatial_sign", scree=None), table()),
     "GDPPCA, rounds": (GDPPCA(n_rounds=2, center=False, scree=None), table()),
     "GDPPCA, weights": (GDPPCA(center=False, scree=None), table(weights=WEIGHTS)),
     "GDPPCA, weights, noisy": (GDPPCA(center=False, scree=None), table(24, weights=WEIGHTS)),
@@ -78,12 +82,19 @@ CASES = {
     "PrivateStandardScaler, sampled": (PrivateStandardScaler(), table(4, n=SAMPLED + 1)),
     "PrivateImputer": (PrivateImputer(), table(gaps=True)),
     "PrivateQuantileTransformer": (PrivateQuantileTransformer(), table(gaps=True)),
+    "quantiles, ties": (PrivateQuantileTransformer(), {"X": table()["X"].clip(0.1234567)}),
     "PrivateOneHotEncoder": (PrivateOneHotEncoder(), with_levels(1)),
     "histogram": (PrivateScoreHistogram(bins=2, groups=[0, 1]), table(y=np.arange(N) % 2)),
     "search": (
         PrivateGridSearch(
-            PrivateScree(method="clipped", **PUBLIC), {"clip": [0.1, 50]}, score_bound=0.1
+            PrivateScree(method="clipped", **PUBLIC),
+            [{"clip": [0.1]}, {"clip": [50], "center": [[0, 1e-3]]}],
+            score_bound=0.1,
         ),
+        table(),
+    ),
+    "search, clip": (
+        PrivateGridSearch(PrivateScree(method="clipped", **PUBLIC), {"clip": [0.1, 50]}),
         table(),
     ),
     # The scaler is fitted once, and the other steps for each candidate and again for the winner.
@@ -100,6 +111,38 @@ CASES = {
         table(y=np.where(np.arange(N) % 3 < 2, np.arange(N), np.nan)),
     ),
     "logistic": (PrivateLogisticRegression(), table(y=np.arange(N) % 2)),
+    "logistic, noisy": (PrivateLogisticRegression(classes=[0, 1]), table(16, y=np.arange(N) % 2)),
+    "linear, short": (PrivateLinearRegression(), table(6, n=40, y=np.linspace(0, 1, 40))),
+    "linear, uneven": (PrivateLinearRegression(), table(y=table()["X"][::-1, 0].copy())),
+    "search, branches": (
+        PrivateGridSearch(
+            make_pipeline(
+                make_column_transformer(
+                    (PrivateQuantileTransformer(), [0]), remainder="passthrough"
+                ),
+                PrivateLinearRegression(),
+            ),
+            {"privatelinearregression__alpha": [0, 9]},
+            score_bound=0.1,
+        ),
+        table(y=table()["X"].sum(axis=1)),
+    ),
+    "group means": (PrivateGroupMeans(), table(y=np.arange(N) % 2)),
+    "group means, gaps": (PrivateGroupMeans(groups=[0, 1]), table(gaps=True, y=np.arange(N) % 2)),
+    # Their tables are a model's outputs.
+    "scores, two classes": (
+        Evaluation("classification", classes=[0, 1]),
+        table(1, y=np.arange(N) % 2),
+    ),
+    "scores, three classes": (
+        Evaluation("classification", classes=[0, 1, 2]),
+        table(3, y=np.arange(N) % 3),
+    ),
+    "scores, linear": (
+        Evaluation("regression"),
+        table(1, y=np.where(np.arange(N) % 9 < 8, np.arange(N), np.nan)),
+    ),
+    "scores, distances": (Evaluation(), table()),
     "logistic, three classes": (PrivateLogisticRegression(), table(y=np.arange(N) % 3)),
     "k-means": (PrivateKMeans(2), table()),
     "AnalyzeGaussPCA": (AnalyzeGaussPCA(center=False, scree=None), table()),

@@ -11,6 +11,7 @@ from skdppca import (
     GDPPCA,
     PrivateCovariance,
     PrivateGridSearch,
+    PrivateGroupMeans,
     PrivateImputer,
     PrivatePCA,
     PrivateQuantileTransformer,
@@ -18,6 +19,7 @@ from skdppca import (
     PrivateScree,
     PrivateStandardScaler,
 )
+from skdppca._estimators.walk import children, is_idle
 from skdppca.baselines import (
     AnalyzeGaussPCA,
     ExponentialPCA,
@@ -52,7 +54,7 @@ TRANSFORMERS = [
     PrivateQuantileTransformer(),
     SEARCH,
 ]
-ESTIMATORS = [*TRANSFORMERS, PrivateCovariance(), PrivateScoreHistogram()]
+ESTIMATORS = [*TRANSFORMERS, PrivateCovariance(), PrivateScoreHistogram(), PrivateGroupMeans()]
 BY_PERSON = [each for each in ESTIMATORS if "baselines" not in type(each).__module__]
 
 
@@ -68,9 +70,9 @@ def configured(estimator, **params):
 def fitted_arrays(estimator):
     """Every numeric attribute, and every number in the private record."""
     estimator = getattr(estimator, "best_estimator_", estimator)
-    if estimator in (None, "passthrough"):
+    if is_idle(estimator):
         return {}
-    if steps := getattr(estimator, "steps", None):
+    if steps := children(estimator):
         return {
             f"{name}.{key}": x for name, step in steps for key, x in fitted_arrays(step).items()
         }

@@ -1,4 +1,4 @@
-"""Samples of what a release stores: `python -m tests.support.samples FOLDER` writes them.
+"""Samples of what a release stores: `python -m tests.support.samples FOLDER [NAME ...]`.
 
 Each model gets a saved file, a pickle, and all its results on a few rows, one of them far out.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 import skdppca as dp
@@ -26,9 +27,11 @@ ROWS = {
     "wide": np.arange(360.0).reshape(3, 120) % 7 * [[1], [-1], [1e5]],
 }
 _OF_ROWS = "transform", "score_samples", "mahalanobis", "predict", "predict_proba"
+_NOT_DATA = "privacy_", "source_"
+_OF_SCORES = "scores", "scores_std", "confusion_matrix"
 _OF_THE_MODEL = (
     *("get_covariance", "component_errors", "component_intervals", "subspace_error"),
-    *("scaled_loadings", "coef_intervals", "get_feature_names_out"),
+    *("scaled_loadings", "coef_intervals", "intervals", "get_feature_names_out"),
 )
 
 
@@ -36,11 +39,15 @@ def results(model, rows):
     """Every public attribute and result, as plain data."""
     last = getattr(model, "best_estimator_", model)
     last = last[-1] if hasattr(last, "steps") else last
-    found = {name: x for name, x in vars(last).items() if name.endswith("_") and name != "privacy_"}
+    found = {
+        name: x for name, x in vars(last).items() if name.endswith("_") and name not in _NOT_DATA
+    }
+    found |= {name: getattr(last, name) for name in _OF_SCORES if hasattr(last, name)}
     for name in *_OF_ROWS, *_OF_THE_MODEL:
         if hasattr(last, name):
             with suppress(dp.exceptions.NoVariancesError):
-                found[name] = getattr(model, name)(*[ROWS[rows]] * (name in _OF_ROWS))
+                method = getattr(model, name, None) or getattr(last, name)
+                found[name] = method(*[ROWS[rows]] * (name in _OF_ROWS))
     if isinstance(model, dp.PrivateCovariance):
         pca = dp.PrivatePCA.from_covariance(model, 2, standardize=True)
         found["components of its PCA"] = pca.components_
@@ -48,6 +55,8 @@ def results(model, rows):
 
 
 def _plain(value):
+    if isinstance(value, dict):
+        return list(value.values())
     if isinstance(value, list):
         return [_plain(entry) for entry in value]
     return np.asarray(value).tolist()
@@ -90,6 +99,16 @@ def models():
         "searched_pipeline": search,
         "best_pipeline": search.best_estimator_,
     }
+    classifier = dp.PrivateLogisticRegression(class_weight="balanced")
+    classifier.fit(X, pd.Series(answers, name="answer"))
+    index = make_pipeline(dp.PrivatePCA(2, standardize=True), dp.PrivateGroupMeans())
+    on_numbers |= {
+        "logistic_balanced": classifier,
+        "evaluation": dp.evaluate(classifier, X, answers),
+        "group_means": dp.PrivateGroupMeans(bounds=(-20, 30)).fit(gaps, kind, **by_person),
+        "index_by_group": index.fit(X, kind),
+        "rotated": dp.rotate(dp.PrivatePCA(2, standardize=True).fit(X), "oblimin"),
+    }
     for name in baselines.__all__:
         given = {"eigenvalues": (9, 0.25)} if name == "SpikedCovariancePCA" else {}
         on_numbers[name] = getattr(baselines, name)(n_components=1, **given).fit(X)
@@ -99,20 +118,33 @@ def models():
     yield "covariance", dp.PrivateCovariance().fit(mixed), "mixed"
     yield "linear", dp.PrivateLinearRegression().fit(mixed, y), "mixed"
     yield "logistic_mixed", dp.PrivateLogisticRegression().fit(mixed, kind), "mixed"
+    numbers = make_pipeline(dp.PrivateStandardScaler(), dp.PrivateImputer(fill_value=0))
+    columns = make_column_transformer((numbers, slice(0, 3)), (dp.PrivateOneHotEncoder(), ["kind"]))
+    branched = make_pipeline(columns, dp.GDPPCA(n_components=2))
+    search = dp.PrivateGridSearch(branched, {"gdppca__g": ["sph", "wins"]}, 3)
+    yield "searched_branches", search.fit(mixed), "mixed"
+    yield "branches", branched.fit(mixed), "mixed"
     yield "scaler", dp.PrivateStandardScaler().fit(gaps), "gaps"
     yield "imputer", dp.PrivateImputer().fit(gaps), "gaps"
     yield "imputer_constant", dp.PrivateImputer(fill_value=0).fit(gaps), "gaps"
     yield "encoder", dp.PrivateOneHotEncoder().fit(mixed[["kind"]]), "text"
 
 
-def write(folder):
+def write(folder, only):
     folder.mkdir()
     found = {}
     for name, model, rows in models():
+        if only and name not in only:
+            continue
         dp.save(model, folder / f"{name}.json")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
         found[name] = {"rows": rows, "results": results(model, rows)}
     (folder / "results.json").write_text(json.dumps(found) + "\n")
+    if not only:
+        write_ledger(folder)
+
+
+def write_ledger(folder):
     path = (folder / "ledger.db").absolute()
     pair = [dp.BudgetAccountant(2, 1e-6, x, unit="person").partition("north") for x in (None, path)]
     for accountant in pair:
@@ -123,4 +155,4 @@ def write(folder):
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    write(Path(sys.argv[1]), sys.argv[2:])

@@ -36,8 +36,11 @@ def sides_that_see(estimator, side, X, row, wrap):
         fits.append(calls)
     moved = [not np.array_equal(a.value, b.value) for a, b in zip(*fits, strict=True)]
     named = [call.name.startswith(side) for call in fits[0]]
-    last = np.flatnonzero(named)[-1] + 1  # A search then refits on all rows.
-    moved, named = np.array(moved[:last]), np.array(named[:last])
+    # A scree sizes its squares before it splits, and a search refits on all rows afterwards.
+    names = [call.name for call in fits[0]]
+    first = names.index("lower quantiles") if "lower quantiles" in names else 0
+    last = np.flatnonzero(named)[-1] + 1
+    moved, named = np.array(moved[first:last]), np.array(named[first:last])
     return moved[named].any(), moved[~named].any()
 
 

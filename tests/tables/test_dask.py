@@ -13,6 +13,7 @@ from scipy import stats
 from sklearn.pipeline import make_pipeline
 
 from skdppca import GDPPCA, BudgetAccountant, PrivatePCA, PrivateScree, PrivateStandardScaler
+from skdppca._analysis.locating import MAGNITUDE_EDGES
 from skdppca._mechanisms.robust import directions
 from skdppca._tables import Reading, dask_parts, dask_rows, open_table
 from skdppca._tables.persons import Persons
@@ -51,7 +52,8 @@ def test_a_table_sorted_by_cluster(client, monkeypatch):
     pca = GDPPCA(n_components=2, verbose=1, random_state=0).fit(table)
     assert sin_theta(pca.components_, truth) < 0.03
     np.testing.assert_allclose(pca.explained_variance_, [10, 5], rtol=0.03)
-    assert 0 < max(result.size for result in returned) < 1000
+    # No rows come back. The largest sum is the first histogram of each column.
+    assert max(result.size for result in returned) == 10 * (len(MAGNITUDE_EDGES) + 1)
 
 
 @pytest.mark.processes
@@ -79,12 +81,12 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path, monkeypatc
             return block
         os.kill(os.getpid(), signal.SIGKILL)
 
-    table = da.from_array(X, chunks=(6000, -1)).map_blocks(die_once, meta=X[:0])
+    table = da.from_array(X, chunks=(6000, -1))
     expected = GDPPCA(random_state=0).fit(table)
 
-    def kendall_after_arming(*args):
+    def kendall_after_arming(rows, *args):
         trigger.touch()
-        return kendall(*args)
+        return kendall(rows.map(die_once, rows.d), *args)
 
     kendall, accountant = directions.kendall, BudgetAccountant(2, 1e-6)
     monkeypatch.setattr(directions, "kendall", kendall_after_arming)

@@ -103,7 +103,7 @@ def _has_far_rows(
     parts = (axes * columns.end / units) ** 2
     followed = np.append(parts[:k].sum(axis=1), parts[k:].sum(axis=0).max())[: squares.d]
     variances = np.append(values[:k], values[k:].sum())[: squares.d]
-    return closing.has_far_rows(
+    count = closing.far_count(
         squares,
         variances,
         budget,
@@ -111,6 +111,7 @@ def _has_far_rows(
         capped=target.is_winsorized,
         followed=followed,
     )
+    return count > 1
 
 
 def _as_covariance(measured: Measured, before: Columns, rows: Rows) -> tuple[Covariance, Columns]:

@@ -21,7 +21,8 @@ from skdppca._analysis.shortfalls import far_rows
 from skdppca._mechanisms.classical import wide_scales
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
-from skdppca._mechanisms.common.samples import side_sample, tail_sample
+from skdppca._mechanisms.common.samples import COARSE, side_sample, tail_sample
+from skdppca._mechanisms.common.walk import affine_of
 from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box, mean_offset
@@ -45,6 +46,7 @@ _LAST_MEAN_SHARE = 0.02  # the scores' mean; their second moments get the rest
 
 _FLOAT32_FROM = 12  # directions: float32 then halves the time of a round's scores
 _FLOAT32_HARM = 0.02  # its allowance may lengthen a typical squared residual by this share
+_ROUND_CLIP_NOISE = 10  # times that of one count, as each clip has little budget
 _EXACT_ROUNDS = 30  # at eps=inf
 _FEWEST_SPARE = 2  # directions beyond the wanted ones, which speed up the iteration
 _SPARE = 0.12  # or this share of the wanted ones
@@ -101,8 +103,10 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     iterate = Iterate(basis, np.full(p, total / rows.d), total, np.full(p, np.inf))
     recentre = settings.centre is None and not budget.exact
     moving = scales  # The rounds' moves of the centre serve the basis, and are too noisy to keep.
+    # The rounds clip within the bulk, which a smaller sample shows.
+    in_rounds = table._replace(sample=side_sample(table.sample, budget, COARSE, _ROUND_CLIP_NOISE))
     for share in [1.0] * _EXACT_ROUNDS if budget.exact else _ROUND_SHARES:
-        iterate, moving = _round(table, moving, iterate, recentre, budget.part(share), budget)
+        iterate, moving = _round(in_rounds, moving, iterate, recentre, budget.part(share), budget)
 
     # 3. Release the scores' second moments, and the variance outside the basis.
     view = _view(table.known, scales, iterate)
@@ -130,9 +134,7 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
 
 def _view(known: Known, scales: Columns, iterate: Iterate, quick: bool = False) -> View:
     ridge = iterate.ridge if (scales.observed < 1).any() else None
-    return View(
-        wide_scales.affine_of(scales, known), iterate.basis, iterate.variances**-0.5, ridge, quick
-    )
+    return View(affine_of(scales, known), iterate.basis, iterate.variances**-0.5, ridge, quick)
 
 
 def _round(
@@ -244,13 +246,14 @@ def _has_far_rows(
     squares = transforms.squares_but_last(tail_sample(parts, budget))
     squares = transforms.rescaled(squares, scale=1 / np.append(iterate.variances, 1.0))
     variances = np.append(np.diag(scatter.matrix), outside.estimate)
-    return closing.has_far_rows(
+    count = closing.far_count(
         squares,
         variances,
         budget,
         rank=min(closing.MOST_SCORES, settings.rank),
         capped=settings.winsorized,
     )
+    return count > 1
 
 
 def _subspace(

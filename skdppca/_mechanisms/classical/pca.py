@@ -19,5 +19,6 @@ def private_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis)
     standardized = settings.standardized
     target = Target(k, standardized, is_capped=standardized, is_winsorized=settings.winsorized)
     released = private_covariance(rows, budget, known=known, target=target)
-    subspace, shortfalls = principal_components(released.values, rows.n, settings)
+    effective = rows.weighing.effective_persons
+    subspace, shortfalls = principal_components(released.values, rows.n, settings, effective)
     return Outcome(subspace, released.shortfalls + shortfalls)

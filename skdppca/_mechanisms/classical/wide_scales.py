@@ -1,8 +1,8 @@
 """The centre and the scales on the low-rank route.
 
-The widest tables cannot afford to describe each column. There, clipped means of whole rows walk
-toward the centre. For the scales, each round divides the columns by their released standard
-deviations, so that smaller ones show in the next.
+The widest tables cannot afford to describe each column, and `walk` to their centre. For the
+scales, each round divides the columns by their released standard deviations, so that smaller ones
+show in the next.
 """
 
 import math
@@ -11,18 +11,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._analysis.columns import Columns
+from skdppca._analysis.columns import VARIES_Z, Columns
 from skdppca._analysis.components import Analysis, within_reach
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._mechanisms.common import moments
-from skdppca._mechanisms.common.clips import EXACT_MARGIN, Tradeoff, private_clip
-from skdppca._mechanisms.common.columns import Description, describe_columns
+from skdppca._mechanisms.common.clips import Tradeoff, private_clip
+from skdppca._mechanisms.common.columns import Description, affordance, describe_columns
 from skdppca._mechanisms.common.missing import observed_shares
-from skdppca._mechanisms.common.quantiles import median_length
+from skdppca._mechanisms.common.walk import (
+    LENGTH_SHARE,
+    affine_of,
+    per_typical_length,
+    stepped,
+    walked,
+)
 from skdppca._statistics import transforms
-from skdppca._statistics.exact import largest_value
-from skdppca._statistics.offsets import Affine, mean_of_offsets, mean_of_squares, squared_lengths
+from skdppca._statistics.offsets import mean_of_squares, squared_lengths
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
@@ -32,19 +37,14 @@ _CENTRE_SHARE = 0.06
 _DESCRIPTION_SHARE = 0.1  # instead, if each column is described on its own
 _SCALES_SHARE = 0.3  # only to standardize
 # Of what is left of those.
-_LENGTH_SHARE = 0.05  # each search for the rows' typical length
-_STEP_SHARE = 0.45  # each step toward the centre
 _ROUND_SHARES = (0.12, 0.15, 0.3, 1.0)  # the rounds for the scales
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _ROUND_CLIP_SHARE = 0.05  # and for its clip radius
 
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
-_DESCRIPTION_NEEDS = 45  # times sqrt(d) / mu persons
+_DESCRIPTION_NEEDS = 45
+_HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
-_MOST_STEPS = 8
-_STEP_RADIUS = 1.5  # typical lengths
-_NEGLIGIBLE = 0.005  # typical lengths: no step needs less noise
-_SHORT = 0.5  # typical lengths: stop after a step this short, as only a clipped one falls short
 _MIN_VARIANCE_Z = 2.5  # a variance below this many standard deviations is taken to be that
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
 
@@ -63,7 +63,7 @@ def starting_point(
     """`sample` is of the table as it is stored."""
     d, centre, standardize = rows.d, settings.centre, settings.standardized
     limits, is_centred, is_too_far = known.bounds, True, False
-    affordable = _DESCRIPTION_NEEDS * math.sqrt(d) < rows.weight * budget.mu < math.inf
+    affordable = _DESCRIPTION_NEEDS < affordance(rows, budget) < math.inf
     if affordable and standardize and d <= 4 * _MOST_DESCRIBED:
         part = budget.part(_SCALES_SHARE)
         columns, *_, limits, shortfalls = _described_standardized(rows, known, part)
@@ -94,36 +94,14 @@ def _of_whole_rows(
         budget.part(_CENTRE_SHARE),
     )
     if settings.centre is not None and not settings.standardized:
-        return _per_typical_length(sample, known, replace(columns, centre=settings.centre), part)
+        return per_typical_length(sample, known, replace(columns, centre=settings.centre), part)
     if public := known.public:
         scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
         columns = replace(columns, centre=public.centre, scale=scale**settings.standardized)
-    columns, is_centred = _centred(rows, sample, known, columns, part)
+    columns, is_centred = walked(rows, sample, known, columns, part)
     if settings.standardized:
         columns = _standardized(rows, sample, known, columns, budget.part(_SCALES_SHARE))
     return columns, is_centred
-
-
-def affine_of(scales: Columns, known: Known) -> Affine:
-    bounds = known.bounds if np.isfinite(known.bounds).any() else None
-    return Affine(scales.centre, 1 / scales.scale, bounds)
-
-
-def _per_typical_length(
-    sample: Rows,
-    known: Known,
-    scales: Columns,
-    budget: Budget,
-    guess: float | None = None,
-    share: float = _LENGTH_SHARE,
-) -> tuple[Columns, bool]:
-    """All scales times the typical length of a row, and whether that was found."""
-    lengths = transforms.powers(squared_lengths(sample, affine_of(scales, known)), 0.5)
-    if budget.exact:  # Nothing is clipped then.
-        length, found = float(budget.gaussian("length", largest_value(lengths))) or 1.0, True
-    else:
-        length, found, _ = median_length("length", lengths, budget.part(share), guess, 1.5)
-    return replace(scales, scale=scales.scale * length), found
 
 
 def _described_standardized(dense: Rows, known: Known, budget: Budget) -> Description:
@@ -143,26 +121,15 @@ def _described_raw(
 ) -> tuple[Columns, bool, Shortfalls]:
     """The centre as on the dense route. All columns then get one scale, which may not be found."""
     columns, samples, *_, shortfalls = describe_columns(dense, known, budget)
-    columns = moments.with_means_released(samples, columns, budget.part(1 - _LENGTH_SHARE))
-    alike = replace(Columns.of(columns.centre, columns.centre_std, 1, 0), observed=columns.filled)
-    guess = math.hypot(*columns.scale) or None
-    return *_per_typical_length(sample, known, alike, budget, guess, share=1.0), shortfalls
-
-
-def _centred(
-    rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
-) -> tuple[Columns, bool]:
-    """Step until the centre is among the rows, and say whether it got there."""
-    scales, found = _per_typical_length(sample, known, scales, budget)
-    enough = 2 * _STEP_RADIUS * math.sqrt(rows.d) / (_NEGLIGIBLE * rows.weight)
-    for _ in range(_MOST_STEPS):
-        part = budget.part(_STEP_SHARE, enough=enough)
-        moved, step, noise = _stepped(rows, known, scales, part)
-        before, scales = scales.scale[0], _per_typical_length(sample, known, moved, budget, 1.0)[0]
-        short = _SHORT * scales.scale[0] / before
-        if step**2 < short**2 + 2 * noise**2 and noise < short:
-            return scales, found
-    return scales, False
+    columns = moments.with_means_released(samples, columns, budget.part(1 - LENGTH_SHARE))
+    # Noise can give one of so many columns a huge scale. Its centre would then swamp every row.
+    usual = np.median(columns.scale[columns.varies]) if columns.varies.any() else 0.0
+    is_huge = columns.scale > _HUGE_SCALE * usual
+    is_noise = is_huge & (np.abs(columns.centre) < VARIES_Z * columns.centre_std)
+    centre, centre_std = np.where(is_noise, 0.0, [columns.centre, columns.centre_std])
+    alike = replace(Columns.of(centre, centre_std, 1, 0), observed=columns.filled)
+    guess = None if is_noise.any() else math.hypot(*columns.scale) or None
+    return *per_typical_length(sample, known, alike, budget, guess), shortfalls
 
 
 def _standardized(
@@ -171,7 +138,7 @@ def _standardized(
     """With each column's standard deviation as its scale, or the noise that hides it."""
     for share in _ROUND_SHARES:
         part = budget.part(share)
-        scales = _stepped(rows, known, scales, part.part(_ROUND_MEAN_SHARE))[0]
+        scales = stepped(rows, known, scales, part.part(_ROUND_MEAN_SHARE))[0]
         affine = affine_of(scales, known)
         radius, kept, _ = private_clip(
             "variances clip",
@@ -192,23 +159,5 @@ def _standardized(
         )
         if share < 1:
             guess = math.sqrt(max(clear.sum(), 1))
-            scales, _ = _per_typical_length(sample, known, scales, budget, guess)
+            scales, _ = per_typical_length(sample, known, scales, budget.part(LENGTH_SHARE), guess)
     return scales
-
-
-def _stepped(
-    rows: Rows, known: Known, scales: Columns, budget: Budget
-) -> tuple[Columns, float, float]:
-    """The centre after one step, and the lengths of that step and of its noise."""
-    radius = _STEP_RADIUS * (EXACT_MARGIN if budget.exact else 1)
-    step, std = budget.release("centre", mean_of_offsets(rows, affine_of(scales, known), radius))
-    # Most columns of a sparse table have a mean that is lost in the noise, and are best left alone.
-    signal = np.maximum(step**2 - std**2, max(np.mean(step**2) - std**2, 0.0))
-    trust = signal / (signal + std**2) if std else 1.0
-    to_cells = scales.scale / scales.observed
-    moved = replace(
-        scales,
-        centre=scales.centre + step * trust * to_cells,
-        centre_std=std * np.sqrt(trust) * to_cells,
-    )
-    return moved, float(np.linalg.norm(step)), std * math.sqrt(rows.d)

@@ -1,4 +1,4 @@
-"""Choosing a clip radius by weighing its bias against its noise, from one histogram of norms."""
+"""One noisy histogram of sizes gives a typical size, or the clip with the least bias and noise."""
 
 import math
 from typing import NamedTuple
@@ -6,17 +6,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from skdppca._analysis.sizes import hidden_tails, last_bins, shown_counts
+from skdppca._analysis.sizes import Sizes, hidden_tails, last_bins, shown_counts
+from skdppca._statistics import transforms
+from skdppca._statistics.counts import bin_shares, half_octave_edges
 from skdppca._statistics.exact import largest_value
-from skdppca._statistics.moments import half_octaves
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_BINS = np.arange(-16, 32)  # half octaves from the guess
-_BULK_BINS = 3  # most rows are expected up to this many above it
-_USUAL_SHARES = softmax(-(((_BINS + 1.8) / 1.7) ** 2) / 2)  # lognormal, if no histogram shows them
+# The bins of a histogram, in half octaves from a guess at a high size.
+NEAR = range(-16, 32)
+WIDE = range(-48, 48)
+ANYWHERE = range(-960, 960)
+_BULK_BINS = 3  # most rows are expected up to this many above the guess
+# Lognormal shares, for when no histogram shows them.
+_USUAL_SHARES = softmax(-(((np.array(NEAR) + 1.8) / 1.7) ** 2) / 2)
+_TYPICAL_ENOUGH = 80  # mu n: a bin's share is then known to 2%
+_LEAST_STD = 1e-12  # of a share, so that eps=inf shows every bin
 _MOST_FREE_RADIUS = 25  # times the mean size of a term
+_RADII_PER_OCTAVE = 8
 CELL_ROOM = 0.55  # of a free radius, which one cell may take: the rest of its row needs some too
 EXACT_MARGIN = 1e6  # times the sample's largest norm, so that eps=inf clips nothing
 
@@ -38,9 +46,73 @@ class Tradeoff(NamedTuple):
 FOR_SIZES = Tradeoff(bias=0.7, free=1.0)  # clipping lowers a size directly, so clip little
 
 
+def private_sizes(
+    name: str,
+    table: Rows,
+    budget: Budget,
+    guesses: Array | float,
+    *,
+    bins: range = NEAR,
+    power: float = 1.0,
+    needs: float = 0.0,
+    gaussian_odds: float = 0.0,
+) -> list[Sizes]:
+    """How each column's entries**power are spread, with the tail that the noise hides.
+
+    If mu n is under what one column `needs`, this spends nothing and goes by the guesses.
+    """
+    guesses = np.broadcast_to(guesses, table.d)
+    found = [_in_bins(_USUAL_SHARES, guess, NEAR, power, math.inf) for guess in guesses]
+    if table.weight * budget.mu < needs * math.sqrt(table.d):
+        return found
+    exact = bin_shares(transforms.rescaled(table, scale=guesses), half_octave_edges(bins))
+    shares, std = budget.release(name, exact)
+    std = max(std, _LEAST_STD)
+    z = shares[:, 1:] / std  # The first bin holds the zeros.
+    shown = shown_counts(z, np.abs(bins - np.clip(bins, NEAR.start, _BULK_BINS)), table.d)
+    last = last_bins(shown)
+    for at, hidden in enumerate(hidden_tails(z, last, gaussian_odds)):
+        if shown[at].any():
+            own = np.append(shown[at, : last[at] + 1], hidden) * std
+            found[at] = _in_bins(own, guesses[at], bins, power, std)
+    return found
+
+
+def _in_bins(shares: Array, guess: float, bins: range, power: float, std: float) -> Sizes:
+    """Each bin's entries are taken to lie at its two quarter points."""
+    points = guess * np.exp2(bins.start / 2 + (np.arange(2 * len(shares)) + 0.5) / 4)
+    first = 2 * (shares > 0).argmax()
+    return Sizes(points[first:] ** power, shares.repeat(2)[first:] / 2, std)
+
+
+def typical_length(
+    name: str, lengths: Rows, budget: Budget, guess: float | None = None
+) -> tuple[float, bool]:
+    """The median of those above 0, or else the guess, and whether it was found."""
+    sizes = length_sizes(name, lengths, budget, guess)
+    return sizes.typical if sizes.is_measured else guess or 1.0, sizes.is_measured
+
+
+def length_sizes(name: str, lengths: Rows, budget: Budget, guess: float | None) -> Sizes:
+    """The bulk of one column, in any units. This spends only what it needs."""
+    part = budget.part(enough=_TYPICAL_ENOUGH / lengths.weight)
+    return private_sizes(name, lengths, part, guess or 1.0, bins=WIDE if guess else ANYWHERE)[0]
+
+
 def free_radius(usual: float, noise: float, n: float, tradeoff: Tradeoff = FOR_SIZES) -> float:
     """Up to here, a clip's noise is no harm beside the sampling error of terms of `usual` size."""
     return usual * min(tradeoff.free / (noise * math.sqrt(n)), _MOST_FREE_RADIUS)
+
+
+def best_clip(sizes: Sizes, noise: float, n: float, tradeoff: Tradeoff, least: float = 0.0) -> Clip:
+    """That with the least error in a mean of `n` such terms, whose noise is `noise` times it."""
+    mean, (low, high) = sizes.mean, np.log2(sizes.values[[0, -1]])
+    least = max(least, free_radius(mean, noise, n, tradeoff))
+    radii = np.maximum(np.exp2(np.arange(low, high + 1, 1 / _RADII_PER_OCTAVE)), least)
+    kept = sizes.clipped_mean(radii)
+    # The result may be scaled back up by what was cut off, and its noise with it.
+    best = np.hypot(noise * radii * (mean / kept), tradeoff.bias * (mean - kept)).argmin()
+    return Clip(float(radii[best]), float(kept[best] / mean), sizes.is_measured)
 
 
 def private_clip(
@@ -55,34 +127,9 @@ def private_clip(
     power: float = 1.0,
     least: float = 0.0,
 ) -> Clip:
-    """The radius with the least error in a mean of `n` terms whose sizes are norm**power.
-
-    `guess` is a high norm. That mean will have an error of `noise` times the radius.
-    """
+    """The `best_clip` for terms whose sizes are norm**power. `guess` is a high norm."""
     if budget.exact:
         largest = float(budget.gaussian(name, largest_value(norms)))
         return Clip(largest**power * EXACT_MARGIN or 1.0)
-    lowest = guess * 2 ** (_BINS[0] / 2)
-    affordable = norms.weight * budget.mu >= tradeoff.needs
-    in_bins = _shares(name, norms, lowest, budget) if affordable else _USUAL_SHARES
-    # Each bin's norms are taken to lie at its two quarter points.
-    sizes = (lowest * np.exp2(np.arange(2 * len(in_bins)) / 4 + 1 / 8)) ** power
-    shares = in_bins.repeat(2) / 2
-    mean = sizes @ shares
-    least = max(least, free_radius(mean, noise, n, tradeoff))
-    radii = np.maximum((lowest * np.exp2(np.arange(4 * len(_BINS)) / 8)) ** power, least)
-    kept = np.minimum(sizes, radii[:, None]) @ shares
-    # The result will be scaled back up by what was cut off, and its noise with it.
-    best = np.hypot(noise * radii * mean / kept, tradeoff.bias * (mean - kept)).argmin()
-    return Clip(float(radii[best]), float(kept[best] / mean), in_bins is not _USUAL_SHARES)
-
-
-def _shares(name: str, norms: Rows, lowest: float, budget: Budget) -> Array:
-    """The share of the norms in each bin, with the tail that the noise hides."""
-    counts, std = budget.release(name, half_octaves(norms, lowest, len(_BINS)))
-    shown = shown_counts(counts / std, np.maximum(_BINS - _BULK_BINS, 0))
-    if not shown.any():
-        return _USUAL_SHARES
-    last = last_bins(shown)
-    hidden = hidden_tails(counts / std, last)
-    return np.append(shown[0, : last[0] + 1], hidden) * std / norms.weight
+    (sizes,) = private_sizes(name, norms, budget, guess, power=power, needs=tradeoff.needs)
+    return best_clip(sizes, noise, n, tradeoff, least)

@@ -29,7 +29,7 @@ def set_aside(budget: Budget, is_checked: bool = True) -> tuple[Budget, Budget]:
     return budget.part(1 - _SHARE * is_checked), budget.part(_SHARE)
 
 
-def has_far_rows(
+def far_count(
     squares: Rows,
     variances: Array,
     budget: Budget,
@@ -37,13 +37,14 @@ def has_far_rows(
     rank: int,
     capped: bool,
     followed: Array | float = 0.0,
-) -> bool:
-    """`squares` are the rows' squared scores and then any squared residual, of these `variances`.
+) -> float:
+    """How many rows lie far out, over the fewest that can show: above 1, there are some.
 
+    `squares` are their squared scores and then any squared residual, of these `variances`.
     The first `rank` scores are wanted. The fit is known to have `followed` each square that far.
     """
     if budget.exact or not variances[0] > 0:
-        return False
+        return 0.0
     is_wanted = np.arange(len(variances)) < rank
     is_own = is_wanted & is_major(variances.clip(max=variances[0]))
     # The others matter only if they hide a lost component.
@@ -55,4 +56,4 @@ def has_far_rows(
     starts = np.maximum(max(ordinary, harmful / 4) * units, followed)
     ends = np.maximum(2 * starts, harmful * units)
     climbs = transforms.largest(transforms.rescaled(squares, starts, ends - starts))
-    return bool(budget.gaussian("closing check", mean_in_box(climbs, 0, 1))[0] > fewest)
+    return float(budget.gaussian("closing check", mean_in_box(climbs, 0, 1))[0] / fewest)

@@ -39,7 +39,7 @@ _FLAGS_ENOUGH = 300  # times sqrt(flags)
 _UNLIKE = 0.06  # the squared distance between a column's public and private histograms,
 _UNLIKE_Z = 3.5  # and this many standard deviations of its noise more
 _PUBLIC_ERROR = 0.07  # in a scale, however many public rows there are
-_TAILS_NEED = 400  # mu n: with less, no tail could show
+_TAILS_NEED = {False: 120, True: 400}  # mu n, by `tight`: a capped table can do without
 
 
 class Description(NamedTuple):
@@ -50,6 +50,11 @@ class Description(NamedTuple):
     shortfalls: Shortfalls
 
 
+def affordance(rows: Rows, budget: Budget) -> float:
+    """How well a budget can describe each column: about 45 is needed for a scale."""
+    return rows.weight * budget.mu / math.sqrt(rows.d)
+
+
 def describe_columns(
     rows: Rows, known: Known, budget: Budget, *, tight: bool = False, levels: Sequence[Columns] = ()
 ) -> Description:
@@ -58,7 +63,7 @@ def describe_columns(
     If `tight`, the fit is to describe the table with its cells capped at the `limits`.
     """
     numbers, mu_n = slice(len(known.names)), rows.weight * budget.mu
-    bounds = np.tile([[-np.inf], [np.inf]], rows.d)
+    bounds = Known.nothing(rows.d).bounds
     bounds[:, numbers] = known.bounds
 
     # 1. Draw the samples, and count the missing cells and those outside the bounds.
@@ -70,9 +75,9 @@ def describe_columns(
     columns = _bulk(bounded.small.columns(numbers), known, observed, budget.part(_BULK_SHARE))
 
     # 3. Find how far its tail goes.
-    if (counted := ~known.flags & ~columns.is_empty).any() and mu_n > _TAILS_NEED:
+    if (counted := ~known.flags & ~columns.is_empty).any() and mu_n > _TAILS_NEED[tight]:
         part = budget.part(_TAILS_SHARE if tight else 2 * _TAILS_SHARE)
-        columns = with_tails(bounded.large.columns(numbers), columns, counted, part)
+        columns = with_tails(bounded.large.columns(numbers), columns, counted, known.bounds, part)
     if tight:  # The span is then no guess: the capped values end there.
         columns = replace(columns, extent=columns.span)
 

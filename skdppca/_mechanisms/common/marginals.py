@@ -11,9 +11,10 @@ from skdppca._analysis.marginals import Marginal
 from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.samples import COARSE, FINEST, side_sample
+from skdppca._mechanisms.common.search import share_noise
 from skdppca._results import Outcome, Quantiles
 from skdppca._statistics import transforms
-from skdppca._statistics.counts import bin_shares, grid_counts, grid_points
+from skdppca._statistics.counts import LOST_BITS, bin_shares, bin_values, value_counts
 from skdppca._statistics.exact import exact_quantiles
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
@@ -32,7 +33,6 @@ _MAY_HIDE_A_TIE = 0.2  # a bin that is no tie, if it holds this share
 _TOO_COARSE = 0.35  # warn if one holds this share in the end
 _COARSE_Z = 3  # and for both, this many standard deviations more
 _TIES_STD = 0.01  # of a share; a tie then stands out among all floats
-_LOST_BITS = 2  # of a value, in `grid_counts`
 _MOSTLY_NOISE = 0.06  # warn if a rank may be this far off
 
 
@@ -44,9 +44,8 @@ def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: A
     # 1. Find each column's rough centre and scale, and put the first edges about them.
     columns, *_, shortfalls = describe_columns(given, known, budget.part(_SEARCH_SHARE))
     sample = side_sample(rows, budget, COARSE * columns.filled.min())
-    count = max(
-        _edge_counts(_noise(sample, columns, budget.part(_EARLY_SHARES[0])))[0], _FIRST_EDGES
-    )
+    std = share_noise(sample, columns.filled, budget.part(_EARLY_SHARES[0]))
+    count = max(_edge_counts(std)[0], _FIRST_EDGES)
     edges = [
         np.union1d(marginals.first_edges(centre, scale, count), [] if varies else [centre])
         for centre, scale, varies in zip(
@@ -59,7 +58,7 @@ def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: A
     for number, share in enumerate(_EARLY_SHARES, 1):
         found, std = _histograms(sample, edges, known, columns, budget.part(share))
         last = number == len(_EARLY_SHARES)
-        next_std = _noise(large, columns, budget) if last else std
+        next_std = share_noise(large, columns.filled, budget) if last else std
         edges = list(map(marginals.next_edges, found, _edge_counts(next_std), next_std))
     if (coarse := _is_coarse(found, std, _MAY_HIDE_A_TIE) & ~columns.is_empty).any():
         ties = _commonest_values(sample.columns(coarse), budget)
@@ -80,11 +79,6 @@ def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: A
 
 def _scales(columns: Columns) -> Array:
     return np.where(columns.varies, columns.scale, columns.span / 2)
-
-
-def _noise(rows: Rows, columns: Columns, budget: Budget) -> Array:
-    """That which this budget would leave in a bin's share of each column's cells."""
-    return math.sqrt(2 * rows.d) / (rows.weight * columns.filled * budget.mu)
 
 
 def _edge_counts(std: Array) -> Array:
@@ -112,7 +106,7 @@ def _is_coarse(found: list[Marginal], std: Array, share: float) -> Array:
 def _commonest_values(sample: Rows, budget: Budget) -> list[Array]:
     """For each column, the few floats of which one is its commonest value, if that stands out."""
     part = budget.part(_TIES_SHARE, enough=math.sqrt(2 * sample.d) / (sample.weight * _TIES_STD))
-    bins, cleared = part.fullest_bins("fullest bins", grid_counts(sample, np.zeros(sample.d)))
-    values = grid_points(bins, np.zeros(sample.d))[:, None]
-    alike = values + np.spacing(values) * np.arange(2**_LOST_BITS)
+    bins, cleared = part.fullest_bins("fullest bins", value_counts(sample))
+    values = bin_values(bins)[:, None]
+    alike = values + np.spacing(values) * np.arange(2**LOST_BITS)
     return [each if clear else each[:0] for each, clear in zip(alike, cleared, strict=True)]

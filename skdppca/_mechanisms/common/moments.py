@@ -57,9 +57,10 @@ def _has_far_rows(rows: Rows, columns: Columns, budget: Budget) -> bool:
     units = np.where(columns.is_measured, columns.scale, np.inf)
     squares = transforms.powers(transforms.rescaled(rows, columns.centre, units), 2)
     followed = (columns.extent / units) ** 2 / CELL_ROOM  # Past that, `cut` speaks for a tail.
-    return closing.has_far_rows(
+    count = closing.far_count(
         squares, np.ones(rows.d), budget, rank=rows.d, capped=False, followed=followed
     )
+    return count > 1
 
 
 def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:

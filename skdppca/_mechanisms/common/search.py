@@ -6,6 +6,7 @@ value gets a scale of 0.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ _LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was 
 def searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> Columns:
     origin = np.where((bounds[0] < 0) & (bounds[1] > 0), 0.0, bounds[0])
     offsets, spans = transforms.rescaled(sample, origin), bounds[1] - bounds[0]
-    std = _noise(offsets, observed, budget.part(_STEP_SHARE))
+    std = share_noise(offsets, observed.min(), budget.part(_STEP_SHARE))
     std = float(np.clip(std, _LEAST_STD, _USEFUL_STD))
     belief, is_zero, is_sparse, extent = locating.from_magnitudes(
         _magnitudes(offsets, observed, std, budget), spans
@@ -91,7 +92,7 @@ def _zoomed(
         prior, seen = belief.at(chosen), observed[chosen]
         origin = np.where(is_narrow[chosen] & (zoom > 0), prior.round_centre, prior.centre)
         table = transforms.rescaled(sample.columns(chosen), origin, prior.bin_width)
-        if not table.d or _noise(table, seen.max(), budget.part(_MOST_SHARE)) > _HOPELESS_STD:
+        if not table.d or share_noise(table, seen.max(), budget.part(_MOST_SHARE)) > _HOPELESS_STD:
             break
         # Following a column that is still narrow takes less precision.
         noise = min(2 * std, _USEFUL_STD) if zoom > 1 and is_narrow.any() else std
@@ -112,15 +113,17 @@ def _zoomed(
     return belief, is_narrow, is_tied
 
 
-def _noise(table: Rows, observed: Array, budget: Budget) -> float:
-    """That which this budget would leave in a bin's share of the emptiest column."""
-    return math.sqrt(2 * table.d) / (table.weight * observed.min() * budget.mu)
+def share_noise(table: Rows, observed: Any, budget: Budget) -> Any:
+    """That which this budget would leave in a bin's share of each column's observed cells."""
+    return math.sqrt(2 * table.d) / (table.weight * observed * budget.mu)
 
 
 def _histograms(
     name: str, table: Rows, edges: Array, observed: Array, std: float, budget: Budget
 ) -> Noisy:
     """Shares of the observed cells, with a noise of `std` if the budget allows."""
-    part = budget.part(_MOST_SHARE, enough=budget.mu * _noise(table, observed, budget) / std)
+    part = budget.part(
+        _MOST_SHARE, enough=budget.mu * share_noise(table, observed.min(), budget) / std
+    )
     shares, std = part.release(name, bin_shares(table, edges))
     return Noisy(shares / observed[:, None], std / observed)

@@ -5,12 +5,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
+from skdppca._analysis.shortfalls import Code
 from skdppca._results import Choice, Outcome, Steps
 from skdppca._statistics.votes import row_scores, score_advantages
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
+_FALSE_WINNERS = 0.05  # the chance that noise alone makes like candidates seem unlike
 NO_COLUMNS = (
     "A PCA in this search keeps no component, so the next step has no columns. "
     "Give it an n_components of at least 1."
@@ -34,6 +37,7 @@ def private_choice(
     n_training: int,
     search_share: float,
     score_bound: float,
+    safest: int,
 ) -> Outcome:
     sides = budget.part(search_share).split(rows, [n_training], "candidates")
     (training, for_training), (held_out, for_selection) = sides
@@ -49,10 +53,25 @@ def private_choice(
         for place, fit in fits.items()
     ]
     advantages = score_advantages(held_out.beside(scores), score_bound)
-    best = list(fits)[for_selection.gaussian("selection", advantages).argmax()]
+    places = list(fits)
+    totals = for_selection.release("selection", advantages)
+    at, is_undecided = _winner(totals, places.index(safest) if safest in fits else 0)
+    best = places[at]
     refit_mu = budget.mu
     refit = candidates[best].release(rows, budget)
-    return Outcome(Choice(best, refit.values, refit_mu), refit.shortfalls)
+    return Outcome(
+        Choice(best, refit.values, refit_mu),
+        refit.shortfalls + Code.SEARCH_UNDECIDED.when(is_undecided),
+    )
+
+
+def _winner(totals: Noisy, safest: int) -> tuple[int, bool]:
+    """The `safest` unless another clearly beats it, and whether noise explains all differences."""
+    values, std = totals
+    spread = np.sum((values - values.mean()) ** 2)
+    if len(values) > 1 and spread < chdtri(len(values) - 1, _FALSE_WINNERS) * std**2:
+        return safest, True
+    return (int(values.argmax()) if values.max() - values[safest] > std else safest), False
 
 
 def _unit(model: Any) -> float:

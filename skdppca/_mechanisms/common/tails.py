@@ -18,7 +18,9 @@ _BINS = 200  # half octaves
 _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 
 
-def with_tails(sample: Rows, columns: Columns, counted: Array, budget: Budget) -> Columns:
+def with_tails(
+    sample: Rows, columns: Columns, counted: Array, bounds: Array, budget: Budget
+) -> Columns:
     """Raise the extent and the scale of each `counted` column to the far values that show."""
     # In a column that seemed constant any other value is far, so the bins lie about its span.
     first_expected = np.where(columns.varies, 0, _BINS // 2)
@@ -27,7 +29,10 @@ def with_tails(sample: Rows, columns: Columns, counted: Array, budget: Budget) -
     counts, std = budget.release("column tails", half_octaves(table, 1.0, _BINS))
 
     distances = np.abs(np.arange(_BINS) - first_expected[:, None])
-    shown = sizes.shown_counts(counts / std, distances, rivals=sample.d)
+    # A bin past a column's bounds can hold only noise.
+    room = np.abs(bounds - columns.centre).max(axis=0) / lowest
+    is_possible = np.arange(_BINS) <= 2 * np.log2(room)[:, None]
+    shown = sizes.shown_counts(counts / std * is_possible, distances, rivals=sample.d)
     last, has_tail = sizes.last_bins(shown), shown.any(axis=1) & counted
     hidden = sizes.hidden_tails(counts / std, last)
 

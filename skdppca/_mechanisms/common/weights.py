@@ -10,39 +10,29 @@ from dataclasses import replace
 import numpy as np
 
 from skdppca._analysis.shortfalls import Code
-from skdppca._mechanisms.common.quantiles import Prior, median_length, upper_quantiles
-from skdppca._mechanisms.common.samples import side_sample
+from skdppca._analysis.sizes import Sizes
+from skdppca._mechanisms.common.clips import WIDE, length_sizes, private_sizes
 from skdppca._results import Layout, Outcome
 from skdppca._statistics import transforms
-from skdppca._statistics.exact import largest_value, weight_sums
-from skdppca._statistics.means import mean_in_box, mean_in_orthant, total_weight
+from skdppca._statistics.exact import largest_value, plain_mean, weight_sums
+from skdppca._statistics.means import mean_in_box, total_weight
 from skdppca._tables import Rows, Weighing
 from skdppca.privacy import Budget, Noisy
 
-_MEDIAN_SHARE = 0.08  # the median weight, which gives their scale
-_CAP_SHARE = 0.08  # the cap, a high quantile
+# The budget, in the order of the steps. Each is a share of what is left when its step starts.
+_SCALE_SHARE = 0.08  # the most for the weights' scale
+_CAP_SHARE = 0.06  # their histogram, which gives the cap
 _TOTAL_SHARE = 0.015  # the sum of the capped weights, which divides every mean
 _EXCESS_SHARE = 0.035  # how much the cap took away
-_LADDER_SHARE = 0.025  # whether a lower cap would be better
 
-_ROOT = 3  # cube roots bring the sum of any finite weights within the range of a search
-_ABOVE_MEDIAN: Prior = {-3: 0, -1: 0.06, 0: 0.25, 1: 0.5, 3.5: 0.85, 8: 0.97, 60: 1}
-_ABOVE_ONE_ROW: Prior = {-0.1: 0, 1: 0.25, 3: 0.65, 6: 0.92, 12: 0.995, 40: 1}
-_CAP_OCTAVES = 0.05  # a cap that is too high adds as much noise, so find it closely
-_CAP_MARGIN = 1.02  # so that a tie at the cap is not trimmed
-_CAPPED_BY_WEIGHT = 30  # times sqrt(d) / mu persons are capped; few, as weights are meant to matter
-_MOST_CAPPED_BY_WEIGHT = 0.05  # and at most this share of them
-_CAPPED_BY_ROWS = 100  # times d / mu persons are capped; many, as extra rows seldom matter
-_MUCH_EXCESS = 0.3  # warn if the cap takes this share of the weight that it keeps
-_MUCH_LOWERED = 1.0  # or if a lower cap takes this share more
-_MANY_EXCESS_ROWS = 0.9  # or this share, if it is a cap on rows
-_EXCESS_Z = 3  # and that is this many standard deviations of the noise
+_ROOT = 3  # cube roots bring the sum of any finite weights within the range of a histogram
+_NOISE = 2  # times d / (mu n), roughly: that of a correlation
+# Its bias, over the share of the weight that the cap moves. Extra rows seldom matter.
+_BIAS_BY_WEIGHT, _BIAS_BY_ROWS = 0.7, 0.15
+_MUCH_EXCESS = 0.3  # of the weight that the cap keeps: this much of a few persons' must show
+_TOO_MUCH_EXCESS = 0.9  # warn if it takes this much of them all
+_EXCESS_Z = 3
 _LEAST_EXCESS_CLIP = 4  # caps
-_LADDER = np.exp2(np.arange(-8, 1) / 2)  # the lower caps that are tried, as shares of the first
-_CORRELATION_NOISE = 2  # times d / (mu n), roughly
-_CORRELATION_BIAS = 0.4  # times the share of the weight that a lower cap moves, roughly
-_NEGLIGIBLE_NOISE = 0.025  # in a correlation; no lower cap is tried below it
-_WORTH_TRIMMING = 1.25  # a lower cap must raise the sum of the weights by this factor
 _BELOW_EVERY_WEIGHT = -2000.0  # in log2
 
 
@@ -52,30 +42,48 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
         return Outcome(rows)
     if budget.exact:
         return Outcome(_uncapped(rows, budget))
-    if not layout.weighted:
-        log_cap = _log_cap_on_rows(rows, budget)
-        capped = rows.capped(log_cap)
-        # With a cap of one row, every person has weight 1.
-        capped = _with_total(capped, 1.0, budget) if log_cap > 0 else rows
-        excess, std = _excess(capped, budget)
-        return Outcome(capped, Code.ROWS_CAPPED.when(excess > _MANY_EXCESS_ROWS + 2 * std))
-
-    log_cap, positive_share, found = _log_cap_on_weights(rows, budget)
-    capped = _with_total(rows.capped(log_cap), positive_share, budget)
-    if not found:
-        return Outcome(capped, Code.WEIGHT_SCALE_NOT_FOUND.when(True))
+    logs, log_unit, positive_share = rows.log_weights(), 0.0, 1.0
+    if layout.weighted:
+        roots = transforms.exponentials(transforms.rescaled(logs, scale=_ROOT))
+        rough = length_sizes("typical weight", roots, budget.part(_SCALE_SHARE), None)
+        if not rough.is_measured:
+            alike = _with_total(rows.capped(_BELOW_EVERY_WEIGHT), 1.0, budget)
+            alike = alike.weighed(replace(alike.weighing, effective_persons=alike.weight))
+            return Outcome(alike, Code.WEIGHT_SCALE_NOT_FOUND.when(True))
+        log_unit, positive_share = _ROOT * math.log2(rough.quantile(0.5)), rough.shares.sum()
+    # Half octaves of the squares are quarter octaves. A cap that is too high adds as much noise.
+    squares = transforms.exponentials(transforms.rescaled(logs, log_unit, 0.5))
+    part = budget.part(_CAP_SHARE)
+    (sizes,) = private_sizes("weight cap", squares, part, 1.0, bins=WIDE, power=0.5)
+    bias = _BIAS_BY_WEIGHT if layout.weighted else _BIAS_BY_ROWS
+    cap = _best_cap(sizes, _NOISE * rows.d / (budget.mu * rows.n), bias)
+    capped = rows.capped(log_unit + math.log2(cap))
+    if layout.weighted or cap > 1:  # Otherwise every person has a weight of 1.
+        capped = _with_total(capped, positive_share, budget)
+    effective = (
+        rows.n * sizes.clipped_mean(cap) ** 2 / (sizes.values.clip(0, cap) ** 2 @ sizes.shares)
+    )
+    effective = float(np.clip(effective * positive_share / sizes.shares.sum(), 1, rows.n))
+    capped = capped.weighed(replace(capped.weighing, effective_persons=effective))
     excess, std = _excess(capped, budget)
-    trimmed = max(excess - std, 0.0) * capped.weight  # in caps
-    lower, more = _octaves_to_trim(capped, budget)
-    kept = max(capped.weight - more, 1.0)
-    if lower:
-        capped = _with_total(capped.capped(-lower), positive_share, budget)
+    seen = sizes.mean / sizes.clipped_mean(cap) - 1  # the excess that the histogram showed
+    is_much = max(excess - 2 * std, seen) > _TOO_MUCH_EXCESS or excess > seen + _EXCESS_Z * std
+    if not layout.weighted:
+        return Outcome(capped, Code.ROWS_CAPPED.when(is_much))
     # The weight that was taken is a sample of its own, of about as many persons as it has caps.
-    trimmed += more
-    error = math.sqrt(trimmed * min(trimmed / kept, 1.0)) / (kept + trimmed)
+    trimmed = max(excess - std, 0.0)
+    error = math.sqrt(trimmed * min(trimmed, 1.0) / capped.weight) / (1 + trimmed)
     capped = capped.weighed(replace(capped.weighing, trimming_error=error))
-    much = excess >= _EXCESS_Z * std or more > _MUCH_LOWERED * kept
-    return Outcome(capped, Code.WEIGHTS_TRIMMED.when(much))
+    return Outcome(capped, Code.WEIGHTS_TRIMMED.when(is_much))
+
+
+def _best_cap(sizes: Sizes, noise: float, bias: float) -> float:
+    """Capping all weights alike would change nothing, so the bias is that of the weight moved."""
+    caps = sizes.values[:, None]
+    kept = np.minimum(sizes.values, caps) * sizes.shares
+    spread = kept / kept.sum(axis=1, keepdims=True)
+    moved = np.abs(spread - spread[-1]).sum(axis=1) / 2
+    return float(caps[np.hypot(noise * caps[:, 0] / kept.sum(axis=1), bias * moved).argmin(), 0])
 
 
 def _with_total(rows: Rows, positive_share: float, budget: Budget) -> Rows:
@@ -83,36 +91,7 @@ def _with_total(rows: Rows, positive_share: float, budget: Budget) -> Rows:
     (total,), std = budget.part(_TOTAL_SHARE).release("total weight", total_weight(rows))
     total = min(max(float(total), std, 1.0), rows.n)
     mean = total / rows.n
-    return rows.weighed(Weighing(mean, std / total, min(mean / positive_share, 1.0)))
-
-
-def _log_cap_on_rows(rows: Rows, budget: Budget) -> float:
-    row_counts = transforms.exponentials(side_sample(rows.log_weights(), budget))
-    tail = _CAPPED_BY_ROWS * rows.d / (budget.mu * rows.n)
-    return _log_quantile(row_counts, tail, _ABOVE_ONE_ROW, budget)
-
-
-def _log_cap_on_weights(rows: Rows, budget: Budget) -> tuple[float, float, bool]:
-    """The log2 of the cap, the share of persons with any weight, and whether they were found."""
-    logs = rows.log_weights()
-    roots = transforms.exponentials(transforms.rescaled(logs, scale=_ROOT))
-    median = median_length("typical weight", roots, budget.part(_MEDIAN_SHARE), octaves=0.25)
-    if not median.found:
-        return _BELOW_EVERY_WEIGHT, 1.0, False
-    log_median, positive_share = _ROOT * math.log2(median.length), median.nonzero_share
-    relative = transforms.exponentials(transforms.rescaled(logs, log_median))
-    tail = _CAPPED_BY_WEIGHT * math.sqrt(rows.d) / (budget.mu * rows.n)
-    tail = min(tail, _MOST_CAPPED_BY_WEIGHT * positive_share)
-    log_ratio = _log_quantile(relative, tail, _ABOVE_MEDIAN, budget, positive_share / 2)
-    return log_median + log_ratio + math.log2(_CAP_MARGIN), positive_share, True
-
-
-def _log_quantile(
-    weights: Rows, tail: float, prior: Prior, budget: Budget, most_tail: float = 0.5
-) -> float:
-    part, one = budget.part(_CAP_SHARE), np.ones(1)
-    caps = upper_quantiles("weight cap", weights, part, one, tail, prior, most_tail, _CAP_OCTAVES)
-    return math.log2(caps[0])
+    return rows.weighed(Weighing(mean, std / total, min(mean / min(positive_share, 1.0), 1.0)))
 
 
 def _excess(capped: Rows, budget: Budget) -> Noisy:
@@ -126,26 +105,6 @@ def _excess(capped: Rows, budget: Budget) -> Noisy:
     return Noisy(estimate, std)
 
 
-def _octaves_to_trim(capped: Rows, budget: Budget) -> tuple[float, float]:
-    """How far to lower the cap, to trade noise for bias, and how much weight that takes away."""
-    noise = _CORRELATION_NOISE * capped.d / budget.mu
-    if noise / capped.weight < _NEGLIGIBLE_NOISE:
-        return 0.0, 0.0
-    weights = transforms.exponentials(capped.log_weights())
-    rungs = transforms.interpolated(weights, np.append(0.0, _LADDER)).columns(slice(1, None))
-    shares, std = budget.part(_LADDER_SHARE).release("weight ladder", mean_in_orthant(rungs, 1, 1))
-    # Row i is the weight that each rung keeps under cap i.
-    kept = np.minimum(_LADDER, _LADDER[:, None]) * np.where(shares > std, shares * capped.n, 0.0)
-    if not kept.any():
-        return 0.0, 0.0
-    totals, spread = kept.sum(axis=1) / _LADDER, kept / kept.sum(axis=1, keepdims=True)
-    moved = np.abs(spread - spread[-1]).sum(axis=1) / 2
-    best = int(np.hypot(noise / totals, _CORRELATION_BIAS * moved).argmin())
-    if totals[best] < _WORTH_TRIMMING * totals[-1]:
-        return 0.0, 0.0
-    return -math.log2(_LADDER[best]), capped.weight * (1 - kept[best].sum() / kept[-1].sum())
-
-
 def _uncapped(rows: Rows, budget: Budget) -> Rows:
     logs = rows.log_weights()
     largest = float(budget.gaussian("weight cap", largest_value(logs)))
@@ -154,4 +113,7 @@ def _uncapped(rows: Rows, budget: Budget) -> Rows:
     (positive,) = budget.gaussian("total weight", total_weight(transforms.above(logs, 0, -np.inf)))
     capped = rows.capped(largest)
     total, squares = budget.gaussian("total weight", weight_sums(capped))
-    return capped.weighed(Weighing(total / rows.n, 0.0, total / positive, 0.0, total**2 / squares))
+    by_person = transforms.exponentials(transforms.rescaled(logs, largest, 0.5))
+    (mean_square,) = budget.gaussian("total weight", plain_mean(by_person))
+    effective = total**2 / squares, total**2 / (rows.n * mean_square)
+    return capped.weighed(Weighing(total / rows.n, 0.0, total / positive, 0.0, *effective))

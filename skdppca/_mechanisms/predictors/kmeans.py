@@ -1,7 +1,7 @@
 """k-means: Lloyd's rounds on noisy sums, from centres fitted to a released Gaussian.
 
-The first rounds follow more centres than are wanted, which are then merged. That finds clusters
-which the Gaussian does not show.
+The first rounds follow more centres than are wanted, which are then merged. A centre that gets no
+rows is moved to split a large cell. That finds clusters which the Gaussian does not show.
 """
 
 import math
@@ -28,15 +28,17 @@ from skdppca.privacy import Budget
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _GAUSSIAN_SHARE = 0.3
-_SPARE_ROUND_SHARES = (0.1, 0.12, 0.17)  # the rounds with spare centres
-_ROUND_SHARES = (0.2, 0.3, 1.0)  # and those after the merge
+_GAUSSIAN_ENOUGH = 1200  # mu n over the root of d: the rounds need only a rough start
+_SPARE_ROUND_SHARES = (0.08, 0.09, 0.11, 0.17)  # the rounds with spare centres
+_ROUND_SHARES = (0.15, 0.2, 0.3, 1.0)  # and those after the merge
 _CLIP_SHARE = 0.08  # of a round, for its clip radius
 
 _EXACT_REPEATS = 8  # of each round, at eps=inf
 _SPARE = 3  # times the wanted centres
 _SYNTHETIC_ROWS = (2000, 20)  # at least this many, and this many for each centre
 _MERGE_STARTS = 10
-_SIZE_Z = 2  # a cluster smaller than this many standard deviations counts as empty
+_BESIDE = 1e-4  # spreads
+_SIZE_Z = 2.5  # a cluster smaller than this many standard deviations counts as empty
 _MOSTLY_NOISE = 0.3  # warn if noise may add this share to the squared distances
 _OUT_OF_REACH = 0.7  # or if the last move is this share of the clip radius
 
@@ -45,7 +47,7 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     # 1. Release a Gaussian, and work in units of its spread.
     released, shortfalls = private_covariance(
         rows,
-        budget.part(_GAUSSIAN_SHARE),
+        budget.part(_GAUSSIAN_SHARE, enough=_GAUSSIAN_ENOUGH * math.sqrt(rows.d) / rows.weight),
         known=known,
         target=Target(min(k, rows.d), False, is_checked=False),
     )
@@ -61,19 +63,40 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     centres = _public_kmeans(points, None, _SPARE * k, 1, rng)
 
     # 3. Improve those, merge them, and improve the rest.
+    sizes = np.ones(len(centres))
     for share in _SPARE_ROUND_SHARES * repeats:
+        centres = _with_splits(centres, sizes, rng)
         centres, sizes, _, _ = _round(table, centres, budget.part(share))
     centres = _public_kmeans(centres, sizes + sizes.sum() * 1e-9 + 1e-9, k, _MERGE_STARTS, rng)
+    sizes = np.ones(k)
     for share in _ROUND_SHARES * repeats:
+        centres = centres if share == 1 else _with_splits(centres, sizes, rng)
         centres, sizes, added, pull = _round(table, centres, budget.part(share))
 
+    centres, sizes = _without_inventions(centres, sizes)
     sizes *= rows.weight / table.weight / rows.weighing.mean_positive_weight
     return Outcome(
         Clusters(released.mean + spread * centres, sizes, spread),
         shortfalls
+        + Code.EMPTY_CLUSTERS.when(empty := int(np.sum(sizes == 0)), count=empty)
         + Code.NOISY_CLUSTERS.when(added > _MOSTLY_NOISE)
         + Code.ROW_SCALE_NOT_FOUND.when(added <= _MOSTLY_NOISE and pull > _OUT_OF_REACH),
     )
+
+
+def _with_splits(centres: Array, sizes: Array, rng: np.random.Generator) -> Array:
+    """Each centre with no rows goes just beside one of those with most, and takes about half."""
+    empty, largest = np.flatnonzero(sizes == 0), np.argsort(-sizes)[: np.count_nonzero(sizes)]
+    count, centres = min(len(empty), len(largest)), centres.copy()
+    centres[empty[:count]] = centres[largest[:count]]
+    centres[empty[:count]] += _BESIDE * rng.standard_normal((count, centres.shape[1]))
+    return centres
+
+
+def _without_inventions(centres: Array, sizes: Array) -> tuple[Array, Array]:
+    """The empty clusters come last, at the largest one's centre, which keeps its rows."""
+    order = np.argsort(sizes == 0, kind="stable")
+    return np.where(sizes[order, None] > 0, centres[order], centres[sizes.argmax()]), sizes[order]
 
 
 def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, float, float]:

@@ -1,33 +1,97 @@
-"""Linear regression: the covariance of the columns and the target, which is the last column."""
+"""Linear regression: the covariance of the columns and the target, which is the last column.
 
+Two small releases then look at the model's errors on the rows as `predict` will see them.
+"""
+
+import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from skdppca._analysis.known import Known
-from skdppca._analysis.least_squares import least_squares
-from skdppca._analysis.shortfalls import Code, without
+from skdppca._analysis.least_squares import faded, influences, least_squares
+from skdppca._analysis.shortfalls import Code, has, without
 from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
-from skdppca._results import Outcome
+from skdppca._mechanisms.common import closing
+from skdppca._mechanisms.common.clips import private_clip
+from skdppca._mechanisms.common.columns import affordance
+from skdppca._mechanisms.common.samples import tail_sample
+from skdppca._mechanisms.predictors.targets import with_known_targets
+from skdppca._results import Linear, Outcome
 from skdppca._statistics import transforms
-from skdppca._statistics.means import mean_in_box
+from skdppca._statistics.means import mean_in_orthant, mean_offset
+from skdppca._statistics.predicting import squared_overshoots, with_residuals
+from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_GAPS_SHARE = 0.005  # how many targets are missing; the covariance takes the rest
-_GAPS_Z = 3  # fewer than this many standard deviations are treated as any other gaps
+_COVARIANCE_SHARE = 0.92
+_INTERCEPT_SHARE = 0.12  # taken from that, below this `affordance`
+_INTERCEPT_BELOW = 70
+_CLOSING_SHARE = 0.4  # of the rest, in that case
+_ERROR_RADIUS = 2.5  # deviations of the target
+_UNEVEN_SHARE = 0.6  # of the rest
+_CLIP_SHARE = 0.25
+_UNEVEN_NEEDS = 150  # mu n over the root of d: with less, the noise outweighs any sampling error
+_WORSE = 1.0  # variances of the target, in which the closing check measures what is overshot
 
 
 def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> Outcome:
-    gaps = mean_in_box(transforms.missing_cells(rows.columns([-1])), 0, 1)
-    (share,), std = budget.part(_GAPS_SHARE).release("missing cells", gaps)
-    if share > _GAPS_Z * std:
-        mean_weight = rows.weighing.mean_weight * max(1 - share, std, 1 / rows.n)
-        rows = transforms.where_observed(rows, -1)
-        rows = rows.weighed(replace(rows.weighing, mean_weight=mean_weight))
+    rows = with_known_targets(rows, budget)
+    is_short = affordance(rows, budget) < _INTERCEPT_BELOW
     released, shortfalls = private_covariance(
-        rows, budget, known=known.with_target(), target=ALL_DIRECTIONS
+        rows,
+        budget.part(_COVARIANCE_SHARE - _INTERCEPT_SHARE * is_short),
+        known=known.with_targets(),
+        target=ALL_DIRECTIONS,
     )
-    target = rows.d - 1 - len(known.labelled)  # Levels come after the numbers.
-    model, own = least_squares(released, target, released.levels, alpha, rows.weight)
-    far = any(each.code == Code.FAR_ROWS.name for each in shortfalls)
-    return Outcome(model, without(shortfalls, Code.FAR_ROWS) + Code.FAR_TARGETS.when(far) + own)
+    target, levels = rows.d - 1 - len(known.labelled), released.levels  # Levels come last.
+    model, own = least_squares(released, target, levels, alpha, rows.weight)
+    is_far = has(shortfalls, Code.FAR_ROWS)
+    shortfalls = without(shortfalls, Code.FAR_ROWS) + Code.FAR_TARGETS.when(is_far) + own
+
+    sample = rows if budget.exact else tail_sample(rows, budget)
+    sample = transforms.encoded_with_target(sample, levels or {})
+    if sample.weight * budget.mu > _UNEVEN_NEEDS * math.sqrt(sample.d):
+        table = with_residuals(sample, model, influences(released, target, alpha))
+        unevenness = _unevenness(table, budget.part(_UNEVEN_SHARE))
+        model = least_squares(released, target, levels, alpha, rows.weight, unevenness).values
+    part = budget.part(_CLOSING_SHARE if is_short else 1.0)
+    far = closing.far_count(
+        squared_overshoots(sample, model), np.array([_WORSE]), part, rank=1, capped=False
+    )
+    is_worse = far > 1
+    model = faded(model) if is_worse else model
+    if is_short:
+        model = _with_intercept(sample, model, budget)
+    return Outcome(model, shortfalls + Code.WORSE_THAN_THE_MEAN.when(is_worse))
+
+
+def _with_intercept(rows: Rows, model: Linear, budget: Budget) -> Linear:
+    """Moved by the mean error. Among many columns, the target's own mean gets too much noise."""
+    unit = model.target_scale or 1.0
+    errors = with_residuals(rows, replace(model, residual_scale=unit), np.zeros((rows.d - 1, 0)))
+    (shift,), std = budget.release("means", mean_offset(errors, np.zeros(1), _ERROR_RADIUS))
+    trust = max(shift**2 - std**2, 0.0) / (shift**2 or 1.0)
+    return replace(model, at_mean=model.at_mean + trust * shift * unit)
+
+
+def _unevenness(table: Rows, budget: Budget) -> Array:
+    """Each slope's sampling variance by White's formula, over that for errors of one variance.
+
+    `table` has the errors, and then each row's leverage on each slope.
+    """
+    squares = transforms.powers(transforms.times_first(transforms.with_constant(table, 1.0)), 2)
+    radius, kept, _ = private_clip(
+        "error variances clip",
+        transforms.lengths(squares),
+        budget.part(_CLIP_SHARE),
+        guess=4 * math.sqrt(squares.d),
+        noise=math.sqrt(2 * squares.d) / (table.weight * budget.mu),
+        n=table.weight,
+    )
+    means, std = budget.release("error variances", mean_in_orthant(squares, math.inf, radius))
+    ratios = means[:-1] / max(means[-1], std, np.finfo(float).tiny)
+    # What the clip cut off belongs to the slopes that are the most uneven.
+    return ratios.clip(0) if budget.exact else np.maximum(1 + (ratios - 1) / kept**2, 1.0)

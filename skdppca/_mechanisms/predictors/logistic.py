@@ -1,6 +1,8 @@
-"""Logistic regression: gradient steps with momentum, on rows whitened by a released covariance.
+"""Logistic regression: least squares on the labels gives the direction, and a histogram the odds.
 
-Whitened, the loss curves by at most 1/2 in any direction, so one step size suits every table.
+Both fade toward the classes' shares as the noise grows. A table with people to spare goes on by
+gradient steps, on rows that the same covariance has whitened. The loss then curves by at most 1/2
+in any direction, so one step size suits every table.
 """
 
 import math
@@ -8,156 +10,232 @@ from dataclasses import replace
 
 import numpy as np
 
+from skdppca._analysis import calibration
 from skdppca._analysis.known import Known
-from skdppca._analysis.least_squares import axes_of
-from skdppca._analysis.shortfalls import Code
+from skdppca._analysis.least_squares import Axes, axes_of, ridge_gains, solved
+from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
 from skdppca._mechanisms.common.clips import EXACT_MARGIN
 from skdppca._mechanisms.common.levels import frequent_levels
 from skdppca._mechanisms.common.samples import FINEST, side_sample
-from skdppca._results import Covariance, Linear, Outcome
+from skdppca._mechanisms.predictors.targets import frequent_labels, thinned
+from skdppca._results import Linear, Outcome
+from skdppca._statistics import transforms
+from skdppca._statistics.counts import counts_by_label
 from skdppca._statistics.levels import level_shares
 from skdppca._statistics.predicting import mean_gradient, whitened
 from skdppca._support.typing import Array
-from skdppca._tables import Level, Rows, Weighing, by_name
-from skdppca.privacy import Budget
+from skdppca._tables import Level, Rows, by_name, encoded_width
+from skdppca.privacy import Budget, Noisy
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
-_CLASSES_SHARE = 0.15  # finding the classes, unless they are listed
-_CLASSES_ENOUGH = 8000  # mu n: a class of one person in 500 then shows
+_MORE_LABELS_SHARE = 0.6  # a second search for the classes, if the first finds under two
 _SIZES_SHARE = 0.02  # each class's share of the rows
+_MORE_SIZES_SHARE = 0.6  # the most for a second look, if few rows have a label
+_SIZES_STD = 0.05  # in a class's share of those, which that look aims for
 _LEVELS_SHARE = 0.25  # finding the levels of text columns, if all columns are such
 _LEVELS_ENOUGH = 1500  # mu n, times the root of their number: one person in 100 then shows
-_COVARIANCE_SHARE = 0.3  # the columns' centres, scales and correlations
-_DESCENT_SHARE = 0.95  # the gradient steps; calibration takes the rest
+_COVARIANCE_SHARE = 0.85  # of the columns and the labels; the histogram gets the rest
+_BEFORE_DESCENT_SHARE = 0.3  # or this, and the gradient steps get the rest
 
-_STEPS, _EXACT_STEPS, _CALIBRATION_STEPS = 40, 400, 20
+_DESCENT_NEEDS = 65  # mu n, over the length of a gradient and the root of its size
+_STEPS, _EXACT_STEPS = 40, 400
 _MOMENTUM = 0.8
 _STEP_SIZE = 2.7  # Nesterov's steps are stable up to 1.38 over the curvature
-_RADII = (0.3, 1.5)  # the clip of a gradient, over a typical row's length; more if noise allows
+_RADII = (0.7, 1.5)  # the clip of a gradient, over a typical row's length; more if noise allows
 _HARMLESS_NOISE = 0.008  # the length of the noise in the mean of all steps' gradients
-_MOSTLY_NOISE = 0.15  # warn if that is above this
-_RARE_CLASS = 1.5  # or if a class has less than this times that noise as its share
+_LEAST_SLOPE = 0.05
+_SHRUNK = 0.15  # the relative error that clipping and calibration leave in a slope
+_MOSTLY_NOISE = 0.35  # warn if the ridge leaves less than this of what the columns could tell
 _UNNAMED_Z, _MOST_UNNAMED = 4, 0.01  # or if this many rows have a label that is not a class
+
+ClassWeights = str | dict[Level, float] | None
 
 
 def private_logistic(
-    rows: Rows, budget: Budget, *, known: Known, classes: tuple[Level, ...] | None
+    rows: Rows,
+    budget: Budget,
+    *,
+    known: Known,
+    classes: tuple[Level, ...] | None,
+    class_weight: ClassWeights,
 ) -> Outcome:
     """The last column holds the labels."""
-    # 1. Find the classes and their sizes.
-    target, listed = rows.d - 1, classes is not None
-    classes = _frequent_classes(rows, budget) if classes is None else classes
-    k = len(classes)
-    labels = rows.encoded({target: (*classes, None)}).columns(slice(target, None))
-    shares, std = budget.part(_SIZES_SHARE).release("level shares", level_shares(labels, 1))
-    others = shares[-1] if shares[-1] > _MOST_UNNAMED + _UNNAMED_Z * std else 0.0
-    # Labels that the list misses may be all of a class that it names, so nothing can be learnt.
-    mismatched = listed and others > 0 and np.sum(shares[:k] > _UNNAMED_Z * std) < 2
-    shares = np.maximum(shares[:k] + (others / k if mismatched else 0), max(std, 1 / rows.n))
+    # 1. Find the classes and their shares.
+    target = rows.d - 1
+    classes, sizes, shortfalls, can_learn = _classes(rows, classes, budget)
+    k, shares = len(classes), sizes.estimate / (sizes.estimate.sum() or 1.0)
+    rows = thinned(
+        transforms.with_label_places(rows, classes), sizes.estimate.sum(), sizes.std * k**0.5
+    )
+    weights = _weights(class_weight, classes, shares)
 
-    # 2. Release the columns' covariance, and whiten the rows by it.
-    columns, texts = rows.columns(slice(target)), len(known.labelled)
+    # 2. Release the covariance of the columns and the labels.
+    texts, count = len(known.labelled), 1 if k <= 2 else k
     enough = _LEVELS_ENOUGH * math.sqrt(texts) / rows.weight
     part = budget.part(_LEVELS_SHARE * math.sqrt(texts / target), enough=enough)
-    (named, _), pooled = frequent_levels(columns, known, part)
-    known = replace(known, levels=named)
-    unchecked = replace(ALL_DIRECTIONS, is_checked=False)  # Clipped gradients resist far rows.
-    released, shortfalls = private_covariance(
-        columns, budget.part(_COVARIANCE_SHARE), known=known, target=unchecked
+    (levels, _), pooled = frequent_levels(rows.columns(slice(target)), known, part)
+    width = encoded_width(target, levels)
+    descends = rows.weight * budget.mu > _DESCENT_NEEDS * (width + 1) * math.sqrt(count)
+    share = _BEFORE_DESCENT_SHARE if descends else _COVARIANCE_SHARE if count == 1 else 1.0
+    released, doubts = private_covariance(
+        transforms.with_label_flags(rows, range(k - count, k)),
+        budget.part(share),
+        known=replace(known, levels=levels).with_targets(count, flags=True),
+        target=replace(ALL_DIRECTIONS, is_checked=False),
     )
-    scales = np.where(released.deviations > 0, released.deviations, 1.0)
-    matrix, length = _whitening(released)
-    count, levels = 1 if k <= 2 else k, released.levels
-    slopes, noise = np.zeros((matrix.shape[1] + 1, count)), math.inf
-    if k > 1:
-        slopes[-1] = np.log(shares / shares[0])[-count:]
-    if k > 1 and not mismatched:
-        # 3. Descend from the classes' shares.
-        table = side_sample(rows, budget, FINEST, length * math.sqrt(slopes.size), whole=True)
-        table = table.encoded((levels or {}) | {target: classes}).columns(slice(-1))
-        table = table.weighed(_of_labelled(table, shares))
-        table = whitened(table, released.mean, matrix / scales[:, None]).cached()
-        slopes, noise = _fitted(table, slopes, length, budget)
+    is_label = np.isin(np.arange(width + count), target - texts + np.arange(count))
+    axes, mean = axes_of(released, ~is_label), released.mean[~is_label]
+    scales = np.where(released.deviations > 0, released.deviations, 1.0)[~is_label]
 
-    model = Linear(released.mean, scales, (matrix @ slopes[:-1]).T, slopes[-1], levels, classes)
-    rare = shares / shares.sum() < _RARE_CLASS * (noise / math.sqrt(count) + std)
-    return Outcome(
-        model,
-        pooled
-        + shortfalls
-        + Code.UNLISTED_CLASSES.when(listed and others, share=min(others, 1.0))
-        + Code.UNNAMED_CLASSES.when(
-            not listed and (others or (k < 2 and not budget.exact)), count=k
+    # 3. Fit the labels by least squares, along the axes of the columns. These become log odds.
+    line = solved(released, axes, np.flatnonzero(is_label), "auto", rows.weight)
+    roots, deviations = np.sqrt(axes.variances + axes.noise), released.deviations[is_label]
+    along = roots[:, None] * (axes.vectors @ line.slopes.T) * deviations * can_learn
+    start = slopes = _as_logits(along, shares if k > 1 else np.ones(2) / 2)
+    matrix = axes.vectors[:, ~is_label].T / roots
+
+    # 4. Improve on that.
+    table = transforms.encoded_with_target(rows, levels)
+    table = whitened(table, mean, matrix / scales[:, None])
+    errors, gradient_noise = None, 0.0
+    if can_learn and budget.exact:  # The weights then count in the loss itself.
+        flags = transforms.with_label_flags(table, range(k))
+        slopes, weights = _descended_exactly(flags, slopes, weights, shares, budget), np.ones(k)
+    elif can_learn and descends:
+        slopes, gradient_noise = _descended_privately(table, slopes, axes, k, budget)
+    elif can_learn and count == 1:
+        slopes = _calibrated(
+            table, slopes, axes, Noisy(shares[1], sizes.std / sizes.estimate.sum()), budget
         )
-        + Code.NOISY_PREDICTOR.when(_MOSTLY_NOISE * math.sqrt(count) < noise < math.inf)
-        + Code.RARE_CLASSES.of_columns(rare & (noise < _MOSTLY_NOISE), classes),
+    if can_learn and descends:
+        along = _errors_of_descent(slopes, axes, shares, gradient_noise, rows.weight)
+        errors = np.sqrt(matrix**2 @ along**2).T
+    elif can_learn:
+        errors = _errors_of_line(
+            line.errors[:, ~is_label] * deviations[:, None], shares, start, slopes
+        )
+    if k > 1:
+        slopes[-1] += np.log(weights / weights[0])[-count:]
+
+    model = Linear(mean, scales, (matrix @ slopes[:-1]).T, slopes[-1], levels or None, classes)
+    if errors is not None:
+        errors = np.hypot(errors, _SHRUNK * model.slopes * (not budget.exact))
+        model = replace(model, logit_errors=np.nan_to_num(errors))
+    is_noise = can_learn and not descends and _told(axes) < _MOSTLY_NOISE
+    return Outcome(model, shortfalls + pooled + doubts + Code.NOISY_PREDICTOR.when(is_noise))
+
+
+def _classes(
+    rows: Rows, listed: tuple[Level, ...] | None, budget: Budget
+) -> tuple[tuple[Level, ...], Noisy, Shortfalls, bool]:
+    """Also their shares of the rows, what is wrong with them, and whether any can be told apart."""
+    classes = frequent_labels(rows, budget) if listed is None else listed
+    if listed is None and len(classes) < 2 and classes not in ((0,), (1,)) and not budget.exact:
+        classes = tuple(by_name({*classes, *frequent_labels(rows, budget, _MORE_LABELS_SHARE)}))
+    if listed is None and classes in ((0,), (1,)) and not budget.exact:
+        classes = 0, 1  # One-vs-rest codes a class as 1 and the rest as 0, and needs each's chance.
+    k, target = len(classes), rows.d - 1
+    labels = rows.encoded({target: (*classes, None)}).columns(slice(target, None))
+    shares, std = budget.part(_SIZES_SHARE).release("level shares", level_shares(labels, 1))
+    if (labelled := max(1 - shares[k], std)) < std / _SIZES_STD:  # All else rests on these.
+        part = budget.part(
+            _MORE_SIZES_SHARE, enough=math.sqrt(2) / (rows.weight * labelled * _SIZES_STD)
+        )
+        again, own = part.release("level shares", level_shares(labels, 1))
+        shares, std = (
+            np.average([shares, again], 0, [own**2, std**2]),
+            std * own / math.hypot(std, own),
+        )
+    others = shares[-1] if shares[-1] > _MOST_UNNAMED + _UNNAMED_Z * std else 0.0
+    # Labels that the list misses may be all of a class that it names, so nothing can be learnt.
+    is_mismatched = bool(listed and others and np.sum(shares[:k] > _UNNAMED_Z * std) < 2)
+    shares = np.maximum(shares[:k] + (others / k if is_mismatched else 0), max(std, 1 / rows.n))
+    is_unnamed = listed is None and (others or (k < 2 and not budget.exact))
+    shortfalls = (
+        Code.UNLISTED_CLASSES.when(listed and others, share=min(others, 1.0))
+        + Code.UNNAMED_CLASSES.when(is_unnamed, count=k)
+        + Code.RARE_CLASSES.of_columns(shares < _UNNAMED_Z * std, classes)
     )
+    return classes, Noisy(shares, std), shortfalls, k > 1 and not is_mismatched
 
 
-def _frequent_classes(rows: Rows, budget: Budget) -> tuple[Level, ...]:
-    known = replace(Known.nothing(rows.d), labelled=(rows.d - 1,))
-    part = budget.part(_CLASSES_SHARE, enough=_CLASSES_ENOUGH / rows.weight)
-    (found,) = frequent_levels(rows, known, part).values[0].values()
-    named = [level for level in found if level is not None]
-    # One-vs-rest codes a class as 1 and the rest as 0, and needs a chance of each.
-    return (0, 1) if named in ([0], [1]) and not budget.exact else tuple(by_name(named))
+def _weights(class_weight: ClassWeights, classes: tuple[Level, ...], shares: Array) -> Array:
+    if isinstance(class_weight, dict):
+        return np.array([class_weight.get(label, 1.0) for label in classes])
+    return 1 / shares if class_weight else np.ones(len(classes))
 
 
-def _of_labelled(table: Rows, shares: Array) -> Weighing:
-    """Rows with no class add nothing to a gradient, so they must not count in its divisor."""
-    mean_weight = table.weighing.mean_weight * min(shares.sum(), 1.0)
-    return replace(table.weighing, mean_weight=mean_weight)
+def _as_logits(along: Array, shares: Array) -> Array:
+    """Those that match the linear chances near the mean. The last row has the intercepts."""
+    if along.shape[1] == 1:
+        return np.vstack([along / shares.prod(), math.log(shares[1] / shares[0])])
+    return np.vstack([along / shares, np.log(shares / shares[0])])
 
 
-def _whitening(released: Covariance) -> tuple[Array, float]:
-    """A matrix for standardized rows, and the usual length of the result with a 1 beside it.
-
-    A direction that the noise hides is shrunk, and not blown up.
-    """
-    vectors, variances, noise = axes_of(released, np.ones(len(released.mean), dtype=bool))
-    padded = variances + noise
-    return vectors.T / np.sqrt(padded), math.sqrt(1 + np.sum((variances + noise / 2) / padded))
+def _told(axes: Axes) -> float:
+    """The share of what the columns could tell that the ridge leaves."""
+    return float(ridge_gains(axes, "auto") @ axes.variances) / max(len(axes.variances), 1)
 
 
-def _fitted(table: Rows, start: Array, length: float, budget: Budget) -> tuple[Array, float]:
-    """The slopes, and the length of the noise in the mean gradient."""
-    if budget.exact:
-        return _descended(table, start, EXACT_MARGIN * length, _EXACT_STEPS, budget), 0.0
-    part = budget.part(_DESCENT_SHARE)
-    per_radius = 2 * math.sqrt(start.size) / (table.weight * part.mu)
+def _errors_of_descent(slopes: Array, axes: Axes, shares: Array, noise: float, n: float) -> Array:
+    """Along the whitened axes, from the `noise` in the mean gradient and from sampling."""
+    own = shares[-slopes.shape[1] :]
+    curvatures = own * (1 - own) / np.sqrt(1 + np.sum(slopes[:-1] ** 2, axis=0) * math.pi / 8)
+    curvatures = np.outer(_whitened_variances(axes), curvatures)
+    return np.sqrt((noise / curvatures) ** 2 + 1 / (n * curvatures))
+
+
+def _whitened_variances(axes: Axes) -> Array:
+    return (axes.variances + axes.noise / 2) / (axes.variances + axes.noise)
+
+
+def _errors_of_line(of_chances: Array, shares: Array, start: Array, slopes: Array) -> Array:
+    """Those of least squares as log odds, grown as the slopes have since their `start`."""
+    sizes = [np.linalg.norm(each[:-1]) for each in (start, slopes)]
+    growth = max(sizes[1] / sizes[0], 1.0) if sizes[0] else 1.0
+    return growth * _as_logits(of_chances.T, shares)[:-1].T
+
+
+def _calibrated(table: Rows, slopes: Array, axes: Axes, base_rate: Noisy, budget: Budget) -> Array:
+    """`table` has the whitened columns, a 1, and the label's place."""
+    direction = slopes[:-1] / (math.sqrt(_whitened_variances(axes) @ slopes[:-1, 0] ** 2) or 1.0)
+    scores = whitened(table, np.zeros(len(direction)), direction).columns([0, -1])
+    counts = budget.release("calibration", counts_by_label(scores, 2, calibration.EDGES))
+    # A direction that is mostly noise cannot have a steep slope.
+    usual_slope = max(_told(axes), _LEAST_SLOPE)
+    slope, intercept = calibration.log_odds_line(counts, base_rate, usual_slope)
+    return np.vstack([slope * direction, intercept])
+
+
+def _descended_privately(table: Rows, start: Array, axes: Axes, k: int, budget: Budget) -> Noisy:
+    """With the noise in the mean of the gradients that count."""
+    length = math.sqrt(1 + _whitened_variances(axes).sum())
+    sample = side_sample(table, budget, FINEST, length * math.sqrt(start.size), whole=True)
+    sample = transforms.with_label_flags(sample, range(k)).cached()
+    per_radius = 2 * math.sqrt(start.size) / (sample.weight * budget.mu)
     radius = float(np.clip(_HARMLESS_NOISE / per_radius, *np.multiply(_RADII, length)))
-    slopes = _descended(table, start, radius, _STEPS, part)
-    return _calibrated(table, slopes, budget), radius * per_radius
+    noise = radius * per_radius * math.sqrt(2 / start.size)
+    return Noisy(_descended(sample, start, radius, _STEPS, budget), noise)
 
 
-def _calibrated(table: Rows, slopes: Array, budget: Budget) -> Array:
-    """Clipping discounts the rows that are wrong, which makes a model too sure of itself.
-
-    So its size and its intercept are fitted again, where gradients are short and need no clip.
-    """
-    size, count = float(np.linalg.norm(slopes[:-1])) or 1.0, slopes.shape[1]
-    direction = np.vstack([slopes[:-1] / size, np.zeros(count)])
-    logits = whitened(table, np.zeros(len(slopes)), direction).cached()
-    start, radius = np.vstack([size * np.eye(count), slopes[-1]]), _RADII[1] * math.sqrt(2)
-    found = _descended(logits, start, radius, _CALIBRATION_STEPS, budget, one_size=True)
-    return np.vstack([direction[:-1] * max(found[0, 0], 0.0), found[-1]])
-
-
-def _descended(
-    table: Rows, slopes: Array, radius: float, steps: int, budget: Budget, one_size: bool = False
+def _descended_exactly(
+    table: Rows, start: Array, weights: Array, shares: Array, budget: Budget
 ) -> Array:
-    """The mean of the second half of the path, in which the noise cancels.
+    """A class's flag is scaled by its weight, and so is its part in the gradient."""
+    relative, p = weights / weights.max(), len(start)
+    table = transforms.rescaled(table, scale=np.append(np.ones(p), 1 / relative))
+    table = thinned(table, relative @ shares, 0.0).cached()
+    start = np.vstack([start[:-1], start[-1] + np.log(relative / relative[0])[-start.shape[1] :]])
+    return _descended(table, start, EXACT_MARGIN * math.sqrt(p), _EXACT_STEPS, budget)
 
-    If `one_size`, the slopes but the intercepts stay a multiple of the identity.
-    """
+
+def _descended(table: Rows, slopes: Array, radius: float, steps: int, budget: Budget) -> Array:
+    """The mean of the second half of the path, in which the noise cancels."""
     velocity, path = np.zeros_like(slopes), []
     for part in budget.parts(steps):
         ahead = slopes + _MOMENTUM * velocity
         gradient = part.gaussian("gradients", mean_gradient(table, ahead, radius))
-        if one_size:
-            along = np.trace(gradient[:-1]) * np.eye(slopes.shape[1])
-            gradient = np.vstack([along, gradient[-1]])
         velocity = _MOMENTUM * velocity + _STEP_SIZE * gradient
         path.append(slopes := slopes + velocity)
     return np.mean(path[steps // 2 :], axis=0)

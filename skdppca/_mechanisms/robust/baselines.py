@@ -8,32 +8,29 @@ import numpy as np
 from scipy.linalg import null_space, polar
 
 from skdppca._analysis.spectrum import fix_signs, top_eigenpairs
-from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import side_sample
+from skdppca._mechanisms.common.samples import Samples
 from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.robust.directions import (
-    RADIUS_SHARE,
     release_scatter,
     spatial_sign_scatter,
+    typical_distance,
 )
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
 from skdppca._results import Scatter
-from skdppca._statistics import baselines, transforms
+from skdppca._statistics import baselines
 from skdppca._statistics.signs import Sign, Winsorized
 from skdppca._support.typing import Array
 from skdppca._tables import Rows, rows_per_chunk, saturate, spans
 from skdppca.privacy import Budget, pure_from_mu
 
-_GUESSED_NORM_SHARE = 0.05  # for an automatic norm, if the search for the centre has left a guess
 _START_SHARE = 0.5  # for the start of the geodesic descent
-_LEAST_NORM = 0.5  # spreads
 _LEAST_EPS_ROWS_PER_COLUMN = 8  # the exponential mechanism's squared sine is at least d / (eps n)
 
 ClippedMethod = Callable[[Rows, Array, float, int, Budget], Directions]
 
 
 def clipped_directions(
-    rows: Rows,
+    samples: Samples,
     centre: Centre,
     k: int,
     budget: Budget,
@@ -45,12 +42,9 @@ def clipped_directions(
     """Run `method` on centred rows that are clipped to `row_norm`, or to a private norm."""
     found = True
     if row_norm is None:
-        lengths = transforms.lengths(side_sample(rows, budget), centre.mean)
-        part = budget.part(_GUESSED_NORM_SHARE if centre.spread else RADIUS_SHARE)
-        median, found, _ = median_length("row norm", lengths, part, centre.spread)
-        # Ties at the centre, as in a sparse table, can make the median as small as its error.
-        row_norm = times_median * max(median, _LEAST_NORM * (centre.spread or 0.0))
-    directions = method(rows, centre.mean, row_norm, k, budget)
+        length, found = typical_distance("row norm", samples, centre, budget)
+        row_norm = times_median * length
+    directions = method(samples.rows, centre.mean, row_norm, k, budget)
     return replace(directions, scale_found=found, radius=row_norm)
 
 
@@ -90,8 +84,9 @@ def exponential(rows: Rows, centre: Array, radius: float, k: int, budget: Budget
 
 
 def geodesic_descent(
-    rows: Rows, centre: Centre, k: int, budget: Budget, *, steps: int, step_size: float
+    samples: Samples, centre: Centre, k: int, budget: Budget, *, steps: int, step_size: float
 ) -> Directions:
+    rows = samples.rows
     shuffled = rows.shuffled(budget.randomness.shuffler())
     # All of the space, or none of it, leaves nothing to descend on.
     steps = steps if 0 < k < rows.d else 0
@@ -109,8 +104,9 @@ def geodesic_descent(
 
 
 def spiked_covariance(
-    rows: Rows, centre: Centre, k: int, budget: Budget, *, largest: float, smallest: float
+    samples: Samples, centre: Centre, k: int, budget: Budget, *, largest: float, smallest: float
 ) -> Directions:
+    rows = samples.rows
     shuffled = rows.shuffled(budget.randomness.shuffler())
     projector = baselines.spiked_projector(shuffled, k, largest, smallest)
     entries, noise = budget.release("directions", projector)

@@ -6,25 +6,32 @@ from typing import Any
 
 import numpy as np
 
+from skdppca._analysis.columns import Columns
+from skdppca._analysis.known import Known
 from skdppca._analysis.spectrum import fix_signs, noise_edge, top_eigenpairs
-from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import side_sample
+from skdppca._mechanisms.common.clips import length_sizes, typical_length
+from skdppca._mechanisms.common.samples import Samples, side_sample
+from skdppca._mechanisms.common.walk import stepped
 from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._mechanisms.robust.projection import Directions, eigen_directions
 from skdppca._results import Scatter
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import moment_root
 from skdppca._statistics.scatter import kendall, spatial_sign
-from skdppca._statistics.signs import Sign, Tabulated, Winsorized
-from skdppca._support.checks import SHORTEST
+from skdppca._statistics.signs import Sign, Tabulated, Winsorized, public_grid
+from skdppca._support.checks import LONGEST, SHORTEST
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Statistic
 
-RADIUS_SHARE = 0.15  # for an automatic radius
+_RADIUS_SHARE = 0.15  # the most for a typical length
 _GUESSED_RADIUS_SHARE = 0.04  # or this, if the search for the centre has left a guess
+_CORE_SHARE = 0.1  # for spatial signs, a step from the mean toward the bulk of the rows
 _EARLY_ROUNDS_SHARE = 0.4  # for all rounds but the last, together
 
+_UNCLIPPED_BY_G = 0.25  # of the pairs: all others then give a function's signs their full length
+_TIE_RADIUS = 10  # errors of the centre
+_MOST_TIE_RADIUS = 0.5  # typical lengths
 _MOST_ROWS_FOR_ALL_PAIRS = 4096  # past this, quadratic time starts to show
 _BLOCK = 32  # adds about 2% to the sampling error
 _BLOCK_FOR_MANY_ROWS = 16  # adds about 3%, and is quicker
@@ -48,28 +55,29 @@ class SignSettings:
 
 
 def sign_directions(
-    rows: Rows, centre: Centre, k: int, budget: Budget, *, settings: SignSettings
+    samples: Samples, centre: Centre, k: int, budget: Budget, *, settings: SignSettings
 ) -> Directions:
-    sign, scale_found = _sign(rows, centre, settings, budget)
+    rows, (sign, scale_found) = samples.rows, _sign(samples, centre, settings, budget)
     statistic = settings.statistic if centre.found else "kendall"
     if statistic == "spatial_sign":
-        if type(sign) is Sign and centre.tie_radius > SHORTEST:
+        core, tie_radius = _core(samples, centre, budget) if centre.error else (centre.mean, 0.0)
+        if type(sign) is Sign and tie_radius > SHORTEST:
             # Ties at the true centre, as in a sparse table, would all point along its error.
-            sign = Winsorized(1.0, stretch=centre.tie_radius)
-        scatter = spatial_sign_scatter(rows, sign, centre.core, budget)
+            sign = Winsorized(1.0, stretch=tie_radius)
+        scatter = spatial_sign_scatter(rows, sign, core, budget)
     elif settings.rounds == 1:
         scatter = _kendall_scatter(rows, sign, settings.block_size, budget)
     else:
-        scatter = _kendall_in_rounds(rows, centre.core, settings, k, budget)
+        scatter = _kendall_in_rounds(rows, centre.mean, settings, k, budget)
     origin = {"statistic": statistic, "radius": sign.radius}
     return eigen_directions(scatter, k, scale_found=scale_found, **origin)
 
 
 def classical_directions(
-    rows: Rows, centre: Centre, k: int, budget: Budget, *, about_mean: bool
+    samples: Samples, centre: Centre, k: int, budget: Budget, *, about_mean: bool
 ) -> Directions:
     """Those of the sample covariance, in the non-private mode, whether or not `centre` is its."""
-    mean = centre.mean if about_mean else private_centre(rows, budget).mean
+    rows, mean = samples.rows, (centre if about_mean else private_centre(samples, budget)).mean
     root = budget.gaussian("directions", moment_root(rows, mean)) * math.sqrt(rows.bessel)
     components = fix_signs(np.linalg.svd(root, full_matrices=False)[2][:k])
     scatter = Scatter(root.T @ root, 0.0, math.inf)
@@ -77,7 +85,7 @@ def classical_directions(
 
 
 def given_directions(
-    rows: Rows, centre: Centre, k: int, budget: Budget, *, components: Array
+    samples: Samples, centre: Centre, k: int, budget: Budget, *, components: Array
 ) -> Directions:
     return Directions(components[:k], given=True)
 
@@ -92,20 +100,52 @@ def release_scatter(
     return Scatter(*budget.release_symmetric(name, statistic), bound)
 
 
-def _sign(rows: Rows, centre: Centre, settings: SignSettings, budget: Budget) -> tuple[Sign, bool]:
+def typical_distance(
+    name: str, samples: Samples, centre: Centre, budget: Budget
+) -> tuple[float, bool]:
+    """That of the rows from the centre, and whether it was found."""
+    lengths = transforms.lengths(side_sample(samples.large, budget), centre.mean)
+    return typical_length(name, lengths, _for_length(centre, budget), centre.spread)
+
+
+def _for_length(centre: Centre, budget: Budget) -> Budget:
+    return budget.part(_GUESSED_RADIUS_SHARE if centre.spread else _RADIUS_SHARE)
+
+
+def _core(samples: Samples, centre: Centre, budget: Budget) -> tuple[Array, float]:
+    """A centre that outliers hardly move, and the distance within which rows may tie with it."""
+    rows, part = samples.large, budget.part(_CORE_SHARE)
+    length, _ = typical_distance("length", samples, centre, part)
+    start = Columns.of(centre.mean, 0.0, length, 0.0)
+    core, _, noise = stepped(rows, Known.nothing(rows.d), start, part, radius=1.0)
+    error = math.hypot(noise, 2 / math.sqrt(rows.weight))
+    return core.centre, length * min(_TIE_RADIUS * error, _MOST_TIE_RADIUS)
+
+
+def _sign(
+    samples: Samples, centre: Centre, settings: SignSettings, budget: Budget
+) -> tuple[Sign, bool]:
     g, radius, found = settings.g, settings.radius, True
     if isinstance(g, str) and g == "sph":
         return Sign(), found
     if radius is None:
         # A typical length of (x - y) / sqrt(2) is also one of x less the centre.
-        pairs = transforms.pair_lengths(side_sample(rows, budget))
-        part = budget.part(RADIUS_SHARE if centre.spread is None else _GUESSED_RADIUS_SHARE)
-        radius, found, _ = median_length("radius", pairs, part, centre.spread, octaves=0.25)
-    if isinstance(g, str):
-        return Winsorized(radius), found
-    if settings.radius is None and g.max() > SHORTEST:
-        radius = min(radius, float(g.max()))  # A larger bound would only add noise.
-    return Tabulated.from_values(g, radius), found
+        pairs = transforms.pair_lengths(side_sample(samples.large, budget))
+        part = _for_length(centre, budget)
+        if isinstance(g, str):
+            radius, found = typical_length("radius", pairs, part, centre.spread)
+        else:
+            sizes = length_sizes("radius", pairs, part, centre.spread)
+            radius, found = sizes.quantile(_UNCLIPPED_BY_G), sizes.is_measured
+        radius = radius if isinstance(g, str) else _value_from(g, radius)
+    return Winsorized(radius) if isinstance(g, str) else Tabulated.from_values(g, radius), found
+
+
+def _value_from(g: Array, length: float) -> float:
+    """The bound on a tabulated function: its first value above 0 from this length on."""
+    values = g[min(public_grid().searchsorted(length), len(g) - 1) :]
+    positive = values[values > SHORTEST]
+    return min(float(positive[0]), LONGEST) if len(positive) else length
 
 
 def _kendall_scatter(

@@ -13,8 +13,8 @@ from scipy.special import ndtri
 
 from skdppca._analysis.histogram import cleaned, moments, outside_errors
 from skdppca._analysis.shortfalls import Code
-from skdppca._mechanisms.common.quantiles import ABOVE_MEDIAN, ANYWHERE, upper_quantiles
-from skdppca._mechanisms.common.samples import side_sample
+from skdppca._mechanisms.common.clips import ANYWHERE, WIDE, private_sizes
+from skdppca._mechanisms.common.samples import samples_of
 from skdppca._mechanisms.robust.centre import private_centre
 from skdppca._results import Histogram, Outcome
 from skdppca._statistics import transforms
@@ -31,7 +31,7 @@ _MEANS_SHARE = 0.2  # of what is left then, for the groups' means; the counts ge
 _GROUP_RADIUS = 5  # deviations of the widest group, within which its points count in full
 _FRAME_ENOUGH = 1500
 _LEAST_FRAME_MU = 0.25  # but at least this share of mu
-_CENTRE_SHARE = 0.5  # of the frame's budget; its size gets the rest
+_CENTRE_SHARE = 0.65  # of the frame's budget; its size gets the rest
 
 _OUTSIDE_THE_FRAME = 0.01  # the share of the rows beyond the radius that sizes it
 _FRAME_MARGIN = 1.2  # times that radius
@@ -107,9 +107,13 @@ def _group_means(
 
 def _private_frame(points: Rows, budget: Budget) -> tuple[Array, bool]:
     """A square, as ((left, right), (bottom, top)), and whether the search for it settled."""
-    centre = private_centre(points, budget.part(_CENTRE_SHARE))
-    lengths = transforms.lengths(side_sample(points, budget), centre.mean)
-    guess, prior = (centre.spread, ABOVE_MEDIAN) if centre.spread else (1.0, ANYWHERE)
-    radii = upper_quantiles("frame", lengths, budget, np.array([guess]), _OUTSIDE_THE_FRAME, prior)
-    half_width = max(_FRAME_MARGIN * radii[0], _NARROWEST_FRAME * np.abs(centre.mean).max())
-    return centre.mean[:, None] + [-half_width, half_width], centre.found
+    samples = samples_of(points, budget)
+    centre = private_centre(samples, budget.part(_CENTRE_SHARE))
+    lengths, bins = (
+        transforms.lengths(samples.large, centre.mean),
+        WIDE if centre.spread else ANYWHERE,
+    )
+    (sizes,) = private_sizes("frame", lengths, budget, centre.spread or 1.0, bins=bins)
+    radius = sizes.quantile(1 - _OUTSIDE_THE_FRAME)
+    half_width = max(_FRAME_MARGIN * radius, _NARROWEST_FRAME * np.abs(centre.mean).max())
+    return centre.mean[:, None] + [-half_width, half_width], centre.found and sizes.is_measured

@@ -1,27 +1,25 @@
 """The fit that g-DPPCA and its rivals share: a centre, then directions, then their variances."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skdppca._analysis import spectrum
-from skdppca._analysis.shortfalls import Code
-from skdppca._mechanisms.robust.centre import Centre
-from skdppca._mechanisms.robust.mean import private_mean
+from skdppca._analysis.shortfalls import Code, Shortfalls, in_runs
+from skdppca._mechanisms.common.samples import Samples, samples_of
+from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._mechanisms.scree.settings import Scree
-from skdppca._mechanisms.scree.variances import private_variances
+from skdppca._mechanisms.scree.variances import private_variances, squares_along
 from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
 
 _MIN_VARIANCE_Z = 2  # warn if no variance is this many standard deviations of its noise
-_SIDE_STEP_ENOUGH = (
-    40  # times 1 / sqrt(n), for the centre and the variances beside noisy directions
-)
+_SIDE_STEP_ENOUGH = 40  # mu sqrt(n), for the centre and the variances beside noisy directions
 _LEAST_SIDE_MU = 0.15  # but at least this share of mu
 
 
@@ -39,7 +37,7 @@ class Directions:
     given: bool = False  # by the user, whose order stays
 
 
-DirectionMethod = Callable[[Rows, Centre, int, Budget], Directions]
+DirectionMethod = Callable[[Samples, Centre, int, Budget], Directions]
 
 
 class Shares(NamedTuple):
@@ -69,6 +67,7 @@ class Projector:
     centre: Array | None  # None for a private one
     scree: Scree | None
     shares: Shares
+    is_lazy: bool  # whether each pass over all rows would compute the table again
 
 
 def eigen_directions(scatter: Scatter, k: int, **origin: Any) -> Directions:
@@ -80,15 +79,24 @@ def eigen_directions(scatter: Scatter, k: int, **origin: Any) -> Directions:
 
 
 def private_projection(rows: Rows, budget: Budget, *, settings: Projector) -> Outcome:
-    scree, shares = settings.scree, settings.shares.at(rows.weight, budget.mu)
-    later = shares.directions + (shares.scree if scree else 0.0)
+    return tuned_projection(rows, budget, settings, [settings.scree] if settings.scree else [])[1]
+
+
+def tuned_projection(
+    rows: Rows, budget: Budget, settings: Projector, screes: Sequence[Scree]
+) -> tuple[int, Outcome]:
+    """With the variances by the best of `screes`, whose place comes first."""
+    place, shares = 0, settings.shares.at(rows.weight, budget.mu)
+    later = shares.directions + (shares.scree if screes else 0.0)
+    samples = samples_of(rows, budget)
+    # A lazy table is read once more, for whichever of the directions and the variances needs it.
+    is_sampled = settings.is_lazy and not budget.exact
+    at_hand = samples._replace(rows=samples.large) if is_sampled else samples
     if settings.centre is None:
-        centre, shortfalls = private_mean(
-            rows, budget.part(shares.center / (shares.center + later))
-        )
+        centre = private_centre(at_hand, budget, shares.center / (shares.center + later))
     else:
-        centre, shortfalls = Centre(settings.centre, settings.centre), ()
-    found = settings.method(rows, centre, settings.rank, budget.part(shares.directions / later))
+        centre = Centre(settings.centre)
+    found = settings.method(samples, centre, settings.rank, budget.part(shares.directions / later))
     subspace = Subspace(
         centre.mean,
         found.components,
@@ -98,32 +106,42 @@ def private_projection(rows: Rows, budget: Budget, *, settings: Projector) -> Ou
         found.radius,
         bias=centre.error**2 / rows.d,
     )
+    shortfalls = Code.CENTRE_NOT_FOUND.when(not centre.found)
     scale_found, mostly_noise = found.scale_found, found.mostly_noise
-    if scree:
-        means, spread_found = private_variances(
-            rows, centre, found.components, found.shares, scree, budget
+    if screes:
+        table = samples if shares.scree > shares.directions else at_hand
+        squares = squares_along(table, centre, found.components, found.shares, budget)
+        means, cut, is_cut, place, is_undecided = private_variances(
+            squares, screes, settings.rank, budget, rows.n
         )
-        subspace = _with_variances(subspace, means, rows, settings, found.given)
-        scale_found &= spread_found
-        mostly_noise |= (
-            bool((means.estimate < _MIN_VARIANCE_Z * means.std).all()) and not budget.exact
-        )
-    return Outcome(
-        subspace,
-        Code.CENTRE_NOT_FOUND.when(not centre.found)
-        + shortfalls
-        + Code.ROW_SCALE_NOT_FOUND.when(not scale_found)
-        + Code.MOSTLY_NOISE.when(mostly_noise),
-    )
+        settings = replace(settings, scree=screes[place])
+        subspace = _with_variances(subspace, means, cut, rows, settings, found.given)
+        subspace = replace(subspace, cut=cut[subspace.places])
+        shortfalls += _of_cut_variances(is_cut[subspace.places], screes[place])
+        shortfalls += Code.SEARCH_UNDECIDED.when(is_undecided)
+        scale_found &= squares.scale_found
+        is_hidden = means.estimate < _MIN_VARIANCE_Z * (means.std - cut)
+        mostly_noise |= bool(is_hidden.all()) and not budget.exact
+    shortfalls += Code.ROW_SCALE_NOT_FOUND.when(not scale_found)
+    return place, Outcome(subspace, shortfalls + Code.MOSTLY_NOISE.when(mostly_noise))
+
+
+def _of_cut_variances(is_cut: Array, scree: Scree) -> Shortfalls:
+    components = in_runs(np.flatnonzero(is_cut) + 1)
+    if scree.automatic:
+        return Code.LOW_VARIANCES.when(components, components=components)
+    return Code.CLIP_TOO_LOW.when(components, components=components, constant=scree.constant)
 
 
 def _with_variances(
-    subspace: Subspace, means: Noisy, rows: Rows, settings: Projector, given: bool
+    subspace: Subspace, means: Noisy, cut: Array, rows: Rows, settings: Projector, given: bool
 ) -> Subspace:
     k, places = len(subspace.components), np.arange(len(means.estimate))
     monotone = bool(settings.scree and settings.scree.monotone)
     if monotone and not given:  # Robust directions need not be in order of variance.
-        places[:k] = spectrum.order_by_variance(means.estimate[:k], means.std[:k])
+        # What was cut off can only add to a variance, so it is left out here.
+        noise = np.sqrt(np.abs(means.std - cut)) * np.sqrt(means.std + cut)
+        places[:k] = spectrum.order_by_variance(means.estimate[:k], noise[:k])
     variances = spectrum.kept_variances(
         Noisy(means.estimate[places], means.std[places]),
         settings.rank,

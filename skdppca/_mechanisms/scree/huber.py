@@ -1,11 +1,13 @@
 """Noisy gradient descent on the Huber loss (Yu, Ren and Zhou 2024)."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from skdppca._analysis.sizes import Sizes
+from skdppca._mechanisms.scree.clipped import clipped_noise, clips_of, release_each
 from skdppca._mechanisms.scree.settings import Scree
-from skdppca._mechanisms.scree.squares import headroom, release_each
 from skdppca._statistics import transforms
 from skdppca._statistics.bounds import scaled
 from skdppca._statistics.counts import octave_counts
@@ -14,37 +16,89 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
 
-_STEPS_TO_ARRIVE = 2  # with a full step and a tau above most squares
+_STEPS_TO_ARRIVE = 2  # from within tau of the mean
 _VOTES_IN_DEVIATIONS = 25  # as many groups vote as this many standard deviations of the noise
 
 
-def huber(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Noisy:
-    n, columns, rate = max(squares.weight, 2), squares.d, float(scree.eta0)
-    if upper is None:
-        tau = np.full(columns, float(scree.tau))
-    else:
-        relative = transforms.rescaled(squares, scale=upper)
-        moments = _second_moments(relative, scree, budget.part(scree.m2_frac))
-        log_n, mu = math.log(n), budget.mu / math.sqrt(columns)
-        tau = np.sqrt(moments * mu * n / math.sqrt((1 + log_n) * log_n))
-        # Medians understate m2, down to 0 for squares that hardly vary; hence the floor. The cap
-        # limits the harm when noise picks the bin, and the pull of one outlier.
-        tau = np.clip(tau, 1.0, headroom(n, budget)) * upper
-
-    steps = max(1, int(math.log(squares.n))) if scree.n_steps == "auto" else int(scree.n_steps)
-    estimates, variances = np.full(columns, float(scree.mu0)), np.zeros(columns)
-    path = []
+def huber(
+    squares: Rows, sample: Rows, sizes: Sequence[Sizes], scree: Scree, budget: Budget
+) -> tuple[Noisy, Array]:
+    columns, rate, steps = squares.d, float(scree.eta0), _step_count(squares, scree)
+    papers = _papers_tau(squares, sizes, scree, budget) if scree.automatic else 0.0
+    # The paper's is mostly far too low, as medians understate the second moment.
+    least = _tau(squares, sizes, scree, budget)
+    tau = np.clip(papers, least, 2 * least)
+    settled = _settled_steps(squares, sizes, scree, tau)
+    noise = _noise(squares, scree, budget) / np.sqrt(settled)
+    path = [np.full(columns, float(scree.mu0))]
     for step_budget in budget.parts(steps):
-        gradients = clipped_means(squares, estimates, -tau, tau)
+        gradients = clipped_means(squares, path[-1], -_below(path[-1], tau, scree), tau)
         step = release_each([scaled(each, rate) for each in gradients], step_budget.parts(columns))
-        estimates = estimates + step.estimate
-        path.append(estimates)
-        # Near the solution, each step undoes a share `rate` of the earlier noise.
-        variances = variances * min((1 - rate) ** 2, 1) + (step.std / tau) ** 2
-    # Once the descent has arrived, its steps differ only by noise.
-    arrives = upper is not None and rate == 1 and steps > _STEPS_TO_ARRIVE
-    settled = path[_STEPS_TO_ARRIVE:] if arrives else path[-1:]
-    return Noisy(np.mean(settled, axis=0), np.sqrt(variances / len(settled)) * tau)
+        path.append(path[-1] + step.estimate)
+    means = np.mean(path[::-1], axis=0, where=np.arange(steps + 1)[:, None] < settled)
+    return Noisy(means, noise * (tau + _below(means, tau, scree))), means + tau
+
+
+def _is_papers(scree: Scree) -> bool:
+    return not scree.automatic and scree.n_steps != "auto"
+
+
+def _below(means: Array, tau: Array, scree: Scree) -> Array:
+    """How far below the mean a square can count. The paper leaves out that none is negative."""
+    return tau if _is_papers(scree) else np.clip(means, 0.0, tau)
+
+
+def _noise(squares: Rows, scree: Scree, budget: Budget) -> float:
+    """That of each mean after the last step, over the range in which a square counts."""
+    rate, steps = float(scree.eta0), _step_count(squares, scree)
+    # Near the solution, each step undoes a share `rate` of the earlier noise.
+    lasting = np.sum(min((1 - rate) ** 2, 1) ** np.arange(steps))
+    return rate * math.sqrt(steps * lasting) * clipped_noise(squares, budget)
+
+
+def expected_huber(squares: Rows, sizes: Sequence[Sizes], scree: Scree, budget: Budget) -> Noisy:
+    """Where the descent would end on these sizes, and its noise."""
+    tau, ends = _tau(squares, sizes, scree, budget), np.full(squares.d, float(scree.mu0))
+    noise = _noise(squares, scree, budget) / np.sqrt(_settled_steps(squares, sizes, scree, tau))
+    for at, each in enumerate(sizes):
+        values = np.append(each.values, 0.0)
+        shares = np.append(each.shares, max(1 - each.shares.sum(), 0.0))
+        for _ in range(_step_count(squares, scree)):
+            ends[at] += scree.eta0 * np.clip(values - ends[at], -tau[at], tau[at]) @ shares
+    widths = tau + _below(ends, tau, scree)
+    return Noisy(ends * [max(each.shares.sum(), 1.0) for each in sizes], noise * widths)
+
+
+def _tau(squares: Rows, sizes: Sequence[Sizes], scree: Scree, budget: Budget) -> Array:
+    """The given one, or that which caps the squares at about their best clip."""
+    if not scree.automatic:
+        return np.full(squares.d, float(scree.tau))
+    settled = _settled_steps(squares, sizes, scree, np.full(squares.d, np.inf))[0]
+    clips = clips_of(sizes, scree, _noise(squares, scree, budget) / math.sqrt(settled), squares)
+    return np.maximum(clips - [each.mean for each in sizes], clips / 2)
+
+
+def _step_count(squares: Rows, scree: Scree) -> int:
+    return max(1, int(math.log(squares.n))) if scree.n_steps == "auto" else int(scree.n_steps)
+
+
+def _settled_steps(squares: Rows, sizes: Sequence[Sizes], scree: Scree, tau: Array) -> Array:
+    """Once the descent has arrived, its steps differ only by noise, and are averaged.
+
+    The paper takes the last alone. So does a fit with no noise, or with `tau` and `n_steps` given.
+    """
+    if _is_papers(scree) or scree.eta0 != 1 or not sizes:
+        return np.ones(squares.d)
+    full_steps = np.abs(np.subtract([each.mean for each in sizes], scree.mu0)) // tau
+    return np.maximum(_step_count(squares, scree) - full_steps - _STEPS_TO_ARRIVE, 1)
+
+
+def _papers_tau(squares: Rows, sizes: Sequence[Sizes], scree: Scree, budget: Budget) -> Array:
+    n, units = max(squares.weight, 2), np.array([each.mean for each in sizes])
+    relative = transforms.rescaled(squares, scale=units)
+    moments = _second_moments(relative, scree, budget.part(scree.m2_frac))
+    log_n, mu = math.log(n), budget.mu / math.sqrt(squares.d)
+    return units * np.sqrt(moments * mu * n / math.sqrt((1 + log_n) * log_n))
 
 
 def _second_moments(squares: Rows, scree: Scree, budget: Budget) -> Array:

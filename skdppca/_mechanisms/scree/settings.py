@@ -18,7 +18,7 @@ from skdppca._support.checks import (
 
 METHODS = ("adaptive", "clipped", "huber", "pmwm")
 LONGEST_WALK = 10**7
-# The widest bounds that PMWM chooses for itself, relative to its private scale.
+# The upper bound that PMWM chooses for itself, in units so small that its walk is geometric.
 WIDEST_AUTO_BOUNDS = 1024.0
 
 
@@ -36,11 +36,11 @@ class Scree:
     n_blocks: Any = "auto"
     k_min_m2: int = -40
     k_max_m2: int = 40
-    m2_frac: float = 0.25
+    m2_frac: float = 0.05
     bounds: Any = "auto"
     beta: float = 1.05
     trim_const: float = 10.0
-    eta: float = 0.01
+    eta: Any = "auto"
     split_mode: bool = False
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class Scree:
         check_between("m2_frac", self.m2_frac, 1e-6, 1 - 1e-6)
         check_between("beta", self.beta, 1, math.inf)
         check_between("trim_const", self.trim_const, 0, math.inf, closed=True)
-        check_between("eta", self.eta, 0, 0.5, closed=True)
+        check_between("eta", self.eta, 0, 0.5, closed=True, also=["auto"])
         check_flag("split_mode", self.split_mode)
         low, high = self.public_bounds() or (0.0, WIDEST_AUTO_BOUNDS)
         if self.method == "pmwm" and self.walk_length(high - low) > LONGEST_WALK:
@@ -69,8 +69,12 @@ class Scree:
     @property
     def automatic(self) -> bool:
         """Whether the method has to find its own clipping."""
-        constant = {"clipped": self.clip, "huber": self.tau, "pmwm": self.bounds}
-        return is_one_of(constant.get(self.method, "auto"), ["auto"])
+        return not self.constant or is_one_of(getattr(self, self.constant), ["auto"])
+
+    @property
+    def constant(self) -> str | None:
+        """The name of the one that decides how much is clipped."""
+        return {"clipped": "clip", "huber": "tau", "pmwm": "bounds"}.get(self.method)
 
     def public_bounds(self) -> tuple[float, float] | None:
         if is_one_of(self.bounds, ["auto"]):

@@ -1,69 +1,158 @@
-"""From directions to the variances along them, by a named method."""
+"""From directions to the variances along them, by a named method.
+
+One histogram of each squared score sizes any automatic clip. It also shows how much a clip cuts
+off, which goes into the error bars and, if it is much, into a warning.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._mechanisms.common.quantiles import median_length
-from skdppca._mechanisms.common.samples import side_sample
+from skdppca._analysis.sizes import Sizes, gaussian_squares
+from skdppca._mechanisms.common.clips import WIDE, private_sizes, typical_length
+from skdppca._mechanisms.common.closing import far_count
+from skdppca._mechanisms.common.samples import Samples
 from skdppca._mechanisms.robust.centre import Centre
-from skdppca._mechanisms.scree.adaptive import adaptive_means
+from skdppca._mechanisms.scree.clipped import adaptive, clipped
 from skdppca._mechanisms.scree.huber import huber
 from skdppca._mechanisms.scree.pmwm import pmwm
 from skdppca._mechanisms.scree.settings import Scree
-from skdppca._mechanisms.scree.squares import headroom, release_each, upper_squares
+from skdppca._mechanisms.scree.tuning import best_scree
 from skdppca._statistics import transforms
 from skdppca._statistics.exact import plain_mean
-from skdppca._statistics.means import clipped_means
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
 
-_SPREAD_SHARE = 0.25  # the rows' distance from a public centre
-# A high quantile of each column of squares. Only "clipped" takes its clip straight from that.
-_QUANTILE_SHARES = {"clipped": 0.35, "huber": 0.15, "pmwm": 0.15}
+_SPREAD_SHARE = 0.15  # the most for the rows' distance from a public centre
+_SIZES_SHARE = 0.3  # the histograms of the squares
+_CHECK_SHARE = 0.15  # or this, if they only check a given constant
+_TAIL_SHARE = 0.1  # the most for a count of the people beyond those histograms' ends
+
+_SIZES_NEED = 40  # mu n, for one column: with less, the fullest bins would not show
+_TAIL_ENOUGH = 300  # mu n: that count then shows one person in a hundred
+_BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
+_MUCH_HIDDEN = 1.8  # times the least count that shows: it then stands for 0.4 of a variance
+_WHOLE_TAIL = 2.7  # and this for as long a tail as the histograms' noise could hide
+_GAUSSIAN_ODDS = 3
+_GUESS_MARGIN = 1.2  # on a deviation, as signs understate the large ones
+_HIGH_GUESS = 1.5  # standard deviations
 _LEAST_SHARE_OUTSIDE = 0.01  # of the variance, in the guess at what the components leave
+_MUCH_CUT, _MUCH_CUT_BY_GIVEN = 0.35, 0.15  # of a variance; a user can mend the second
+_METHODS = {"adaptive": adaptive, "clipped": clipped, "huber": huber, "pmwm": pmwm}
+
+
+class Squares(NamedTuple):
+    """The squared scores and then any squared residual."""
+
+    rows: Rows
+    sample: Rows
+    deviations: Array  # guesses at the roots of their means
+    scale_found: bool
+
+
+class Released(NamedTuple):
+    means: Noisy
+    cut: Array  # the part of each error that is for what was clipped away
+    is_cut: Array  # whether that is much
+    place: int  # of the method, among those on offer
+    is_undecided: bool = False  # whether that choice rests on guesses alone
+
+
+def squares_along(
+    samples: Samples, centre: Centre, components: Array, shares: Array | None, budget: Budget
+) -> Squares:
+    """`shares` are released guesses at each component's part of the variance."""
+    rows, sample = (
+        transforms.squared_scores(each, centre.mean, components, precise=budget.exact)
+        for each in (samples.rows, samples.large)
+    )
+    spread, found = centre.spread or 1.0, True
+    if centre.spread is None and not budget.exact:
+        lengths = transforms.lengths(samples.small, centre.mean)
+        spread, found = typical_length("spread", lengths, budget.part(_SPREAD_SHARE))
+    shares = np.full(len(components), 1 / samples.rows.d) if shares is None else shares
+    shares = np.append(shares, max(1 - shares.sum(), _LEAST_SHARE_OUTSIDE))
+    return Squares(rows, sample, spread * np.sqrt(shares[: rows.d]), found)
+
+
+def _sizes_of(squares: Squares, budget: Budget) -> list[Sizes]:
+    roots, guesses = transforms.powers(squares.sample, 0.5), _HIGH_GUESS * squares.deviations
+    found = private_sizes(
+        "variance scale",
+        roots,
+        budget,
+        guesses,
+        bins=WIDE,
+        power=2,
+        needs=_SIZES_NEED,
+        gaussian_odds=_GAUSSIAN_ODDS,
+    )
+    guessed = map(gaussian_squares, (_GUESS_MARGIN * squares.deviations) ** 2)
+    return [own if own.is_measured else guess for own, guess in zip(found, guessed, strict=True)]
+
+
+def _hidden_count(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) -> float:
+    """One count for all the squares shows a tail that is too thin for their histograms."""
+    part = budget.part(_TAIL_SHARE, enough=_TAIL_ENOUGH / sample.weight)
+    means = np.array([each.mean for each in sizes])
+    starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
+    return far_count(sample, means, part, rank=k, capped=False, followed=starts)
 
 
 def private_variances(
-    rows: Rows,
-    centre: Centre,
-    components: Array,
-    shares: Array | None,
-    scree: Scree,
-    budget: Budget,
-) -> tuple[Noisy, bool]:
-    """The variances along `components`, then the variance left outside them, if any can be.
-
-    `shares` are released guesses at each component's part of the variance. Also return whether
-    the scale of the rows, if it had to be searched for, was found.
-    """
-    squares = transforms.squared_scores(rows, centre.mean, components, precise=budget.exact)
-    spread, found = centre.spread, True
-    if not scree.automatic:
-        means = _ONE_MEAN_AT_A_TIME[scree.method](squares, None, scree, budget)
-    elif budget.exact:
-        exact = budget.gaussian("variances", plain_mean(squares, "variances"))
-        means = Noisy(exact, np.zeros(squares.d))
-    else:
-        if spread is None:
-            lengths = transforms.lengths(side_sample(rows, budget), centre.mean)
-            spread, found, _ = median_length("spread", lengths, budget.part(_SPREAD_SHARE))
-        shares = np.full(len(components), 1 / rows.d) if shares is None else shares
-        outside = max(1 - shares.sum(), _LEAST_SHARE_OUTSIDE)
-        deviations = spread * np.sqrt(np.append(shares, outside)[: squares.d])
-        if scree.method == "adaptive":
-            means = adaptive_means(squares, deviations, budget)
-        else:
-            part = budget.part(_QUANTILE_SHARES[scree.method])
-            upper = upper_squares(side_sample(squares, budget), deviations, part)
-            means = _ONE_MEAN_AT_A_TIME[scree.method](squares, upper, scree, budget)
-    std = np.hypot(means.std, rows.weighing.error * np.nan_to_num(means.estimate))
-    return Noisy(means.estimate * rows.bessel, std * rows.bessel), found
+    squares: Squares, screes: Sequence[Scree], k: int, budget: Budget, n: int
+) -> Released:
+    """By whichever of these methods suits the first k best. The whole table has n persons."""
+    rows = squares.rows
+    if budget.exact:
+        return _exact_variances(squares, screes, budget)
+    is_given = len(screes) == 1 and not screes[0].automatic
+    sizes = _sizes_of(squares, budget.part(_CHECK_SHARE if is_given else _SIZES_SHARE))
+    hidden = _hidden_count(squares.sample, sizes, k, budget)
+    place = best_scree(rows, sizes, screes, k, budget) if len(screes) > 1 else 0
+    scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
+    likely = sizes
+    if hidden > 1:  # Clips allow for as much of a tail as the count shows, and bars for the worst.
+        share = min(max(hidden / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)  # With one score, it is its own.
+        likely = [each.with_long_tail(share) for each in sizes]
+        sizes = [each.with_long_tail() for each in sizes]
+    (means, noise), tops = _METHODS[scree.method](rows, squares.sample, likely, scree, budget)
+    kept, least_kept = (np.array(list(map(_kept_share, x, means, tops))) for x in (likely, sizes))
+    # A bar of more than the value itself would say nothing more, and the warning says the rest.
+    cut = 1 / least_kept.clip(0.5, 1.0) - 1
+    unsampled = math.sqrt(1 / rows.n - 1 / n) * np.array(list(map(_deviation, sizes)))
+    errors = np.hypot(noise, means * np.hypot(np.hypot(cut, unsampled), rows.weighing.error))
+    is_cut = 1 - kept > (_MUCH_CUT if scree.automatic else _MUCH_CUT_BY_GIVEN)
+    is_cut |= scree.automatic and hidden > _MUCH_HIDDEN
+    released = Noisy(means * rows.bessel, errors * rows.bessel)
+    is_undecided = len(screes) > 1 and not is_measured[:k].any()
+    return Released(released, cut * np.abs(released.estimate), is_cut, place, is_undecided)
 
 
-def _clipped(squares: Rows, upper: Array | None, scree: Scree, budget: Budget) -> Noisy:
-    budgets = budget.parts(squares.d)
-    clips = float(scree.clip) if upper is None else upper * headroom(squares.weight, budgets[0])
-    return release_each(clipped_means(squares, 0.0, 0.0, clips), budgets)
+def _exact_variances(squares: Squares, screes: Sequence[Scree], budget: Budget) -> Released:
+    """With no noise, the method that cuts off least is the best."""
+    rows, sample, d = squares.rows, squares.sample, squares.rows.d
+    found = [
+        budget.gaussian("variances", plain_mean(rows, "variances"))
+        if scree.automatic
+        else _METHODS[scree.method](rows, sample, [], scree, budget)[0].estimate
+        for scree in screes
+    ]
+    place = int(np.sum(found, axis=1).argmax())
+    none = np.zeros(d)
+    return Released(Noisy(found[place] * rows.bessel, none), none, none > 0, place)
 
 
-_ONE_MEAN_AT_A_TIME = {"clipped": _clipped, "huber": huber, "pmwm": pmwm}
+def _kept_share(sizes: Sizes, mean: float, top: float) -> float:
+    """Of a mean in which no square counted for more than `top`."""
+    if not sizes.is_measured:  # The mean then tells more than the guess.
+        sizes = gaussian_squares(max(mean, sizes.mean / _GUESS_MARGIN**2))
+    return sizes.clipped_mean(max(top, 0.0)) / sizes.mean
+
+
+def _deviation(sizes: Sizes) -> float:
+    """Over their mean."""
+    return math.sqrt(max(float((sizes.values / sizes.mean) ** 2 @ sizes.shares) - 1, 0.0))

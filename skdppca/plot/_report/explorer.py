@@ -10,14 +10,19 @@ from skdppca._estimators.state import fit_of
 from skdppca._fitted.columns import Columns
 from skdppca._results import Subspace
 from skdppca._support.typing import Array
-from skdppca.plot._common import axis_names, shortened, style
-from skdppca.plot._report.tables import MOST_COMPONENTS, clear_groups
+from skdppca.plot._common import COLOURS, short_labels
+from skdppca.plot._report.table import MOST_ACROSS
+from skdppca.plot._scores import clear_groups
 from skdppca.plot._scree import ScreeDisplay
 
 # The charting library takes under 5 MB, and these limits keep the page under 8.
 _MOST_COLUMNS = 2000  # those that weigh most
 _MOST_VARIANCES = 2000
 _MOST_CELLS = 40_000  # a finer histogram stays a picture
+_SHAPES = [  # as the charting library names them, and as letters
+    {"symbol": symbol, "sign": sign}
+    for symbol, sign in (("circle", "●"), ("square", "■"), ("triangle-up", "▲"), ("diamond", "◆"))
+]
 _DIGITS = 6
 _ERROR_DIGITS = 3
 
@@ -35,8 +40,8 @@ def scree(display: ScreeDisplay) -> dict[str, Any]:
 
 
 def arrows(pca: Any, columns: Columns) -> dict[str, Any]:
-    subspace = loadings.with_dropped(pca._subspace(), MOST_COMPONENTS)
-    variances, first = loadings.variances_of(subspace), slice(MOST_COMPONENTS)
+    subspace = loadings.with_dropped(pca._subspace(), MOST_ACROSS)
+    variances, first = loadings.variances_of(subspace), slice(MOST_ACROSS)
     scaled = loadings.scaled(subspace)[:, first]
     weights = (subspace.components[first, columns.shown] ** 2).sum(axis=0)
     shown = columns.shown[np.sort(np.argsort(-weights, kind="stable")[:_MOST_COLUMNS])]
@@ -44,9 +49,9 @@ def arrows(pca: Any, columns: Columns) -> dict[str, Any]:
     data = {
         "kind": "loadings",
         "names": names,
-        "labels": list(map(shortened, names)),
+        "labels": short_labels(names),
         "columns": len(columns.shown),
-        "kept": min(pca.n_components_, MOST_COMPONENTS),
+        "kept": min(pca.n_components_, MOST_ACROSS),
         "shares": _listed(variances.ratios[first]),
         "loadings": _listed(scaled[shown]),
         "rotations": {
@@ -82,13 +87,15 @@ def _rotation(subspace: Subspace, scaled: Array, method: str, normalize: bool) -
     }
 
 
-def scores(histogram: Any) -> dict[str, Any] | None:
+def scores(histogram: Any, titles: list[str]) -> dict[str, Any] | None:
     counts = fit_of(histogram).values.counts
     if counts.size > _MOST_CELLS:
         return None
-    groups = [
-        {"name": str(name), "label": shortened(str(name)), "colour": style(place)["color"]}
-        for place, name in enumerate(histogram.groups_ or [])
+    names = [*map(str, histogram.groups_ or [])]
+    groups: list[dict[str, Any]] = [
+        {"name": name, "label": label, "colour": COLOURS[place % len(COLOURS)]}
+        | _SHAPES[place // len(COLOURS) % len(_SHAPES)]
+        for place, (name, label) in enumerate(zip(names, short_labels(names), strict=True))
     ]
     for place in (
         np.flatnonzero(clear_groups(histogram)) if hasattr(histogram, "group_sizes_") else ()
@@ -97,7 +104,7 @@ def scores(histogram: Any) -> dict[str, Any] | None:
         groups[place]["errors"] = _listed(histogram.group_means_std_[place])
     return {
         "kind": "scores",
-        "axes": [shortened(name) for name in axis_names(histogram)],
+        "axes": short_labels(titles),
         "edges": [_listed(histogram.x_edges_), _listed(histogram.y_edges_)],
         "counts": _listed(counts),
         "drawn": _listed(fit_of(histogram).values.cleaned, _ERROR_DIGITS),

@@ -1,145 +1,154 @@
-"""The tables of a report, as text that a template escapes."""
+"""The tables of components, and of single columns."""
 
-import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skdppca._estimators.state import fit_of
-from skdppca._fitted.columns import Columns, component_names
+from skdppca._fitted.columns import Columns
+from skdppca._fitted.inputs import component_names
 from skdppca._fitted.summary import summarized
 from skdppca._support.typing import Array
-from skdppca.plot._common import axis_names
+from skdppca.plot._report.table import MOST_ACROSS, MOST_ROWS, Series, Table
 from skdppca.plot._scree import ScreeDisplay
 from skdppca.privacy import PrivacyReport
 
-# A page stays readable, and a wide table's stays small. `save` keeps everything.
-MOST_COMPONENTS = 10
-MOST_ROWS = 100
 _MOST_CORRELATIONS = 30
 _DROPPED_LISTED = 3  # variances after the kept ones, to show how far the next ones fall
-# A group's mean is mostly noise unless its size is this many deviations of the sum of its cells.
-_LEAST_GROUP = 2
 
 
-class Cell(NamedTuple):
-    text: str
-    note: str = ""
-    strong: bool = False
-
-
-class Table(NamedTuple):
-    """Each row starts with its name."""
-
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-    note: str = "interval"  # what the cells' notes are
-
-
-def _table(caption: str, header: Sequence[str], columns: Sequence[Sequence[Any]], of: int) -> Table:
-    rows = [
-        [cell if isinstance(cell, Cell) else Cell(str(cell)) for cell in row]
-        for row in zip(*columns, strict=False)
-    ][:MOST_ROWS]
-    return Table(caption + f" ({len(rows)} of {of:,} are shown)" * (len(rows) < of), header, rows)
-
-
-def _numbers(values: Any) -> list[str]:
-    return [
-        f"{value:z,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
-        for value in values[:MOST_ROWS]
-    ]
-
-
-def _with_bar(value: float, bar: float) -> Cell:
-    """The bar has two digits, and the value ends at the same place."""
-    if not 1e-5 < bar < 1e9:
-        return Cell(f"{value:z.4g}", f"± {bar:.2g}")
-    places = max(1 - math.floor(math.log10(bar)), 0)
-    return Cell(f"{value:z,.{places}f}", f"± {bar:,.{places}f}")
+def with_kinds(columns: Columns) -> list[str]:
+    """The shown names, for figures in the columns' units. Any other unit is named."""
+    inputs = (columns.inputs[place] for place in columns.shown)
+    return [each.name + f" ({each.kind})" * bool(each.kind) for each in inputs]
 
 
 def variances(scree: ScreeDisplay) -> Table:
     kept = len(scree.variances)
     values, shares, noise = (each[: kept + _DROPPED_LISTED] for each in scree._released())
-    columns: list[list[Any]] = [
-        [x + " (not kept)" * (at >= kept) for at, x in enumerate(component_names(len(values)))],
-        list(map(_with_bar, values[:MOST_ROWS], 2 * noise)),
-        *([f"{share:.1%}" for share in each] for each in (shares, shares.cumsum())),
-    ]
-    shown = slice(2 if scree.of_scores else None)
-    header = ["PC", "Variance", "Share", "Cumulative"][shown]
-    caption = "Variances, ± two standard deviations of the noise"
-    return _table(caption, header, columns[shown], len(values))
+    names = [x + " (not kept)" * (at >= kept) for at, x in enumerate(component_names(len(values)))]
+    series = [Series("Variance", values, bars=2 * noise)]
+    if not scree.of_scores:
+        series += [Series("Share", shares, ".1%"), Series("Cumulative", shares.cumsum(), ".1%")]
+    return Table("scree", "Variances, ± two standard deviations of the noise", "PC", names, series)
+
+
+def _by_component(name: str, title: str, names: Any, series: list[Series], sizes: Array) -> Table:
+    """`sizes` has a row for each name and a column for each component."""
+    series = [each._replace(weight=-place) for place, each in enumerate(series)]
+    weights = sizes[:, :MOST_ACROSS].sum(axis=1)
+    return Table(name, title, "Column", list(names), series, weights, "components")
 
 
 def variables(pca: Any, columns: Columns) -> Table:
-    summary, first = summarized(pca._subspace(), columns), slice(MOST_COMPONENTS)
-    shown = _heaviest(summary.contributions[:, first].sum(axis=1))
-    cells = [
-        [Cell(f"{share:.1%}", f"{cos2:.2f}") for share, cos2 in zip(*each, strict=True)]
-        for each in zip(summary.contributions[shown].T[first], summary.cos2[shown].T, strict=False)
-    ]
-    header, caption = (
-        ["Column", *component_names(len(cells))],
-        "Contributions, with cos² under each",
+    summary = summarized(pca._subspace(), columns)
+    each = zip(
+        component_names(pca.n_components_), summary.contributions.T, summary.cos2.T, strict=True
     )
-    table = _table(caption, header, [summary.names[shown], *cells], len(summary.names))
-    return table._replace(note="cos²")
-
-
-def _heaviest(weights: Array) -> Array:
-    return np.sort(np.argsort(-weights, kind="stable")[:MOST_ROWS])
+    series = [Series(name, shares, ".1%", beside=("cos²", cos2)) for name, shares, cos2 in each]
+    title = "Contributions, with cos² under each"
+    return _by_component("contributions", title, summary.names, series, summary.contributions)
 
 
 def loadings(pca: Any, columns: Columns) -> Table:
-    components, names = pca.components_[:MOST_COMPONENTS], columns.names
-    shown = columns.shown[_heaviest((components[:, columns.shown] ** 2).sum(axis=0))]
-    caption, cells = "Loadings", [[Cell(f"{x:z.2f}") for x in each[shown]] for each in components]
+    components, title = pca.components_[:, columns.shown], "Loadings"
+    ends: Any = [None] * len(components)
     if hasattr(pca, "component_intervals") and pca.privacy_.mu < np.inf:
-        caption += ", with 95% intervals; bold ones exclude 0"
-        cells = [
-            [
-                Cell(f"{x:z.2f}", f"{a:z.2f} to {b:z.2f}", a * b > 0)
-                for x, a, b in np.transpose(each)[shown]
-            ]
-            for each in zip(components, *pca.component_intervals(), strict=False)
-        ]
-    if len(components) < pca.n_components_:
-        caption += f"; the first {len(components)} of {pca.n_components_} components"
-    header = ["Column", *component_names(len(components))]
-    return _table(caption, header, [[names[at] for at in shown], *cells], len(columns.shown))
+        title += ", with 95% intervals; bold ones exclude 0"
+        ends = np.stack(pca.component_intervals(), axis=1)[..., columns.shown]
+    each = zip(component_names(len(components)), components, ends, strict=True)
+    series = [Series(name, values, "z.2f", ends=own) for name, values, own in each]
+    return _by_component(
+        "loadings, not rotated", title, columns.shown_names, series, components.T**2
+    )
 
 
-def of_columns(step: Any, analysed: Columns) -> list[Table]:
+def rotated(factors: Any, columns: Columns) -> list[Table]:
+    names, pattern = list(factors.get_feature_names_out()), factors.loadings_[columns.shown]
+    how = factors.rotation_ + ", Kaiser normalized" * factors._rotation.normalize
+
+    def by_factor(matrix: Array) -> list[Series]:
+        each = enumerate(zip(names, matrix.T, strict=True))
+        return [Series(name, values, "z.2f", weight=-place) for place, (name, values) in each]
+
+    title, series = "Congruence", [Series("Congruence", factors.congruence_, ".2f")]
+    if factors.rotation_ != "varimax":
+        title += ", and the factors' correlations"
+        series += by_factor(factors.factor_correlations_)
+    return [
+        _by_component(
+            f"loadings, {how}",
+            f"Loadings after {how}",
+            columns.shown_names,
+            by_factor(pattern),
+            pattern**2,
+        ),
+        Table(f"factors, {how}", title, "Factor", names, series, across="components"),
+    ]
+
+
+def of_columns(step: Any, columns: Columns) -> list[Table]:
     """What a step released of single columns, and of their correlations."""
-    names, shown = analysed.shown_names, analysed.shown
     if hasattr(step, "categories_"):
         levels = [
             ", ".join("missing" if x is None else str(x) for x in each[:MOST_ROWS])
-            + ", …" * (len(each) > MOST_ROWS)
+            + f", and {len(each) - MOST_ROWS:,} more" * (len(each) > MOST_ROWS)
             for each in step.categories_
         ]
-        return [_table("Named levels", ["Column", "Levels"], [names, levels], len(names))]
-    known = {
+        counts = np.array(list(map(len, step.categories_)))
+        return [
+            Table(
+                "levels",
+                "Named levels",
+                "Column",
+                columns.names,
+                [Series("Levels", levels)],
+                counts,
+            )
+        ]
+    covariance = getattr(step, "covariance_", None)
+    scales = getattr(step, "scale_", None) if covariance is None else np.sqrt(np.diag(covariance))
+    places = {
         "Mean": getattr(step, "mean_", getattr(step, "location_", None)),
-        "Scale": getattr(step, "scale_", None),
         "Fill for gaps": getattr(step, "statistics_", None),
     }
-    if hasattr(step, "covariance_"):
-        known["Scale"] = np.sqrt(np.diag(step.covariance_))
-    columns = {name: _numbers(x[shown]) for name, x in known.items() if x is not None}
-    caption = f"Estimates by {type(step).__name__}"
+    known = {name: columns.in_own_units(x) for name, x in places.items() if x is not None}
+    known |= {} if scales is None else {"Scale": scales * columns.units}
+    if not known:
+        return []
+    title = "Means and scales" if len(known) > 1 else {"Mean": "Means"}.get(*known, *known)
     if getattr(fit_of(step).values, "levels", None):
-        caption += (
+        title += (
             "; a level's mean is its share of the rows, and its scale the root of that, or 1 if it "
             "is too rare to be analysed"
         )
-    tables = [_table(caption, ["Column", *columns], [names, *columns.values()], len(names))]
-    return tables * bool(columns) + (
-        [_correlations(step, analysed)] if hasattr(step, "covariance_") else []
+    series = [Series(name, values[columns.shown]) for name, values in known.items()]
+    weights = _weights(step, columns) if hasattr(step, "components_") else np.abs(series[-1].values)
+    table = Table("columns", title, "Column", with_kinds(columns), series, weights)
+    return [table] if covariance is None else [table, _correlations(step, columns)]
+
+
+def _weights(pca: Any, columns: Columns) -> Array:
+    return np.sum(pca.components_[:MOST_ACROSS, columns.shown] ** 2, axis=0)
+
+
+def caps(pca: Any, columns: Columns) -> Table | None:
+    """Of the numeric columns that could have values beyond their limits."""
+    limits, fit = getattr(pca, "limits_", np.full((2, 1), np.inf)), fit_of(pca)
+    numeric = [place for place in range(fit.layout.d) if place not in (fit.values.levels or {})]
+    places = [at for at, place in enumerate(numeric) if place not in fit.layout.flags]
+    if not (places and np.isfinite(limits).all()):
+        return None
+    columns = columns._replace(shown=np.array(places))
+    ends = columns.in_own_units(limits)[:, places]
+    series = [Series(name, end) for name, end in zip(("Lowest", "Highest"), ends, strict=True)]
+    return Table(
+        "caps",
+        "The values that count in full",
+        "Column",
+        with_kinds(columns),
+        series,
+        _weights(pca, columns),
     )
 
 
@@ -150,68 +159,24 @@ def correlation_bars(fitted: Any, places: Array) -> Array:
 
 
 def _correlations(fitted: Any, columns: Columns) -> Table:
-    shown, names = columns.shown[:_MOST_CORRELATIONS], columns.shown_names[:_MOST_CORRELATIONS]
+    shown, names = columns.shown, columns.shown_names
     values, bars = fitted.correlation_[np.ix_(shown, shown)], correlation_bars(fitted, shown)
-    cells = [
-        [Cell(f"{x:z.2f}", f"± {bar:.2f}" * bool(bar)) for x, bar in zip(*column, strict=True)]
-        for column in zip(values, bars, strict=True)
-    ]
-    caption = "Correlations, ± about two standard deviations of the noise"
-    return _table(caption, ["Column", *names], [names, *cells], len(columns.shown))
-
-
-def clear_groups(histogram: Any) -> Array:
-    noise = histogram.counts_std_ * math.sqrt(histogram.counts_[0].size)
-    return histogram.group_sizes_ > _LEAST_GROUP * noise
-
-
-def groups(histogram: Any) -> Table:
-    sizes, is_clear = histogram.group_sizes_, clear_groups(histogram)
-    means = [
-        [
-            Cell(f"{mean:z.3g}", f"± {2 * std:.2g}") if clear else "too few"
-            for mean, std, clear in zip(*each, is_clear, strict=True)
-        ]
-        for each in zip(histogram.group_means_.T, histogram.group_means_std_.T, strict=True)
-    ]
-    header = ["Group", "Noisy size", *(f"Mean of {name}" for name in axis_names(histogram))]
-    columns = [histogram.groups_, _numbers(sizes.round()), *means]
-    return _table("Groups", header, columns, len(sizes))
-
-
-def coefficients(model: Any, analysed: Columns) -> Table:
-    rows, slopes = (
-        ["Intercept", *analysed.shown_names],
-        np.atleast_2d(model.coef_)[:, analysed.shown],
-    )
-    columns = [rows, *map(_numbers, np.column_stack([model.intercept_, slopes])[:MOST_COMPONENTS])]
-    if hasattr(model, "classes_"):
-        classes = model.classes_[-len(model.coef_) :][:MOST_COMPONENTS]
-        return _table("Coefficients by class", ["Column", *map(str, classes)], columns, len(rows))
-    ends = (_numbers(end[analysed.shown]) for end in model.coef_intervals())
-    intervals = ["", *(f"{low} to {high}" for low, high in zip(*ends, strict=True))]
-    header = ["Column", "Coefficient", "95% interval"]
-    return _table("Coefficients", header, [*columns, intervals], len(rows))
-
-
-def clusters(model: Any, names: list[str]) -> Table:
-    sizes, shown = model.cluster_sizes_, slice(MOST_COMPONENTS)
-    header = ["Cluster", "Noisy size", *names[shown]]
-    columns = [
-        range(len(sizes)),
-        _numbers(sizes.round()),
-        *map(_numbers, model.cluster_centers_.T[shown]),
-    ]
-    return _table("Sizes and centres", header, columns, len(sizes))
+    weights = np.sum(values**2, axis=0)
+    each = zip(names, values, bars, weights, strict=True)
+    series = [Series(name, own, "z.2f", bar, weight=weight) for name, own, bar, weight in each]
+    title = "Correlations, ± about two standard deviations of the noise"
+    most = {"most_across": _MOST_CORRELATIONS, "most_rows": _MOST_CORRELATIONS}
+    return Table("correlations", title, "Column", names, series, weights, "columns", **most)
 
 
 def spending(privacy: PrivacyReport) -> Table:
     shares: dict[str, float] = {}
     for release in privacy.releases:
         shares[release.name] = shares.get(release.name, 0.0) + (release.mu / privacy.mu) ** 2
-    columns = [list(shares), [f"{share:.1%}" if share else "none" for share in shares.values()]]
-    caption = "Shares of the budget" + (
+    title = "Shares of the budget" + (
         "; where sets of people do not overlap, only the costliest set counts, and the others have "
         "none" * (0 in shares.values())
     )
-    return _table(caption, ["Noisy statistic", "Share"], columns, len(shares))
+    values = np.array(list(shares.values()))
+    series = [Series("Share", np.where(values > 0, values, np.nan), ".1%", blank="none")]
+    return Table("releases", title, "Noisy statistic", list(shares), series, values)

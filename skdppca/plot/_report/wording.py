@@ -6,17 +6,15 @@ from typing import Any
 
 from scipy.special import ndtr, ndtri
 
-from skdppca._estimators.base import LARGEST_USUAL_EPS
+from skdppca._estimators.base import LARGEST_USUAL_EPS, is_ours
 from skdppca._estimators.state import fit_of
-from skdppca._fitted.composition import opened
-from skdppca._results import Layout
+from skdppca._estimators.walk import is_continuation, leaves, walk, with_winners
+from skdppca._results import Layout, Shortfall
+from skdppca._support.checks import is_one_of
 from skdppca.plot._common import budget_text, rounded_up
-from skdppca.plot._report.tables import MOST_COMPONENTS
-from skdppca.plot._scree import ScreeDisplay
 from skdppca.privacy import PrivacyReport
 
 _FALSE_ALARMS = 0.05
-_TURNED_FAR = 0.35  # the sine of 20 degrees
 _SIGNS = {
     "kendall": "the normalized differences between rows",
     "spatial_sign": "the normalized offsets of the rows from a centre",
@@ -35,27 +33,57 @@ _BASELINES = {
     "InputPerturbationPCA": "clipped rows with noise added to each",
     "SpikedCovariancePCA": "a noisy projector (Cai, Xia and Zha 2024)",
 }
-LOADINGS = (
-    "A loading is the weight of a column in a component. Columns with large loadings of one sign "
-    "rise and fall together. The sign of a whole component is arbitrary."
-)
-CIRCLE = (
-    "Each arrow shows a column's correlations with the first two components, and the shade at its "
-    "tip how far the added noise may have moved it. Long arrows that point the same way are "
-    "columns that go together. "
-)
-VARIABLES = (
-    "A column's contribution is its share of a component. Its cos² is the share of its own "
-    "variance that the component holds or, for a category, the share of the component's variance "
-    "that lies between its levels."
-)
-EXPLORE = (
-    "A scaled loading is a column's weight in a component, times the component's standard "
-    "deviation. The 30 longest are drawn as arrows, and the shade at a tip shows how far the added "
-    "noise may have moved it. A rotation turns the components so that each has a few large "
-    "loadings; promax lets them be correlated. Intervals after a rotation take its angles as "
-    "given. Nothing here fits again, or costs any privacy."
-)
+# What each shortfall means to a reader who does not know the library.
+_IN_PLAIN_WORDS = {
+    "There were too few people for this much privacy, so some of the results are mostly noise. "
+    "Trust only what the bars and intervals support.": (
+        *("TOO_FEW_PEOPLE", "MOSTLY_NOISE", "NOISY_CORRELATIONS", "NOISY_COUNTS"),
+        *("NOISY_QUANTILES", "NOISY_PREDICTOR", "NOISY_CLUSTERS", "NOISY_SCORES"),
+    ),
+    "The added noise may have changed some components or factors, or their variances, by much.": (
+        *("NOISY_COMPONENTS", "UNSTABLE_FACTORS"),
+    ),
+    "Some groups, classes or clusters have too few people for their figures to be trusted.": (
+        *("NOISY_GROUPS", "RARE_CLASSES", "EMPTY_CLUSTERS"),
+    ),
+    "Some people's values lie far from the others', and were pulled in to protect them. The "
+    "results describe the other people, and understate how much the whole table varies.": (
+        *("LOW_VARIANCES", "CLIP_TOO_LOW", "LONG_TAILS", "FAR_ROWS", "FAR_TARGETS", "FAR_ERRORS"),
+    ),
+    "The typical size of some values could not be measured privately, so the figures that rest on "
+    "them may be far off.": (
+        *("CENTRE_NOT_FOUND", "CENTRE_TOO_FAR", "FRAME_NOT_FOUND", "ROW_SCALE_NOT_FOUND"),
+        *("COLUMN_SCALE_NOT_FOUND", "EMPTY_COLUMNS"),
+    ),
+    "Many values lie outside the range that was stated for them, and counted as its nearest end.": (
+        "OUTSIDE_BOUNDS",
+    ),
+    "Some columns were hardly ever filled in together, so how they relate is a guess.": (
+        "NEVER_TOGETHER",
+    ),
+    "Many people have a category, class or group that was too rare to be named, or was not on the "
+    "list. They were pooled or left out.": (
+        *("POOLED_SHARE", "RARE_LEVELS", "UNLISTED_LEVELS", "UNNAMED_CLASSES"),
+        *("UNLISTED_CLASSES", "UNNAMED_GROUPS"),
+    ),
+    "Some people have a class that the model does not know, and count as predicted wrongly.": (
+        "UNKNOWN_LABELS",
+    ),
+    "Some columns that look like amounts were analysed as categories with no order.": (
+        *("NUMBERS_AS_LEVELS", "ORDER_IGNORED"),
+    ),
+    "The model could do no better than the average, and so predicts that for everyone.": (
+        "WORSE_THAN_THE_MEAN",
+    ),
+    "The settings that were tried could not be told apart, so the safest was used.": (
+        "SEARCH_UNDECIDED",
+    ),
+    "Some people's weights, or their numbers of rows, could not count in full.": (
+        *("ROWS_CAPPED", "WEIGHTS_TRIMMED", "WEIGHT_SCALE_NOT_FOUND"),
+    ),
+}
+PLAIN_WORDS = {code: words for words, codes in _IN_PLAIN_WORDS.items() for code in codes}
+_OTHER_SHORTFALL = "The analysis gave a warning, which the notes for its author spell out."
 
 
 def detection_rate(privacy: PrivacyReport) -> str:
@@ -66,10 +94,19 @@ def detection_rate(privacy: PrivacyReport) -> str:
 def table_size(layout: Layout) -> str:
     counted = "people" if layout.unit == "person" else "rows"
     columns = f"{layout.d:,} column{'s' * (layout.d != 1)}"
-    return f"{layout.n:,} {counted} and {columns}" if layout.n else columns
+    return " and ".join([f"{layout.n:,} {counted}"] * bool(layout.n) + [columns] * bool(layout.d))
 
 
-def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
+def shortfalls(fitted: Any) -> list[Shortfall]:
+    """Those that the fits and the rotations warned of."""
+    nodes = [node for _, node in walk(fitted)]
+    found = [x for node in nodes if is_ours(node) for x in fit_of(node).shortfalls]
+    return [
+        *dict.fromkeys(found + [x for y in filter(is_continuation, nodes) for x in y._shortfalls()])
+    ]
+
+
+def cautions(steps: Sequence[Any], privacy: PrivacyReport, warned: list[Shortfall]) -> list[str]:
     """The warnings that the fits gave, and those that their settings call for."""
     n = max(fit_of(step).layout.n for step in steps)
     units = {step.privacy_.unit for step in steps if step.privacy_.mu}
@@ -83,73 +120,13 @@ def cautions(steps: Sequence[Any], privacy: PrivacyReport) -> list[str]:
         "rounding.": any(each.mechanism.startswith("exponential") for each in privacy.releases),
     }
     settings = [text for text, holds in applies.items() if holds and privacy.eps < math.inf]
-    return [*dict.fromkeys(settings + [x.text for step in steps for x in fit_of(step).shortfalls])]
+    return [*dict.fromkeys(settings + [PLAIN_WORDS.get(x.code, _OTHER_SHORTFALL) for x in warned])]
 
 
-def on_coefficients(model: Any) -> str:
-    start = "A coefficient is how much one more unit of a column adds to "
-    if hasattr(model, "classes_"):
-        return start + "the log odds of a class, with the other columns held fixed."
-    return start + (
-        "the prediction, with the other columns held fixed. The intervals cover the added noise "
-        "and sampling error together."
-    )
-
-
-def on_scree(scree: ScreeDisplay) -> str:
-    return (
-        "A component is a weighted sum of the columns. The scree shows how much of the table's "
-        "variation each one holds, and the bars how far the added noise may have moved that."
-        + " Filled markers are the components that were kept."
-        * bool(scree.dropped and len(scree.dropped[0]))
-        + " The dashed line is the mean of all other directions." * (scree.rest is not None)
-    )
-
-
-def on_scores(histogram: Any, *, interactive: bool) -> str:
-    groups = " A cell has the colour of its largest group."
-    if interactive:
-        groups = " The cells count the groups that are switched on, and a dot is a group's mean."
-    return (
-        "A score is a row's place along a component. Each cell shows a noisy count of the scores "
-        "in it, so no single row is drawn."
-    ) + groups * bool(histogram.groups_ and histogram.n_features_in_ > 1)
-
-
-def on_clipping(steps: Sequence[Any]) -> str:
-    return (
-        " Extreme values were pulled in to protect their owners. Where columns have long tails, "
-        "that shifts these figures, mostly downward, by more than any bar shows."
-    ) * any(0 < step.privacy_.mu < math.inf for step in steps)
-
-
-def on_levels(pca: Any) -> str:
-    return (
-        " A column of categories has one line for each of its values, or levels. Levels too rare "
-        "to name safely are pooled as “infrequent”, which can raise the components' shares. "
-        "That line is left out where it is only noise. A level marked “too rare” was not analysed."
-    ) * bool(fit_of(pca).values.levels)
-
-
-def turned_far(pca: Any) -> list[int]:
-    if not (hasattr(pca, "component_errors") and pca.privacy_.mu < math.inf):
-        return []
-    errors = pca.component_errors()[:MOST_COMPONENTS]
-    return [place for place, error in enumerate(errors) if error > _TURNED_FAR]
-
-
-def on_turned_components(pca: Any) -> str:
-    names = [f"PC{place + 1}" for place in turned_far(pca)]
-    return (
-        f" Do not interpret {', '.join(names)} in detail: the noise may have turned "
-        f"{'them' if names[1:] else 'it'} far. Components of nearly equal variance turn easily "
-        "into each other."
-    ) * bool(names)
-
-
-def methods(steps: Sequence[Any], layout: Layout, privacy: PrivacyReport, version: str) -> str:
+def methods(fitted: Any, layout: Layout, privacy: PrivacyReport, version: str) -> str:
     """A paragraph to quote."""
-    weighted = ", with weights," * any(fit_of(step).layout.weighted for step in steps)
+    steps = [node for _, node in walk(fitted) if is_ours(node) or is_continuation(node)]
+    weighted = ", with weights," * any(fit_of(x).layout.weighted for x in filter(is_ours, steps))
     sentences = [
         f"A table of {table_size(layout)} was analysed{weighted} using skdppca {version}.",
         *(sentence for step in steps for sentence in _sentences(step)),
@@ -165,7 +142,10 @@ def methods(steps: Sequence[Any], layout: Layout, privacy: PrivacyReport, versio
         f"{gaussian * bool(privacy.delta)}, for tables that differ by replacing {unit}"
         f"{', provided that the random seed stays secret' * privacy.seeded}."
     )
-    if any(hasattr(step, "components_") or hasattr(step, "covariance_") for step in opened(steps)):
+    if any(
+        hasattr(step, "components_") or hasattr(step, "covariance_")
+        for step in with_winners(fitted)
+    ):
         sentences.append(
             "Intervals for variances, loadings and correlations leave out sampling error."
         )
@@ -173,12 +153,18 @@ def methods(steps: Sequence[Any], layout: Layout, privacy: PrivacyReport, versio
 
 
 def _sentences(step: Any) -> list[str]:
+    if is_continuation(step):
+        normalized = " with Kaiser's normalization" * step._rotation.normalize
+        return [f"They were rotated by {step.rotation_}{normalized}."]
     name, values = type(step).__name__, fit_of(step).values
     noisy = "noisy, clipped" if step.privacy_.mu < math.inf else "exact"
     match name:
         case "PrivateGridSearch":
-            chosen = "Parameters were chosen on held-out people, within the same privacy budget."
-            return [chosen, *(each for own in opened([step]) for each in _sentences(own))]
+            chosen = "Parameters were chosen from a list, within the same privacy budget."
+            return [
+                chosen,
+                *(each for own in leaves(step.best_estimator_) for each in _sentences(own)),
+            ]
         case "PrivateStandardScaler":
             done = [
                 word for word, on in [("centred", step.with_mean), ("scaled", step.with_std)] if on
@@ -190,7 +176,11 @@ def _sentences(step: Any) -> list[str]:
         case "PrivateLinearRegression":
             return [f"A linear regression was computed from {noisy} moments."]
         case "PrivateLogisticRegression":
-            return [f"A logistic regression was fitted by descent on {noisy} gradients."]
+            return [f"A logistic regression was fitted from {noisy} sums."]
+        case "PrivateGroupMeans":
+            return [f"Means by group were computed from {noisy} sums."]
+        case "Evaluation":
+            return [f"The model's scores were computed from {noisy} sums."]
         case "PrivateKMeans":
             return [f"Clusters were found by k-means on {noisy} sums."]
         case "PrivateImputer":
@@ -207,7 +197,9 @@ def _sentences(step: Any) -> list[str]:
             matrix = "covariance" if values.scales is None else "correlation"
             mixed = ", with categories as in factor analysis of mixed data" * bool(values.levels)
             source = f"the {matrix} matrix, estimated from {noisy} moments{mixed}"
-            return [f"{_components(step)} of {source}.", *_sites(step)]
+            count = ["Their number was chosen by parallel analysis (Horn 1965)."]
+            count *= is_one_of(step.n_components, ["parallel"])
+            return [f"{_components(step)} of {source}.", *count, *_sites(step)]
     return _robust_sentences(step)
 
 

@@ -5,8 +5,9 @@ const Z = 1.959964; // a 95% interval reaches this many standard deviations
 const ELLIPSE = 2.447747 / Z; // and a 95% ellipse this many times as far
 const MOST_ARROWS = 30;
 const ROWS_AT_ONCE = 50;
+const FIRST_WIDE_LETTER = 0x2e80;
 const BLUE = "#0072b2";
-const LABEL = { size: 11, width: 6.2, height: 13 }; // in pixels: the font, and one letter's box
+const LABEL = { size: 11, width: 6.2, height: 15 }; // in pixels: the font, and one letter's box
 
 const range = (n) => [...Array(n).keys()];
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -26,9 +27,12 @@ function element(tag, properties = {}, ...children) {
 // Plotly reads some HTML in its labels.
 const asTyped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+const inLines = (text) => (text.match(/.{1,40}/gsu) ?? []).slice(0, 8).map(asTyped).join("<br>");
+
 // Downloads
 
 function csvCell(cell) {
+  if (typeof cell === "number") return String(cell);
   const text = String(cell);
   // A spreadsheet would run a name that starts like a formula.
   const isSafe = /^[-+]?[\d.,]+(e[-+]?\d+)?%?$/.test(text) || !/^\s*[=+\-@]|^[\t\r]/.test(text);
@@ -40,19 +44,6 @@ function downloadTable(name, rows) {
   const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
   element("a", { href, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-// A value and the note under it go into columns of their own.
-function rowsOf(table) {
-  const rows = [...table.rows].map((row) => [...row.cells]);
-  const hasNote = rows[0].map((_, at) => rows.some((row) => row[at].querySelector("small")));
-  return rows.map((row, line) =>
-    row.flatMap((cell, at) => {
-      const note = cell.querySelector("small")?.textContent ?? "";
-      const text = note ? cell.firstChild.textContent.trim() : cell.textContent;
-      return hasNote[at] ? [text, line ? note : `${text}, ${table.dataset.note}`] : [text];
-    }),
-  );
 }
 
 // Charts
@@ -120,26 +111,20 @@ function scores(form, data) {
     );
   const isFlat = data.axes.length === 1;
 
-  function means(groups) {
-    return groups
-      .map((at) => data.groups[at])
-      .filter((group) => group?.mean && !isFlat)
-      .map(({ label, colour, mean, errors }) => ({
-        text: asTyped(label),
-        textposition: "top right",
-        textfont: { color: "black", shadow: "auto" },
-        x: [mean[0]],
-        y: [mean[1]],
-        mode: "markers+text",
-        marker: { color: colour, size: 10, line: { color: "white", width: 1.5 } },
-        error_x: { array: [2 * errors[0]], color: colour, width: 0 },
-        error_y: { array: [2 * errors[1]], color: colour, width: 0 },
-        hovertext: [
-          `Mean of ${asTyped(label)}`,
-          ...data.axes.map((axis, at) => `${asTyped(axis)}: ${number(mean[at])} ± ${number(2 * errors[at])}`),
-        ].join("<br>"),
-      }));
-  }
+  const withMeans = (groups) => groups.map((at) => data.groups[at]).filter((group) => group?.mean && !isFlat);
+
+  const dot = ({ name, colour, symbol, mean, errors }) => ({
+    x: [mean[0]],
+    y: [mean[1]],
+    mode: "markers",
+    marker: { color: colour, symbol, size: 10, line: { color: "white", width: 1.5 } },
+    error_x: { array: [2 * errors[0]], color: colour, width: 0 },
+    error_y: { array: [2 * errors[1]], color: colour, width: 0 },
+    hovertext: [
+      `Mean of ${inLines(name)}`,
+      ...data.axes.map((axis, at) => `${asTyped(axis)}: ${number(mean[at])} ± ${number(2 * errors[at])}`),
+    ].join("<br>"),
+  });
 
   return {
     rows() {
@@ -167,8 +152,12 @@ function scores(form, data) {
         ? { type: "bar", x: middles(xEdges), y: z[0], hovertext: hovertext[0], marker: { color: BLUE } }
         : { type: "heatmap", x: xEdges, y: yEdges, z, hovertext, ...shades, colorbar: { thickness: 10 } };
       const [x, y] = [...data.axes, "Noisy count"].map((name) => ({ title: { text: asTyped(name) } }));
-      drawChart(chart, [cells, ...means(groups)], {
-        height: Math.min(chart.clientWidth, 560),
+      const [means, height] = [withMeans(groups), Math.min(chart.clientWidth, 560)];
+      const frame = data.edges.map((edges) => [edges[0], edges.at(-1)]);
+      const [tips, labels] = [means.map((group) => group.mean), means.map((group) => group.label)];
+      drawChart(chart, [cells, ...means.map(dot)], {
+        height,
+        annotations: labelsFor(tips, labels, frame, [chart.clientWidth - 125, height - 74]),
         xaxis: x,
         yaxis: y,
         bargap: 0,
@@ -204,29 +193,32 @@ function loadingsView(data, { count, rotation, normalize, measure }) {
     show,
     interval: ([, low, high]) => (low === undefined ? "" : `${show(low)} to ${show(high)}`),
     axisTitle: (at) => titles[at] + (shares ? ` (${percent(shares[at])})` : ""),
-    hasCircle: measure === "correlations" && rotation !== "promax",
+    hasCircle: measure === "correlations" && ["none", "varimax"].includes(rotation),
   };
 }
 
 // Plotly does not keep labels apart. Each takes the first free place near its tip, or is left out.
-function labelsFor(tips, labels, reach, side) {
-  const taken = [];
+function labelsFor(tips, labels, frame, sides) {
+  const inPixels = (tip) =>
+    frame.map(([low, high], axis) => ((tip[axis] - (low + high) / 2) / (high - low)) * sides[axis] * (axis ? -1 : 1));
+  const taken = tips.map((tip) => [...inPixels(tip), 2, 2]);
   return tips.flatMap(([x, y], at) => {
-    const [width, height] = [LABEL.width * labels[at].length + 4, LABEL.height];
-    const [left, top] = [x, -y].map((value) => (value / reach) * (side / 2));
-    const places = [4, 16, 30, 46].flatMap((distance) =>
-      [0, 0.5, -0.5, 1, -1, 1.6, -1.6].map((turn) => {
+    const letters = sum([...labels[at]].map((letter) => (letter.codePointAt(0) < FIRST_WIDE_LETTER ? 1 : 2)));
+    const [width, height] = [LABEL.width * letters + 4, LABEL.height];
+    const [left, top] = inPixels([x, y]);
+    const places = [4, 16, 30, 46, 70, 100].flatMap((distance) =>
+      [0, 0.5, -0.5, 1, -1, 1.6, -1.6, 2.3, -2.3, 3.1].map((turn) => {
         const [across, down] = [Math.cos, Math.sin].map((f) => f(Math.atan2(top, left) + turn));
-        const within = (value, size) => Math.max((size - side) / 2, Math.min((side - size) / 2, value));
+        const within = (value, size, side) => Math.max((size - side) / 2, Math.min((side - size) / 2, value));
         const centre = (tip, way, size) => tip + way * distance + (Math.max(-1, Math.min(1, 2 * way)) * size) / 2;
-        return [within(centre(left, across, width), width), within(centre(top, down, height), height)];
+        return [within(centre(left, across, width), width, sides[0]), within(centre(top, down, height), height, sides[1])];
       }),
     );
     const isFree = ([a, b]) =>
-      taken.every(([c, d, other]) => Math.abs(a - c) > (width + other) / 2 || Math.abs(b - d) > height);
+      taken.every(([c, d, wide, tall]) => Math.abs(a - c) > (width + wide) / 2 || Math.abs(b - d) > (height + tall) / 2);
     const place = places.find(isFree);
     if (!place) return [];
-    taken.push([...place, width]);
+    taken.push([...place, width, height]);
     const leader = { ax: place[0] - left, ay: place[1] - top, arrowhead: 0, arrowwidth: 0.5, arrowcolor: BLUE };
     return [{ x, y, text: asTyped(labels[at]), font: { size: LABEL.size, color: "black" }, bgcolor: "#ffffffb0", borderpad: 0, ...leader }];
   });
@@ -254,7 +246,7 @@ function drawArrows(chart, data, view, rows, axes) {
     y: rows.map((row) => tip(row)[1]),
     mode: "markers",
     marker: { color: BLUE, size: 4, opacity: 0.6 },
-    hovertext: rows.map((row) => [asTyped(data.labels[row]), ...axes.map((at) => describe(row, at))].join("<br>")),
+    hovertext: rows.map((row) => [inLines(data.names[row]), ...axes.map((at) => describe(row, at))].join("<br>")),
   };
   const shapes = (data.low ? longest : []).map((row) => {
     const [[x0, x1], [y0, y1]] = axes.map((at) => {
@@ -266,7 +258,7 @@ function drawArrows(chart, data, view, rows, axes) {
   if (view.hasCircle) shapes.push({ type: "circle", x0: -1, x1: 1, y0: -1, y1: 1, line: { color: "#999", width: 1 } });
   const width = Math.min(chart.clientWidth, 640);
   const [xaxis, yaxis] = axes.map((at) => ({ title: { text: view.axisTitle(at) }, range: [-reach, reach] }));
-  const annotations = labelsFor(longest.map(tip), longest.map((row) => data.labels[row]), reach, width - 64);
+  const annotations = labelsFor(longest.map(tip), longest.map((row) => data.labels[row]), [xaxis.range, yaxis.range], [width - 64, width - 64]);
   drawChart(chart, [shafts, dots], { width, height: width + 10, xaxis, yaxis, shapes, annotations });
 }
 
@@ -327,10 +319,16 @@ function loadings(form, data) {
     if (fields.more.hidden) table.parentElement.focus({ preventScroll: true });
   };
   return {
+    name() {
+      const rotation = fields.rotation.value;
+      const how = rotation === "none" ? "not rotated" : rotation + (fields.normalize.checked ? ", Kaiser normalized" : "");
+      return `${fields.measure.selectedOptions[0].text}, ${fields.count.value} components, ${how}`;
+    },
     rows() {
       const ends = data.low ? ["", " low", " high"] : [""];
       const line = (row) => [data.names[row], ...view.cells[row].flat().map((value) => Number(value.toPrecision(5)))];
-      return [["Column", ...view.titles.flatMap((title) => ends.map((end) => title + end))], ...rows.map(line)];
+      const header = [`Column (${this.name()})`, ...view.titles.flatMap((title) => ends.map((end) => title + end))];
+      return [header, ...rows.map(line)];
     },
     draw(chart, changed) {
       const [count, rotation] = [Number(fields.count.value), fields.rotation.value];
@@ -351,15 +349,25 @@ for (const form of document.querySelectorAll("form.widget")) {
   let width = form.clientWidth;
   form.onsubmit = (event) => event.preventDefault();
   form.oninput = (event) => widget.draw(chart, event.target);
-  form.elements.csv.onclick = () => downloadTable(data.kind, widget.rows());
+  form.elements.csv.onclick = () => downloadTable(widget.name?.() ?? data.kind, widget.rows());
   form.elements.figure.onclick = () =>
-    Plotly.downloadImage(chart, { format: "svg", filename: data.kind, width: chart.layout.width, height: chart.layout.height });
+    Plotly.downloadImage(chart, { format: "svg", filename: widget.name?.() ?? data.kind, width: chart.layout.width, height: chart.layout.height });
   addEventListener("resize", () => {
     if (width !== (width = form.clientWidth)) widget.draw(chart);
   });
   widget.draw(chart);
 }
 for (const button of document.querySelectorAll("button.table")) {
-  const table = button.previousElementSibling.querySelector("table");
-  button.onclick = () => downloadTable(table.dataset.name, rowsOf(table));
+  button.onclick = () => {
+    const { name, header, columns } = JSON.parse(button.previousElementSibling.textContent);
+    downloadTable(name, [header, ...columns[0].map((_, row) => columns.map((column) => column[row]))]);
+  };
 }
+
+// A browser scrolls the focus into view, but not out from under a table's sticky first column.
+document.addEventListener("focusin", ({ target }) => {
+  const [box, cell] = [target.closest(".scrolls"), target.closest("th")];
+  if (!box || !cell?.previousElementSibling) return;
+  const [own, sticky] = [cell, cell.parentElement.firstElementChild].map((each) => each.getBoundingClientRect());
+  box.scrollLeft += Math.min(own.left - sticky.right, Math.max(own.right - box.getBoundingClientRect().right, 0));
+});

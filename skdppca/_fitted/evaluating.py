@@ -1,0 +1,125 @@
+"""A model's score on sensitive rows, in a form that can be published.
+
+The model maps each row on its own, by values that are fixed before these rows are read. So tables
+that differ in one person still do afterwards, as between the steps of a pipeline.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skdppca._estimators.base import fit_privately, pooling
+from skdppca._estimators.evaluation import Evaluation
+from skdppca._estimators.kmeans import PrivateKMeans
+from skdppca._estimators.linear import PrivateLinearRegression
+from skdppca._estimators.logistic import PrivateLogisticRegression
+from skdppca._estimators.projection import Projection
+from skdppca._estimators.walk import is_continuation, opened
+from skdppca._fitted.composition import foreign_causes, privacy_spent
+from skdppca._statistics.model import lengths_along_and_across
+from skdppca._statistics.predicting import distance_to_nearest
+from skdppca._support.checks import refuse
+from skdppca._support.typing import Seed
+from skdppca.privacy import BudgetAccountant
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    eps: float = 1.0,
+    delta: float = 1e-6,
+    persons: Any = None,
+    weights: Any = None,
+    accountant: BudgetAccountant | None = None,
+    random_state: Seed = None,
+) -> Evaluation:
+    """Measure how well a fitted model does on sensitive rows, spending ``(eps, delta)``.
+
+    Unlike ``model.score``, the result can be published. Use people whom the fit did not see.
+
+    Parameters
+    ----------
+    model : a fitted predictor or PCA of this library, or a search or Pipeline that ends in one
+        Any other step must be one that `privacy_spent` knows to map each row on its own.
+    X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+    y : array-like of shape (n_samples,), optional
+        The targets, for a classifier or a regression. A row whose target is missing is left out.
+        One whose label is none of the model's classes counts as wrong.
+    eps, delta, accountant, random_state
+        As in `GDPPCA`. They are for this call alone, and owe nothing to the model's.
+    persons, weights : array-like of shape (n_samples,), optional
+        As in `fit`.
+
+    Returns
+    -------
+    Evaluation
+        It does not hold the model. `privacy_spent`, `save` and `write_report` take it.
+
+        - ``scores`` is a dict. A classifier gets ``"accuracy"``, ``"log_loss"`` and, for two
+          classes, ``"roc_auc"``. A regression gets ``"r2"`` and ``"rmse"``. k-means gets
+          ``"inertia"``, the mean squared distance to the nearest centre. A PCA gets
+          ``"explained_variance_ratio"``, the share of the variance about its own mean that all
+          its components hold.
+        - ``scores_std`` says how far privacy may have moved each, as a standard deviation. It
+          leaves out sampling error.
+        - ``confusion_matrix``, for a classifier, has noisy numbers of people. Its rows are the
+          true classes and its columns the predicted ones, in the order of the model's
+          ``classes_``.
+        - ``privacy_`` is the guarantee.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdppca import PrivateLogisticRegression
+    >>> X = np.random.default_rng(0).normal(size=(10_000, 3))
+    >>> model = PrivateLogisticRegression().fit(X[:6000], X[:6000, 0] > 0)
+    >>> evaluate(model, X[6000:], X[6000:, 0] > 0).scores["accuracy"] > 0.9
+    True
+    """
+    if causes := foreign_causes(model):
+        raise ValueError(
+            "evaluate takes only this library's models, as others may not map each row on its own. "
+            f"These are in the way: {causes}"
+        )
+    privacy_spent(model)  # It refuses what is not fitted.
+    steps = opened(pooling(model))
+    *earlier, last = (steps[:-1] if steps and is_continuation(steps[-1]) else steps) or [None]
+    task, classes = _task(last, model)
+    if task != "distances" and y is None:
+        raise ValueError(f"evaluate needs y, the targets, for a {type(last).__name__}.")
+    with np.errstate(all="ignore"):  # A floating-point warning would tell of a row.
+        table = X
+        for step in earlier:
+            table = step._of_scores(table) if is_continuation(step) else step.transform(table)
+        outputs = _outputs(last, table)
+    outputs = outputs[:, None] if outputs.ndim == 1 else outputs
+    if hasattr(X, "iloc") and isinstance(outputs, np.ndarray):  # to compare y's index with it
+        outputs = type(X)(outputs, X.index)
+    settings: Any = {"accountant": accountant, "random_state": random_state}
+    result = Evaluation(task, classes=classes, eps=eps, delta=delta, **settings)
+    fit_privately(result, outputs, y, persons, weights)
+    return result.set_params(classes=None)  # They are the model's, and under its guarantee.
+
+
+def _task(last: Any, model: Any) -> tuple[str, list[Any] | None]:
+    if isinstance(last, PrivateLogisticRegression):
+        if len(last.classes_) < 2:
+            raise ValueError(
+                "The classifier knows under two classes, so there is nothing to score."
+            )
+        return "classification", last.classes_.tolist()
+    if isinstance(last, PrivateLinearRegression):
+        return "regression", None
+    if not isinstance(last, PrivateKMeans | Projection):
+        refuse("model", "a predictor or a PCA, or a search or Pipeline that ends in one", model)
+    return "distances", None
+
+
+def _outputs(last: Any, X: Any) -> Any:
+    if isinstance(last, PrivateKMeans):
+        return last._map(X, distance_to_nearest)
+    if isinstance(last, Projection):
+        return last._map(X, lengths_along_and_across(last._subspace(), last._limits()))
+    return getattr(last, "decision_function", last.predict)(X)

@@ -1,0 +1,83 @@
+"""With too little to go on, a predictor fades toward a constant, and is never sure and wrong."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, recall_score
+from statsmodels.datasets import fair
+
+from skdppca import (
+    PrivateKMeans,
+    PrivateLinearRegression,
+    PrivateLogisticRegression,
+    UtilityWarning,
+)
+from tests.support.rates import UNCOVERED, assert_rate_at_most, assert_seldom_over
+
+HARMFUL = 0.04  # the share of fits that may be clearly worse than a constant
+
+
+@pytest.mark.parametrize(("n", "labelled"), [(1000, 1.0), (5000, 0.05), (300, 1.0)])
+def test_a_classifier_is_no_worse_than_the_base_rate(n, labelled, rng):
+    table = fair.load_pandas().data.sample(frac=1, random_state=rng)
+    y, X = (table.pop("affairs") > 0).to_numpy(), table.to_numpy()
+    base, losses = log_loss(y[n:], np.full(len(y) - n, y.mean())), []
+    for _ in range(40):
+        labels = np.where(rng.random(n) < labelled, y[:n], np.nan)
+        model = PrivateLogisticRegression(classes=[0, 1]).fit(X[:n], labels)
+        losses.append(log_loss(y[n:], model.predict_proba(X[n:])))
+    assert_rate_at_most(np.array(losses) > base + 0.05, HARMFUL)
+
+
+def test_a_year_and_its_square_are_no_worse_than_the_mean(rng):
+    year = rng.integers(1990, 2020, 5000).astype(float)
+    X = np.column_stack([year, year**2, rng.normal(size=5000)])
+    y = (year - 2005) / 4 + X[:, 2] + rng.normal(size=5000)
+    scores = [PrivateLinearRegression().fit(X, y).score(X, y) for _ in range(40)]
+    assert_rate_at_most(np.array(scores) < -0.02, HARMFUL)
+    assert np.median(scores) > 0.5
+
+
+@pytest.mark.parametrize("eps", [8.0, math.inf])
+def test_intervals_cover_when_the_errors_grow_with_a_column(eps, rng):
+    missed = []
+    for _ in range(100):
+        X = rng.normal(size=(8000, 2))
+        y = X @ [1.0, 0.5] + rng.normal(size=8000) * X[:, 0] ** 2
+        low, high = PrivateLinearRegression(eps).fit(X, y).coef_intervals()
+        missed.append(not low[0] < 1 < high[0])
+    assert_rate_at_most(missed, UNCOVERED)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"ill": 6.0}])
+def test_class_weights_do_what_scikit_learns_do(class_weight, rng):
+    X = rng.normal(size=(20_000, 3))
+    y = np.where(rng.random(20_000) < expit(X @ [1.5, 0.5, 0] - 3), "ill", "well")
+    theirs = LogisticRegression(C=1e9, class_weight=class_weight, tol=1e-9).fit(X, y)
+    exact = PrivateLogisticRegression(math.inf, class_weight=class_weight).fit(X, y)
+    np.testing.assert_allclose(exact.predict_proba(X), theirs.predict_proba(X), atol=0.01)
+    fits = [PrivateLogisticRegression(class_weight=class_weight).fit(X, y) for _ in range(7)]
+    ours, wanted = (
+        np.median([recall_score(y, x.predict(X), pos_label="ill") for x in each])
+        for each in (fits, [theirs])
+    )
+    assert ours == pytest.approx(wanted, abs=0.08)
+    with pytest.raises(ValueError, match="no class"):
+        PrivateLogisticRegression(classes=["ill", "well"], class_weight={"Ill": 2}).fit(X, y)
+
+
+def test_forty_tight_clusters_are_found(rng):
+    X = rng.uniform(size=(40, 2)).repeat(1000, axis=0) + rng.normal(0, 0.01, (40_000, 2))
+    best = KMeans(40, n_init=3).fit(X).inertia_
+    assert_seldom_over([-PrivateKMeans(40, eps=10).fit(X).score(X) / best for _ in range(30)], 2.5)
+
+
+def test_no_cluster_is_invented(rng):
+    points = np.array([[0.0, 0], [5, 1], [2, 7]])
+    with pytest.warns(UtilityWarning, match="clusters are empty"):
+        model = PrivateKMeans(6).fit(points.repeat(3000, axis=0))
+    assert np.linalg.norm(model.cluster_centers_[:, None] - points, axis=2).min(axis=1).max() < 0.5

@@ -1,0 +1,205 @@
+import math
+import pickle
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from sklearn import metrics
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skdppca import (
+    BudgetAccountant,
+    PrivateGridSearch,
+    PrivateKMeans,
+    PrivateLinearRegression,
+    PrivateLogisticRegression,
+    PrivateOneHotEncoder,
+    PrivatePCA,
+    PrivateStandardScaler,
+    UtilityWarning,
+    evaluate,
+    load,
+    privacy_spent,
+    rotate,
+    save,
+)
+from tests.support.rates import UNCOVERED, assert_rate_at_most
+
+N = 4000
+
+
+def table(rng, kind, n=N):
+    X = rng.normal(size=(n, 3)) * [2, 1, 0.5]
+    signal = X[:, 0] / 2 + X[:, 1]
+    targets = {
+        "two classes": np.where(rng.random(n) < expit(signal - 1), "yes", "no"),
+        "three classes": np.digitize(signal + rng.normal(size=n), [-1, 1]),
+        "regression": 50 + 9 * (signal + rng.normal(size=n)),
+    }
+    return X, targets.get(kind)
+
+
+MODELS = {
+    "two classes": PrivateLogisticRegression,
+    "three classes": PrivateLogisticRegression,
+    "regression": PrivateLinearRegression,
+    "clusters": lambda: PrivateKMeans(3),
+    "components": lambda: PrivatePCA(1),
+}
+
+
+def trained(rng, kind):
+    return MODELS[kind]().fit(*table(rng, kind, 6000))
+
+
+def exact_scores(kind, model, X, y, weights=None):
+    given = {"sample_weight": weights}
+    if kind == "regression":
+        rmse = metrics.root_mean_squared_error(y, model.predict(X), **given)
+        return {"r2": model.score(X, y, **given), "rmse": rmse}
+    if kind == "clusters":
+        return {"inertia": np.average(model.transform(X).min(axis=1) ** 2, weights=weights)}
+    if kind == "components":
+        held, whole = (
+            np.average(np.sum(x**2, axis=1), weights=weights)
+            for x in (model.transform(X), X - model.mean_)
+        )
+        return {"explained_variance_ratio": held / whole}
+    chances = model.predict_proba(X)
+    scores = {
+        "accuracy": model.score(X, y, **given),
+        "log_loss": metrics.log_loss(y, chances, **given),
+    }
+    if kind == "two classes":
+        scores["roc_auc"] = metrics.roc_auc_score(y, chances[:, 1], **given)
+    return scores
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", MODELS)
+def test_without_noise_the_scores_are_scikit_learns(kind, weighted, rng):
+    model, (X, y) = trained(rng, kind), table(rng, kind)
+    weights = rng.uniform(0.2, 3, N) if weighted else None
+    result = evaluate(model, X, y, eps=math.inf, weights=weights)
+    assert result.scores == pytest.approx(exact_scores(kind, model, X, y, weights))
+    assert not any(result.scores_std.values())
+    assert hasattr(result, "confusion_matrix") == ("classes" in kind)
+    if "classes" in kind:
+        weights = weights / weights.mean() if weighted else None
+        counts = metrics.confusion_matrix(y, model.predict(X), sample_weight=weights)
+        np.testing.assert_allclose(result.confusion_matrix, counts)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_the_scores_are_close_and_their_bars_cover(kind, rng):
+    model, (X, y) = trained(rng, kind), table(rng, kind)
+    exact, results = exact_scores(kind, model, X, y), [evaluate(model, X, y) for _ in range(60)]
+    for name, value in exact.items():
+        errors = np.array([abs(each.scores[name] - value) for each in results])
+        bars = np.array([each.scores_std[name] for each in results])
+        assert_rate_at_most(errors > 1.96 * bars, UNCOVERED)
+        limit = {"accuracy": 0.01, "roc_auc": 0.015, "r2": 0.03}.get(name, 0.04 * value)
+        assert np.median(errors) < limit
+        assert np.median(bars) < 2 * limit
+
+
+def test_tied_chances_count_as_ties(rng):
+    X = rng.random((N, 1)) < 0.4
+    y = rng.random(N) < np.where(X[:, 0], 0.8, 0.25)
+    model, exact = PrivateLogisticRegression().fit(X, y), metrics.roc_auc_score(y, X[:, 0])
+    errors = [evaluate(model, X, y).scores["roc_auc"] - exact for _ in range(20)]
+    assert abs(np.mean(errors)) < 0.012
+
+
+def test_a_missing_label_is_left_out_and_an_unknown_one_is_wrong(rng):
+    model, (X, y) = trained(rng, "two classes"), table(rng, "two classes", 20_000)
+    y = y.astype(object)
+    y[:8000], y[8000:11_000] = None, "Yes"
+    with pytest.warns(UtilityWarning, match="About 2.% of the rows have a label that is none"):
+        result = evaluate(model, X, y)
+    assert result.scores["accuracy"] == pytest.approx(model.score(X, y), abs=0.01)
+    assert result.confusion_matrix.sum() == pytest.approx(9000, abs=150)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, lambda X: da.from_array(X, 1500), np.float32])
+@pytest.mark.parametrize("kind", ["two classes", "regression", "components"])
+def test_containers_and_persons(kind, form, rng):
+    model, (X, y) = trained(rng, kind), table(rng, kind)
+    result = evaluate(model, form(X), y, eps=math.inf, persons=np.arange(N) // 2)
+    assert result.scores == pytest.approx(exact_scores(kind, model, X, y), rel=1e-4)
+    assert (result.privacy_.unit, result.n_samples_) == ("person", N // 2)
+
+
+def test_searches_pipelines_and_rotations_are_opened(rng):
+    X, y = table(rng, "regression", 20_000)
+    steps = make_pipeline(PrivateStandardScaler(), PrivatePCA(), PrivateLinearRegression())
+    search = PrivateGridSearch(steps, {"privatepca__n_components": [2, 3]}).fit(X, y)
+    rotated = make_pipeline(rotate(PrivatePCA(2).fit(X)), PrivateLinearRegression()).fit(X, y)
+    for model in search, rotated:
+        assert evaluate(model, X, y, eps=math.inf).scores["r2"] == pytest.approx(model.score(X, y))
+
+
+def test_it_is_counted_stored_and_holds_no_model(rng, tmp_path):
+    model, (X, y) = trained(rng, "two classes"), table(rng, "two classes")
+    people = BudgetAccountant(1, 1e-6)
+    PrivateLogisticRegression(accountant=people.partition("training")).fit(X, y)
+    result = evaluate(model, X, pd.Series(y, name="ill"), accountant=people.partition("test"))
+    assert people.spent().eps == pytest.approx(1)
+    assert privacy_spent([model, result]).mu == pytest.approx(2**0.5 * model.privacy_.mu)
+    save(result, tmp_path / "scores.json")
+    pickled = pickle.dumps(result.set_params(accountant=None))
+    assert (b"Logistic" in pickled, b"yes" in pickled) == (False, False)
+    for again in load(tmp_path / "scores.json"), pickle.loads(pickled):
+        assert (again.scores, again.scores_std) == (result.scores, result.scores_std)
+        assert again.privacy_ == result.privacy_
+        np.testing.assert_array_equal(again.confusion_matrix, result.confusion_matrix)
+
+
+class Subclass(PrivateLogisticRegression):
+    pass
+
+
+def test_what_is_refused_costs_nothing(rng):
+    model, (X, y) = trained(rng, "two classes"), table(rng, "two classes")
+    scaled = make_pipeline(StandardScaler(), PrivateLogisticRegression())
+    accountant = BudgetAccountant(1, 1e-6)
+    for arguments, cause in [
+        *(
+            ((x.fit(X, y), X, y), "each row on its own")
+            for x in (LogisticRegression(), Subclass(), scaled)
+        ),
+        ((PrivateStandardScaler().fit(X), X), "a predictor or a PCA"),
+        ((model, X), "needs y"),
+        ((model, X, y[1:]), "one entry for each"),
+        ((model, X[:, :2], y), "features"),
+        ((model, X * np.inf, y), "infinity"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            evaluate(*arguments, accountant=accountant)
+    with pytest.raises(NotFittedError):
+        evaluate(PrivateLogisticRegression(), X, y, accountant=accountant)
+    assert len(accountant) == 0
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_wild_rows_and_tiny_tables_give_finite_scores(kind, rng, tmp_path):
+    model, (X, y) = trained(rng, kind), table(rng, kind)
+    X[:2] = [[1e308], [-1e308]]
+    for n in 2, 30, N:
+        result = evaluate(model, X[:n], None if y is None else y[:n])
+        assert np.isfinite([*result.scores.values(), *result.scores_std.values()]).all()
+        assert n == N or result._fit.shortfalls
+        save(result, tmp_path / "scores.json")
+
+
+def test_one_persons_level_is_not_refused(rng):
+    X, y = np.array([["secret"], *[["a"], ["b"]] * 2000]), rng.random(4001) < 0.5
+    encoder = PrivateOneHotEncoder(handle_unknown="error")
+    model = make_pipeline(encoder, PrivateLogisticRegression()).fit(X, y)
+    assert evaluate(model, X, y).scores["accuracy"] == pytest.approx(0.5, abs=0.06)
