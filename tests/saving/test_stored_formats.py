@@ -155,7 +155,7 @@ def test_saved_models_from_version_2_and_their_pickles(name, form, tmp_path):
 
 SAMPLES = {
     f"{folder}/{name}": case
-    for folder in ("7e02b5d", "saved_v4", "saved_v4_limits")
+    for folder in ("7e02b5d", "saved_v4", "saved_v4_limits", "saved_v4_groups")
     for name, case in json.loads((STORED / folder / "results.json").read_text()).items()
 }
 
