@@ -16,6 +16,7 @@ from skdppca import (
     PrivateLogisticRegression,
     UtilityWarning,
 )
+from skdppca._mechanisms.common import closing
 from tests.support.rates import UNCOVERED, assert_rate_at_most, assert_seldom_over
 
 HARMFUL = 0.04  # the share of fits that may be clearly worse than a constant
@@ -81,3 +82,14 @@ def test_no_cluster_is_invented(rng):
     with pytest.warns(UtilityWarning, match="clusters are empty"):
         model = PrivateKMeans(6).fit(points.repeat(3000, axis=0))
     assert np.linalg.norm(model.cluster_centers_[:, None] - points, axis=2).min(axis=1).max() < 0.5
+
+
+def test_noise_in_the_closing_count_does_not_discard_a_good_regression(rng, monkeypatch):
+    X = rng.normal(size=(6000, 3))
+    y = X @ [1.0, 1.0, 0.0] + rng.normal(size=6000)
+    scores = []
+    for count in 1.3, 2.0:  # Noise alone reaches the first once in 3,000 fits.
+        monkeypatch.setattr(closing, "far_count", lambda *_, count=count, **__: count)
+        fits = [PrivateLinearRegression().fit(X, y) for _ in range(5)]
+        scores.append(np.median([each.score(X, y) for each in fits]))
+    assert scores == pytest.approx([2 / 3, 0.0], abs=0.05)

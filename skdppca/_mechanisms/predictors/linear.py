@@ -61,7 +61,9 @@ def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> O
     far = closing.far_count(
         squared_overshoots(sample, model), np.array([_WORSE]), part, rank=1, capped=False
     )
-    is_worse = far > 1
+    # A false alarm loses all that the model explains, so a better model takes more evidence.
+    explained = 1 - (model.residual_scale / model.target_scale) ** 2 if model.target_scale else 0.0
+    is_worse = far > 1 + explained
     model = faded(model) if is_worse else model
     if is_short:
         model = _with_intercept(sample, model, budget)
