@@ -22,9 +22,9 @@ _SIDE = 2.0 * 4.0 ** np.arange(-240, 240)
 MAGNITUDE_EDGES = np.r_[-_SIDE[::-1], _SIDE]
 # Each later one has bins of one width about the centre, and a few wider ones beyond.
 _OUTWARD = np.r_[np.arange(0.5, 8), 12, 20, 36, 68]
-_WIDE_EDGES = np.r_[-_OUTWARD[::-1], _OUTWARD]
+_WIDE_EDGES = np.r_[-_OUTWARD[::-1], 0, _OUTWARD]
 # In both, the middle bin holds only the cells that are 0.
-ZOOM_EDGES = np.union1d(_WIDE_EDGES, [-_SIDE[0], _SIDE[0]])
+ZOOM_EDGES = np.r_[-_OUTWARD[::-1], -_SIDE[0], _SIDE[0], _OUTWARD]
 
 SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
@@ -150,8 +150,11 @@ def is_one_value(shares: Noisy) -> Array:
 
 def from_zoom(shares: Noisy, prior: Belief, origin: Array) -> Belief:
     """The belief after histograms of (x - origin) / prior.bin_width on ZOOM_EDGES."""
-    starts = np.r_[0, ZOOM_EDGES.searchsorted(_WIDE_EDGES) + 1]
-    shares = shares._replace(estimate=np.add.reduceat(shares.estimate, starts, axis=1))
+    # Cells at the origin count half on each side, where any narrow shape about it would put them.
+    middle = len(_OUTWARD) + 1
+    halves = np.delete(shares.estimate, middle, axis=1)
+    halves[:, middle - 1 : middle + 1] += shares.estimate[:, [middle]] / 2
+    shares = shares._replace(estimate=halves)
     candidates, width = _zoom_candidates(), prior.bin_width
     mean, mean_error, log_scale, log_scale_error = np.array(
         [
@@ -272,7 +275,8 @@ def _magnitude_candidates() -> _Candidates:
 @functools.cache
 def _zoom_candidates() -> _Candidates:
     shapes = [(_NORMAL, 1.0), (np.sign(_NORMAL), 0.05)]
-    for points, prior in (_skewed(0.6), 0.5), (_skewed(0.5, 0.7), 0.05):
+    sparse, uneven_flag = _skewed(0.5, 0.7), _skewed(0.0, 0.8)
+    for points, prior in (_skewed(0.6), 0.5), (sparse, 0.05), (uneven_flag, 0.1):
         points = (points - points.mean()) / points.std()
         shapes += [(points, prior), (-points, prior / 4)]
     # No shift is on an edge, where any small scale would seem to fit two bins.

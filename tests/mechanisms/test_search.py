@@ -1,13 +1,16 @@
-"""The scales of columns that are mostly or wholly 0 are right, or are warned of."""
+"""The scales of columns that are hard to find are right, or are warned of."""
 
 import numpy as np
 import pytest
 
 from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, UtilityWarning
+from skdppca._analysis import locating
 from skdppca._analysis.columns import Columns, with_mean_squares
 from skdppca._mechanisms.common import columns
 from skdppca.privacy import Noisy
 from tests.support.rates import (
+    SILENTLY_WRONG,
+    assert_rate_at_most,
     assert_right_and_quiet,
     assert_right_or_warned,
     is_off,
@@ -79,3 +82,21 @@ def test_a_narrow_column_on_the_edge_of_a_bin_gets_its_own_scale(rng):
     X = 1e4 + 22 * rng.normal(size=(30_000, 8))
     fits = (PrivateCovariance(2).fit(X) for _ in range(40))
     assert_right_and_quiet(fits, lambda fit: is_off(np.diag(fit.covariance_), 22**2, 1.2))
+
+
+@pytest.mark.parametrize("place", [-0.35, 0.2])
+def test_a_zoom_overrules_a_belief_that_is_far_too_wide(place):
+    """The first histogram gives such a belief of about one far, narrow column in a hundred."""
+    prior = locating.Belief(*np.array([[0.0], [0.15], [np.log(1 / 1.6)], [0.35]]))
+    shares = np.eye(len(locating.ZOOM_EDGES) + 1)[[locating.ZOOM_EDGES.searchsorted(place)]]
+    found = locating.from_zoom(Noisy(shares, np.array([0.028])), prior, np.zeros(1))
+    assert found.bin_width[0] < prior.bin_width[0] / 3
+    assert 0.1 < found.centre[0] * np.sign(place) < 0.5  # That half of the middle bin.
+
+
+def test_uneven_flags_with_any_two_values_are_measured(rng):
+    errors = []
+    for _ in range(60):
+        X = ((rng.random((1000, 6)) < 0.22) + rng.normal(size=6)) * 10 ** rng.uniform(-2, 4)
+        errors.append(is_off(PrivatePCA(1, standardize=True).fit(X).scale_[0], X[:, 0].std()))
+    assert_rate_at_most(errors, SILENTLY_WRONG)
