@@ -63,6 +63,16 @@ def test_a_cost_that_few_have_keeps_its_mean_and_its_slope(ratio, rng):
     assert np.median([ratio(*table()) for _ in range(31)]) == pytest.approx(1, abs=0.15)
 
 
+def test_a_skewed_column_keeps_its_variance_in_a_small_table(rng):
+    """Its tail holds a third of the variance, in bins that are too thin to show."""
+    ratios = []
+    for _ in range(41):
+        X = np.column_stack([rng.exponential(100, 3000), rng.normal(size=(3000, 5))])
+        ratios.append(PrivatePCA(1).fit(X).explained_variance_[0] / X[:, 0].var())
+    assert np.median(ratios) == pytest.approx(1, abs=0.15)
+    assert_rate_at_most((is_off(each, 1) for each in ratios), SILENTLY_WRONG)
+
+
 @pytest.mark.parametrize(
     "kind", [PrivatePCA, PrivateCovariance, PrivateStandardScaler, PrivateQuantileTransformer]
 )

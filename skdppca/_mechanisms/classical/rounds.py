@@ -38,7 +38,8 @@ _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matte
 # Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
 _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=70)
 _FOR_BOTH = Tradeoff(bias=0.18, free=1.1, needs=60)
-_FOR_VARIANCES = Tradeoff(bias=1.0, free=2.0, needs=35)
+_FOR_COLUMNS = _FOR_BOTH._replace(spare=0.1)
+_FOR_VARIANCES = Tradeoff(bias=1.0, free=2.0, needs=35, spare=0.1)
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
 _NEGLIGIBLE_NOISE = 0.002  # over the last wanted variance
@@ -59,6 +60,8 @@ class Target:
     def tradeoff(self) -> Tradeoff:
         if self.is_capped:
             return _FOR_CORRELATIONS
+        if self.every_column:
+            return _FOR_COLUMNS
         return _FOR_BOTH if self.standardized else _FOR_VARIANCES
 
 
@@ -139,6 +142,7 @@ def _round(
         n=rows.weight,
         tradeoff=tradeoff,
         least=free_radius(trace, noise, rows.weight, tradeoff) * has_far_values,
+        usual=trace,
     )
     constant = math.sqrt(_CONSTANT * radius)
     moment = second_moment(whitened(rows, constant), radius + constant**2, "covariance")

@@ -25,6 +25,7 @@ _TYPICAL_ENOUGH = 80  # mu n: a bin's share is then known to 2%
 _LEAST_STD = 1e-12  # of a share, so that eps=inf shows every bin
 _MOST_FREE_RADIUS = 25  # times the mean size of a term
 _RADII_PER_OCTAVE = 8
+_HIDDEN_TAIL = 1.5  # times the people who could lie unseen in a bin, as several bins hide them
 CELL_ROOM = 0.55  # of a free radius, which one cell may take: the rest of its row needs some too
 EXACT_MARGIN = 1e6  # times the sample's largest norm, so that eps=inf clips nothing
 
@@ -41,6 +42,7 @@ class Tradeoff(NamedTuple):
     bias: float  # the harm of cutting off a share of the sum, relative to that of as much noise
     free: float  # noise up to this many times the sampling error counts as no harm
     needs: float = 8  # mu n: with less, the histogram would tell less than the guess
+    spare: float = 0.0  # noise up to this share of the mean is worth a tail that may be hidden
 
 
 FOR_SIZES = Tradeoff(bias=0.7, free=1.0)  # clipping lowers a size directly, so clip little
@@ -126,10 +128,18 @@ def private_clip(
     tradeoff: Tradeoff = FOR_SIZES,
     power: float = 1.0,
     least: float = 0.0,
+    usual: float = 0.0,
 ) -> Clip:
-    """The `best_clip` for terms whose sizes are norm**power. `guess` is a high norm."""
+    """The `best_clip` for terms whose sizes are norm**power.
+
+    `guess` is a high norm, and `usual` the mean size if an earlier release has shown it.
+    """
     if budget.exact:
         largest = float(budget.gaussian(name, largest_value(norms)))
         return Clip(largest**power * EXACT_MARGIN or 1.0)
     (sizes,) = private_sizes(name, norms, budget, guess, power=power, needs=tradeoff.needs)
+    if tradeoff.spare and sizes.is_measured:
+        # A skewed column can hold a third of its variance in bins that are too thin to show.
+        safe = best_clip(sizes.with_long_tail(_HIDDEN_TAIL), noise, n, tradeoff).radius
+        least = max(least, min(safe, tradeoff.spare * max(sizes.mean, usual) / noise))
     return best_clip(sizes, noise, n, tradeoff, least)
