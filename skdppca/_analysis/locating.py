@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import correlate1d
 from scipy.special import ndtri, softmax
-from scipy.stats import median_abs_deviation
 
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
@@ -95,6 +94,7 @@ class _Candidates(NamedTuple):
     log_scales: Array
     log_priors: Array
     shares: Array  # a histogram for each
+    energies: Array  # half its squared length
 
 
 def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
@@ -183,7 +183,7 @@ def pooled_scales(log_scales: Array, errors: Array) -> tuple[Array, Array]:
     if len(log_scales) < _FEWEST_TO_POOL:
         return log_scales, errors
     offsets = log_scales - np.median(log_scales)
-    spread = median_abs_deviation(offsets, scale="normal") ** 2 - np.median(errors) ** 2
+    spread = (np.median(np.abs(offsets)) / ndtri(0.75)) ** 2 - np.median(errors) ** 2
     own = np.maximum(max(spread, _LEAST_SPREAD**2), offsets**2 - (2 * errors) ** 2)
     kept = own / (own + errors**2)
     return log_scales - (1 - kept) * offsets, errors * np.sqrt(kept)
@@ -212,11 +212,10 @@ def _posterior(
     """The candidates are for (x - origin) / width."""
     # On this axis, a far candidate with little weight cannot pull the centre.
     unknowns = np.column_stack([np.arcsinh(candidates.means / _EVEN_AXIS), candidates.log_scales])
-    powers, energies = np.hstack([unknowns, unknowns**2]), (candidates.shares**2).sum(axis=1) / 2
-    moments = np.empty((len(origin), 4))
+    powers, moments = np.hstack([unknowns, unknowns**2]), np.empty((len(origin), 4))
     for start in range(0, len(origin), _COLUMNS_AT_ONCE):
         block = slice(start, start + _COLUMNS_AT_ONCE)
-        fits = shares.estimate[block].astype(np.float32) @ candidates.shares.T - energies
+        fits = shares.estimate[block].astype(np.float32) @ candidates.shares.T - candidates.energies
         fits /= (shares.std[block, None] ** 2 + misfits[block, None] ** 2).astype(np.float32)
         moments[block] = softmax(fits + candidates.log_priors + log_priors(block), axis=1) @ powers
     (warped, log_scale), squares = np.split(moments.T, 2)
@@ -242,7 +241,8 @@ def _candidates(
         below = np.searchsorted(np.sort(points), (edges - shifts[:, None]) / scales[:, None])
         shares = np.diff(below / len(points), prepend=0, append=1)
         means, deviations = shifts + scales * points.mean(), scales * points.std()
-        parts.append((means, np.log(deviations), np.log(prior * rooms.ravel()), shares))
+        energies = np.sum(shares**2, axis=1) / 2
+        parts.append((means, np.log(deviations), np.log(prior * rooms.ravel()), shares, energies))
     return _Candidates(*(np.concatenate(x, dtype=np.float32) for x in zip(*parts, strict=True)))
 
 

@@ -88,11 +88,11 @@ class _BlasLimit:
             with self._per_thread.limit(limits=threads):
                 return task(item)
 
-        return limited if self._per_thread.info() else task
+        return limited if self._per_thread.lib_controllers else task
 
 
 def _count(libraries: ThreadpoolController) -> int:
-    return min((library["num_threads"] for library in libraries.info()), default=0)
+    return min((library.num_threads for library in libraries.lib_controllers), default=0)
 
 
 BLAS = _BlasLimit()

@@ -10,7 +10,7 @@ from skdppca._analysis import covariance as analysis
 from skdppca._analysis.columns import LONG_TAIL, TOO_LONG_TAIL, Columns, with_mean_squares
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls, far_rows, never_together
-from skdppca._analysis.spectrum import is_major, pair_variances
+from skdppca._analysis.spectrum import is_major, pair_variances, top_eigenpairs
 from skdppca._mechanisms.classical.rounds import Measured, Target, moments_in_rounds
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.columns import describe_columns
@@ -96,13 +96,13 @@ def _has_far_rows(
     # In raw units, far cells count in a column that seemed constant too.
     units = deviations if target.standardized else np.full(rows.d, deviations.max())
     units = np.where(units > 0, units, np.inf)
-    values, _, axes = analysis.spectrum(analysis.rescaled(released.correlation, deviations / units))
-    k = min(closing.MOST_SCORES, rows.d)
+    scatter = analysis.rescaled(released.correlation, deviations / units)
+    values, axes = top_eigenpairs(scatter.matrix, k := min(closing.MOST_SCORES, rows.d))
     table = transforms.rescaled(rows, released.mean, units)
-    squares = transforms.squared_scores(table, np.zeros(rows.d), axes[:k], precise=False)
-    parts = (axes * columns.end / units) ** 2
-    followed = np.append(parts[:k].sum(axis=1), parts[k:].sum(axis=0).max())[: squares.d]
-    variances = np.append(values[:k], values[k:].sum())[: squares.d]
+    squares = transforms.squared_scores(table, np.zeros(rows.d), axes, precise=False)
+    ends = (columns.end / units) ** 2
+    followed = np.append(axes**2 @ ends, np.max((1 - np.sum(axes**2, axis=0)) * ends))[: squares.d]
+    variances = np.append(values, np.trace(scatter.matrix) - values.sum()).clip(0)[: squares.d]
     count = closing.far_count(
         squares,
         variances,
