@@ -13,7 +13,7 @@ from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_u
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.signs import Winsorized, squared_norms
 from skdppca._support.typing import Array, Product, RowMap
-from skdppca._tables import Chunk, Levels, Rows, row_products, rows_per_chunk, spans
+from skdppca._tables import Chunk, Levels, Rows, row_products, rows_per_chunk, saturate, spans
 from skdppca.privacy import Statistic
 
 _LARGEST_FEATURE = 1e50  # so that no product or square of features overflows
@@ -102,7 +102,7 @@ def with_residuals(rows: Rows, model: Linear, matrix: Array) -> Rows:
     def columns(values: Array) -> Array:
         features, target = values[:, :-1], values[:, -1:]
         errors = (target - predict(features)) / (model.residual_scale or 1.0)
-        offsets = np.nan_to_num((features - model.mean) / model.scales)
+        offsets = saturate((features - model.mean) / model.scales, np.float64)
         return np.hstack([np.nan_to_num(errors), product(offsets, matrix)])
 
     return rows.with_nan().map(columns, 1 + matrix.shape[1])

@@ -6,6 +6,7 @@ rows is moved to split a large cell. That finds clusters which the Gaussian does
 
 import math
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -18,7 +19,7 @@ from skdppca._analysis.shortfalls import Code
 from skdppca._mechanisms.classical.covariance import private_covariance
 from skdppca._mechanisms.classical.rounds import Target
 from skdppca._mechanisms.common.clips import private_clip
-from skdppca._mechanisms.common.samples import FINEST, side_sample
+from skdppca._mechanisms.common.samples import FINEST, side_sample, tail_sample
 from skdppca._results import Clusters, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.predicting import cluster_sums, distances_to_nearest
@@ -55,6 +56,7 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     sample = side_sample(rows, budget, FINEST, _SPARE * k * math.sqrt(rows.d), whole=True)
     table = transforms.with_constant(sample, 0.0, released.mean, 1 / spread).columns(slice(-1))
     table, repeats = table.cached(), _EXACT_REPEATS if budget.exact else 1
+    run = partial(_round, table, tail_sample(table, budget))
 
     # 2. Start from the clusters of synthetic rows.
     covariance = analysis.rescaled(released.correlation, released.deviations / spread)
@@ -66,12 +68,12 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     sizes = np.ones(len(centres))
     for share in _SPARE_ROUND_SHARES * repeats:
         centres = _with_splits(centres, sizes, rng)
-        centres, sizes, _, _ = _round(table, centres, budget.part(share))
+        centres, sizes, _, _ = run(centres, budget.part(share))
     centres = _public_kmeans(centres, sizes + sizes.sum() * 1e-9 + 1e-9, k, _MERGE_STARTS, rng)
     sizes = np.ones(k)
     for share in _ROUND_SHARES * repeats:
         centres = centres if share == 1 else _with_splits(centres, sizes, rng)
-        centres, sizes, added, pull = _round(table, centres, budget.part(share))
+        centres, sizes, added, pull = run(centres, budget.part(share))
 
     centres, sizes = _without_inventions(centres, sizes)
     sizes *= rows.weight / table.weight / rows.weighing.mean_positive_weight
@@ -99,12 +101,14 @@ def _without_inventions(centres: Array, sizes: Array) -> tuple[Array, Array]:
     return np.where(sizes[order, None] > 0, centres[order], centres[sizes.argmax()]), sizes[order]
 
 
-def _round(table: Rows, centres: Array, budget: Budget) -> tuple[Array, Array, float, float]:
+def _round(
+    table: Rows, sample: Rows, centres: Array, budget: Budget
+) -> tuple[Array, Array, float, float]:
     """The new centres and sizes, the share that noise adds to the squared distances, and the
     mean move in radii, which is 1 if all rows lie far off to one side."""
     radius = private_clip(
         "distances clip",
-        distances_to_nearest(table, centres),
+        distances_to_nearest(sample, centres),
         budget.part(_CLIP_SHARE),
         guess=1.0,
         noise=2 * len(centres) * math.sqrt(table.d) / (table.weight * budget.mu),

@@ -16,7 +16,7 @@ from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_cov
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import private_clip
 from skdppca._mechanisms.common.columns import affordance
-from skdppca._mechanisms.common.samples import tail_sample
+from skdppca._mechanisms.common.samples import side_sample, tail_sample
 from skdppca._mechanisms.predictors.targets import with_known_targets
 from skdppca._results import Linear, Outcome
 from skdppca._statistics import transforms
@@ -87,7 +87,7 @@ def _unevenness(table: Rows, budget: Budget) -> Array:
     squares = transforms.powers(transforms.times_first(transforms.with_constant(table, 1.0)), 2)
     radius, kept, _ = private_clip(
         "error variances clip",
-        transforms.lengths(squares),
+        side_sample(transforms.lengths(squares), budget, noise=_CLIP_SHARE**-0.5, whole=True),
         budget.part(_CLIP_SHARE),
         guess=4 * math.sqrt(squares.d),
         noise=math.sqrt(2 * squares.d) / (table.weight * budget.mu),
