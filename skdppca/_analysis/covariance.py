@@ -37,6 +37,7 @@ class Round(NamedTuple):
     transform: Array
     matrix: Array
     noise: float
+    kept: float = 1.0  # about how much of the variance its clip left
 
 
 class Spectrum(NamedTuple):

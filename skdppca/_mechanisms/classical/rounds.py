@@ -38,7 +38,7 @@ _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matte
 # Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
 _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=70)
 _FOR_BOTH = Tradeoff(bias=0.18, free=1.1, needs=60)
-_FOR_COLUMNS = _FOR_BOTH._replace(spare=0.1)
+_FOR_COLUMNS = _FOR_BOTH._replace(needs=30, spare=0.1)
 _FOR_VARIANCES = Tradeoff(bias=1.0, free=2.0, needs=35, spare=0.1)
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
@@ -69,7 +69,7 @@ class Measured(NamedTuple):
     scatter: Scatter  # the covariance of x / divisors, with missing cells at the centre
     divisors: Array
     mean: Noisy
-    kept: float  # about how much of the variance the last clip left
+    kept: float  # about how much of the variance the clips left
 
 
 def moments_in_rounds(
@@ -93,7 +93,7 @@ def moments_in_rounds(
     rounds: list[Round] = []
     shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * _MOST_EXTRA_ROUNDS
     for share in shares if rows.d / mu_n < _FIRST_ROUND_NEEDS else ():
-        found, mean, _ = run(early, early, columns, whitening, budget.part(share))
+        found, mean = run(early, early, columns, whitening, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
         whitening = whitening_of(analysis.pooled(rounds), least, to_target, target.rank)
         if not whitening.is_unfinished:
@@ -101,8 +101,10 @@ def moments_in_rounds(
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
     if samples.is_long and not is_of_use:
         whitening = by_column
-    last, mean, kept = run(rows, samples.large, columns, whitening, budget)
-    return Measured(analysis.pooled([*rounds[:1], last]), divisors, mean, kept)
+    last, mean = run(rows, samples.large, columns, whitening, budget)
+    scatter = analysis.pooled(rounds := [*rounds[:1], last])
+    of_first = 1.0 if scatter.spread is None else float(np.diag(scatter.spread).mean())
+    return Measured(scatter, divisors, mean, last.kept + of_first * (rounds[0].kept - last.kept))
 
 
 def _recentred(columns: Columns, mean: Noisy, samples: Samples) -> Columns:
@@ -122,8 +124,8 @@ def _round(
     *,
     divisors: Array,
     tradeoff: Tradeoff,
-) -> tuple[Round, Noisy, float]:
-    """The moments about the mean, that mean, and the share of the variance that the clip kept.
+) -> tuple[Round, Noisy]:
+    """The moments about the mean, and that mean.
 
     With a constant column beside the rows, one release holds their mean and their moments.
     """
@@ -155,8 +157,9 @@ def _round(
     prior_std = np.where(columns.varies, columns.centre_std / to_cells, 1.0)
     shift, shift_std = analysis.posterior_mean(offset, whitening.matrix, prior_std)
     moved = shift @ whitening.matrix
-    about_mean = Round(whitening.matrix, matrix[:d, :d] / kept - np.outer(moved, moved), std / kept)
-    return about_mean, Noisy(columns.centre + shift * to_cells, shift_std * to_cells), kept
+    moments = matrix[:d, :d] / kept - np.outer(moved, moved)
+    mean = Noisy(columns.centre + shift * to_cells, shift_std * to_cells)
+    return Round(whitening.matrix, moments, std / kept, kept), mean
 
 
 def _whitened(
