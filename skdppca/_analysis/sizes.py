@@ -23,6 +23,8 @@ _MISFIT = 0.1  # no such tail is expected to give a count more closely than this
 _ABRUPT_ODDS = 0.02  # that the counts stop at the last bin, as those of a flag or a far group do
 _MOST_HIDDEN = 0.05  # of the people may be in a bin that does not show
 _FAR_GROUP_Z = 6
+_CROWDED = 0.03  # of the people, in one bin
+_TO_TOP = 1.23  # from the square of a bin's upper quarter point to that of its edge, at most
 _TAIL_RANK = 0.8  # a bar that leaves out a tail is worse than one that is too wide
 _UPPER_RANK, _UPPER_RATIO = 0.9, 3  # a typical size is at least that quantile over this ratio
 
@@ -73,6 +75,15 @@ class Sizes(NamedTuple):
     def full_end(self) -> float:
         """Of squares: the top of the last bin that is too full to be part of a thin tail."""
         return self.values[2 * self.shares >= _FAR_GROUP_Z * self.noise].max(initial=0) * 2**0.25
+
+    @property
+    def abrupt_end(self) -> float:
+        """Of squares: the top of the last bin if it holds many, as on a scale of answers, or 0.
+
+        They may all have one value, anywhere in that bin.
+        """
+        is_crowded = 2 * self.shares[self.values == self.end].sum() > _CROWDED
+        return self.end * _TO_TOP * (is_crowded and self.is_measured)
 
     @property
     def _unseen(self) -> float:

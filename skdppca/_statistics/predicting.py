@@ -206,14 +206,15 @@ def cluster_sums(rows: Rows, centres: Array, radius: float) -> Statistic:
     return bounded_sum(rows, _InGroups(centres, radius, group_of))
 
 
-def offsets_from_own(rows: Rows, centres: Array) -> Rows:
-    """Of rows that end with their centre's place."""
+def offsets_from_own(rows: Rows, centres: Array, units: Array | float = 1.0) -> Rows:
+    """Of rows that end with their centre's place, which stays. Each centre may have a unit."""
+    units = np.broadcast_to(units, centres.shape)
 
     def offsets(values: Array) -> Array:
         places = np.nan_to_num(values[:, -1]).clip(0, len(centres) - 1).astype(int)
-        return values[:, :-1] - centres[places]
+        return np.hstack([(values[:, :-1] - centres[places]) / units[places], values[:, -1:]])
 
-    return rows.map(offsets, centres.shape[1])
+    return rows.map(offsets, rows.d)
 
 
 def group_sums(rows: Rows, centres: Array, radius: float) -> Statistic:

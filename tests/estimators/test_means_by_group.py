@@ -147,3 +147,14 @@ def test_bad_groups_cost_nothing(groups, y, cause):
     with pytest.raises(ValueError, match=cause):
         PrivateGroupMeans(groups=groups, accountant=accountant).fit(np.ones((50, 1)), y)
     assert len(accountant) == 0
+
+
+def test_bars_cover_when_half_of_the_answers_are_the_lowest(rng):
+    """A clip that ended inside their bin would shorten them all."""
+    missed = []
+    for _ in range(60):
+        groups = rng.choice(3, 50_000, p=[1 / 6, 1 / 3, 1 / 2])
+        values = rng.choice(5, 50_000, p=[0.5, 0.2, 0.15, 0.1, 0.05]).astype(float)
+        low, high = PrivateGroupMeans(groups=range(3)).fit(values[:, None], groups).intervals()
+        missed.append(not low[2, 0] <= values[groups == 2].mean() <= high[2, 0])
+    assert_rate_at_most(missed, UNCOVERED)

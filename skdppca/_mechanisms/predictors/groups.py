@@ -37,8 +37,8 @@ _MOST_CLIP_SHARE = 0.25  # its clip; the means get the rest
 _CLIP_SHARE_TIMES_GROUPS = 1.5  # less with many groups, whose noise calls for a closer clip
 
 _DOWN_AND_UP = np.array([[-1.0, 1.0]])
-_TRADEOFF = Tradeoff(bias=1.0, free=0.3)
-_TAIL_CHANCE = 0.5  # the clip allows for this much of a tail that may be hidden; the bars for all
+_TRADEOFF = Tradeoff(bias=0.85, free=0.3)
+_TAIL_CHANCE = 0.15  # the clip allows for this much of a tail that may be hidden; the bars for all
 _USUAL_DISTANCE = 0.5  # standard deviations, of a group's mean from that of all
 _FAR_DISTANCE = 5.0  # a group may lie this far off, though it is too small to show as a tail
 _LEAST_WITHIN = 0.05  # of a column's variance lies within the groups
@@ -156,42 +156,55 @@ def _of_flags(rows: Rows, columns: Columns, k: int, budget: Budget) -> _Found:
 def _of_numbers(rows: Rows, columns: Columns, k: int, budget: Budget) -> _Found:
     d, scales = len(columns.centre), np.where(columns.varies, columns.scale, columns.span)
     table = transforms.rescaled(rows, np.append(columns.centre, 0), np.append(scales, 1))
-    places, n = np.zeros((k, d)), rows.weight * columns.filled.min() / k
+    places, sizes = np.zeros((k, d)), np.full((k, 1), rows.weight * columns.filled.min())
     if k > 1:
         farthest = float(np.hypot(math.sqrt(d), (columns.span / scales).max(initial=_FAR_DISTANCE)))
-        moves, errors, _, _ = _moves(table, places, farthest, budget.part(_PLACES_SHARE))
+        moves, errors, sizes, std = _moves(table, places, farthest, budget.part(_PLACES_SHARE))
+        sizes = np.maximum(sizes, std)
         prior = np.maximum(_USUAL_DISTANCE**2, moves**2 - 4 * errors**2)
         places = moves * prior / (prior + errors**2)
 
-    down, up, cut = _reach(offsets_from_own(tail_sample(table, budget), places), k, n, budget)
-    lean = (up - down) / 2
-    moves, errors, sizes, std = _moves(table, places + lean, (up + down) / 2, budget)
-    moves += lean
+    offsets = offsets_from_own(tail_sample(table, budget), places).columns(slice(-1))
+    down, up, cut, lost = _reach(offsets, sizes[:, 0], budget)
+    lean, radii = (up - down) / 2, (up + down) / 2
+    table = offsets_from_own(table, places + lean, radii)
+    moves, errors, sizes, std = _moves(table, 0 * places, 1.0, budget)
+    moves, errors = radii * moves + lean, radii * errors
 
     # The clip shifts a mean by up to what it cut off, and by more if the rows lay to one side.
     reach = np.where(moves > 0, up, down)
     errors = np.hypot(np.hypot(errors, cut), reach * (moves / reach) ** 4)
-    means, weights = places + moves, sizes.clip(0) / max(sizes.clip(0).sum(), 1)
+    means, weights = places + moves + lost, sizes.clip(0) / max(sizes.clip(0).sum(), 1)
     between = np.sum(weights * (means**2 - errors**2), axis=0).clip(0, 1 - _LEAST_WITHIN)
     variances = (1 - between) * columns.scale**2
     return _Found(columns.centre + means * scales, errors * scales, sizes, std, variances)
 
 
-def _reach(offsets: Rows, k: int, n: float, budget: Budget) -> tuple[float, float, float]:
-    """How far down and up the offsets count in k groups of n, and the mean size of what is cut off.
+def _reach(offsets: Rows, sizes: Array, budget: Budget) -> Array:
+    """For each group: how far down and up its offsets count, the most that this may move its mean,
+    and how much lower it is expected to make it.
 
-    Several columns share a ball. One alone gets an interval, which is shorter if it is skewed.
+    A small group is clipped closer, as its noise is larger. Several columns share a ball. One
+    alone gets an interval, which is shorter if it is skewed.
     """
-    d, part = offsets.d, budget.part(min(_CLIP_SHARE_TIMES_GROUPS / k, _MOST_CLIP_SHARE))
+    d, k = offsets.d, len(sizes)
+    part = budget.part(min(_CLIP_SHARE_TIMES_GROUPS / k, _MOST_CLIP_SHARE))
     sides = transforms.lengths(offsets) if d > 1 else transforms.times(offsets, _DOWN_AND_UP)
-    guess, needs = math.sqrt(d + 2), _TRADEOFF.needs
-    noise, clips, cut = 2 * math.sqrt(d / sides.d) / (n * budget.mu), [], 0.0
-    for squares in private_sizes("group clip", sides, part, guess, power=2, needs=needs):
+    found = private_sizes(
+        "group clip", sides, part, math.sqrt(d + 2), power=2, needs=_TRADEOFF.needs
+    )
+    # Groups whose sizes are within half an octave share a clip, which spares time with many.
+    rounded, own = np.unique(np.exp2(np.round(2 * np.log2(sizes)) / 2), return_inverse=True)
+    noise, clips, lost, cut = 2 * math.sqrt(d / sides.d) / budget.mu, [], [], 0.0
+    for squares in found:
         # A large group's mean is moved by fewer far people than any histogram can show.
-        likely, worst = (squares.with_long_tail(share).roots() for share in (_TAIL_CHANCE, 1.0))
-        clips.append(best_clip(likely, noise, n, _TRADEOFF).radius)
+        sure = squares.without_outliers(0.0)  # A false bin would be added back to every group.
+        likely, worst = sure.with_long_tail(_TAIL_CHANCE).roots(), squares.with_long_tail().roots()
+        least = math.sqrt(sure.abrupt_end)
+        clips.append([best_clip(likely, noise / n, n, _TRADEOFF, least).radius for n in rounded])
         cut += worst.mean - worst.clipped_mean(clips[-1])
-    return clips[0], clips[-1], cut / math.sqrt(d)
+        lost.append(likely.mean - likely.clipped_mean(clips[-1]))
+    return np.array([clips[0], clips[-1], cut / math.sqrt(d), lost[-1] - lost[0]])[:, own, None]
 
 
 def _moves(
