@@ -1,12 +1,14 @@
 """The scales of columns that are hard to find are right, or are warned of."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, UtilityWarning
 from skdppca._analysis import locating
 from skdppca._analysis.columns import Columns, with_mean_squares
-from skdppca._mechanisms.common import columns
+from skdppca._mechanisms.common import columns, tails
 from skdppca.privacy import Noisy
 from tests.support.rates import (
     SILENTLY_WRONG,
@@ -100,3 +102,16 @@ def test_uneven_flags_with_any_two_values_are_measured(rng):
         X = ((rng.random((1000, 6)) < 0.22) + rng.normal(size=6)) * 10 ** rng.uniform(-2, 4)
         errors.append(is_off(PrivatePCA(1, standardize=True).fit(X).scale_[0], X[:, 0].std()))
     assert_rate_at_most(errors, SILENTLY_WRONG)
+
+
+@pytest.mark.parametrize(("z", "is_believed"), [(5.6, False), (12.0, True)])
+def test_a_lone_bin_far_past_the_bulk_needs_more_than_noise_gives(z, is_believed, monkeypatch):
+    counts = np.zeros((1, 200))
+    counts[0, 129] = z
+    monkeypatch.setattr(tails.transforms, "rescaled", lambda *_: None)
+    monkeypatch.setattr(tails, "half_octaves", lambda *_: None)
+    sample = SimpleNamespace(d=1, weight=1e5)
+    budget = SimpleNamespace(release=lambda *_: Noisy(counts, 1.0))
+    bulk, bounds = Columns.of(np.zeros(1), 0.1, 1.0, 0.1), np.array([[-np.inf], [np.inf]])
+    found = tails.with_tails(sample, bulk, np.ones(1, bool), bounds, budget)
+    assert (found.scale[0] > 1) == is_believed

@@ -15,6 +15,7 @@ from skdppca.privacy import Budget
 
 _FAR = math.sqrt(8)  # scales: a Gaussian column has one cell in 200 beyond this
 _BINS = 200  # half octaves
+_DOUBTED_BINS = 16  # noise then fills a bin 200 scales out or more in about one fit in 100,000
 _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 
 
@@ -29,6 +30,8 @@ def with_tails(
     counts, std = budget.release("column tails", half_octaves(table, 1.0, _BINS))
 
     distances = np.abs(np.arange(_BINS) - first_expected[:, None])
+    # A false bin far past a bulk that was found would replace its scale, so it must show more.
+    distances = distances * np.exp(distances / _DOUBTED_BINS * columns.varies[:, None])
     # A bin past a column's bounds can hold only noise.
     room = np.abs(bounds - columns.centre).max(axis=0) / lowest
     is_possible = np.arange(_BINS) <= 2 * np.log2(room)[:, None]
