@@ -38,7 +38,7 @@ _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matte
 # Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
 _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=70)
 _FOR_BOTH = Tradeoff(bias=0.18, free=1.1, needs=60)
-_FOR_COLUMNS = _FOR_BOTH._replace(needs=30, spare=0.1)
+_FOR_COLUMNS = _FOR_BOTH._replace(needs=30)
 _FOR_VARIANCES = Tradeoff(bias=1.0, free=2.0, needs=35, spare=0.1)
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5

@@ -26,6 +26,7 @@ _LEAST_STD = 1e-12  # of a share, so that eps=inf shows every bin
 _MOST_FREE_RADIUS = 25  # times the mean size of a term
 _RADII_PER_OCTAVE = 8
 _HIDDEN_TAIL = 1.5  # times the people who could lie unseen in a bin, as several bins hide them
+_SHORT_MEAN = (1.25, 1.55)  # the usual mean over that shown: from no sign of a tail to a sure one
 CELL_ROOM = 0.55  # of a free radius, which one cell may take: the rest of its row needs some too
 EXACT_MARGIN = 1e6  # times the sample's largest norm, so that eps=inf clips nothing
 
@@ -140,6 +141,8 @@ def private_clip(
     (sizes,) = private_sizes(name, norms, budget, guess, power=power, needs=tradeoff.needs)
     if tradeoff.spare and sizes.is_measured:
         # A skewed column can hold a third of its variance in bins that are too thin to show.
-        safe = best_clip(sizes.with_long_tail(_HIDDEN_TAIL), noise, n, tradeoff).radius
-        least = max(least, min(safe, tradeoff.spare * max(sizes.mean, usual) / noise))
+        # The sign of that is a mean which falls short of the usual one.
+        tail = _HIDDEN_TAIL * float(np.interp(usual / sizes.mean, _SHORT_MEAN, (0, 1)))
+        safe = best_clip(sizes.with_long_tail(tail), noise, n, tradeoff).radius
+        least = max(least, min(safe, tradeoff.spare * usual / noise))
     return best_clip(sizes, noise, n, tradeoff, least)
