@@ -55,7 +55,7 @@ def test_standardized(skewed):
 
 
 def test_raw(skewed):
-    exact, fits = PCA(3).fit(skewed), [PrivatePCA(3, random_state=s).fit(skewed) for s in range(25)]
+    exact, fits = PCA(3).fit(skewed), [PrivatePCA(3, random_state=s).fit(skewed) for s in range(75)]
     variances = np.median([pca.explained_variance_ for pca in fits], axis=0)
     np.testing.assert_allclose(variances, exact.explained_variance_, rtol=0.1)
     assert np.median([sin_theta(pca.components_, exact.components_) for pca in fits]) < 0.02

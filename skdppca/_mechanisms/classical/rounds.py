@@ -32,6 +32,7 @@ _CLIP_SHARE = 0.06  # of a round, for its clip radius
 
 _FIRST_ROUND_NEEDS = 0.06  # skip it if d / (mu n), about the noise in a correlation, is above this
 _MOST_EXTRA_ROUNDS = 2
+_FEW_DIRECTIONS = 8
 _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie from the table's
 _CONSTANT = 0.07  # the square of the column that carries the mean, as a share of the clip radius
 _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matter in raw units
@@ -62,7 +63,10 @@ class Target:
             return _FOR_CORRELATIONS
         if self.every_column:
             return _FOR_COLUMNS
-        return _FOR_BOTH if self.standardized else _FOR_VARIANCES
+        if self.standardized:
+            return _FOR_BOTH
+        # With several directions, more noise would also turn them into one another.
+        return _FOR_VARIANCES._replace(spare=_FOR_VARIANCES.spare / max(self.rank, 1))
 
 
 class Measured(NamedTuple):
@@ -135,6 +139,8 @@ def _round(
     noise = directions / (rows.weight * budget.mu)
     # A column that was shrunk for its far values needs the room that it was promised.
     has_far_values = (columns.varies & (divisors > columns.scale)).any()
+    # Only among a few directions, which have all been seen, does the trace tell of one's tail.
+    is_telling = directions < _FEW_DIRECTIONS and not whitening.is_unfinished
     radius, kept, _ = private_clip(
         "covariance clip",
         person_norms(whitened(sample, None)),
@@ -144,7 +150,7 @@ def _round(
         n=rows.weight,
         tradeoff=tradeoff,
         least=free_radius(trace, noise, rows.weight, tradeoff) * has_far_values,
-        usual=trace,
+        usual=trace * is_telling,
     )
     constant = math.sqrt(_CONSTANT * radius)
     moment = second_moment(whitened(rows, constant), radius + constant**2, "covariance")
