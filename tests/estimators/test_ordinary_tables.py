@@ -60,7 +60,7 @@ def test_a_cost_that_few_have_keeps_its_mean_and_its_slope(ratio, rng):
         X = np.column_stack([cost, rng.normal(size=(n, 3))])
         return X, cost / 1000 + X[:, 1] + rng.normal(size=n)
 
-    assert np.median([ratio(*table()) for _ in range(31)]) == pytest.approx(1, abs=0.15)
+    assert np.median([ratio(*table()) for _ in range(101)]) == pytest.approx(1, abs=0.15)
 
 
 def test_a_skewed_column_keeps_its_variance_in_a_small_table(rng):
