@@ -15,6 +15,7 @@ LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far
 TOO_LONG_TAIL = 0.65  # and with this much, the variance comes out far too low
 VARIES_Z = 4  # a column that seemed constant varies if its variance is this far above its noise
 _REFUTED = 0.2  # of the expected variance
+_PILED = 0.5  # of the span's square: with a larger mean square, most cells may be at their caps
 _CONFLICT_Z = 2  # a release overrules the prior as far as they differ by more than this
 
 
@@ -117,6 +118,9 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     std = std * np.sqrt(trust)
     squares = np.maximum(prior + trust * (squares - prior), std) * ~is_refuted
     # Values in an unknown unit may have been capped by any factor.
-    is_known = (columns.extent > 0) & (is_clear | columns.is_measured & ~is_refuted)
+    is_piled = squares > _PILED * (columns.span / divisors) ** 2 * columns.observed
+    is_known = (columns.extent > 0) & np.where(
+        columns.is_measured, ~is_refuted, is_clear & ~is_piled
+    )
     error = np.where(is_known, std / squares / 2, np.inf)
     return replace(columns, scale=np.sqrt(squares / columns.filled) * divisors, scale_error=error)

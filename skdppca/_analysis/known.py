@@ -20,6 +20,7 @@ class Known:
     public: PublicSummary | None = None  # of the numeric columns
     labelled: Sequence[int] = ()  # the columns that hold category levels
     levels: Levels = field(default_factory=dict)  # of those whose levels are public
+    has_target: bool = False  # whether the last column is a number to be predicted
 
     @classmethod
     def nothing(cls, d: int) -> Self:
@@ -38,10 +39,12 @@ class Known:
             flags=np.append(self.flags, [flags] * count),
             complete=self.complete and flags,
             public=public,
+            has_target=not flags,
         )
 
     def numeric(self) -> Self:
         """The same, without the columns of levels."""
         kept = np.delete(np.arange(len(self.names)), list(self.labelled))
         names = [self.names[place] for place in kept.tolist()]
-        return type(self)(names, self.bounds[:, kept], self.flags[kept], self.complete, self.public)
+        bounds, flags = self.bounds[:, kept], self.flags[kept]
+        return replace(self, names=names, bounds=bounds, flags=flags, labelled=(), levels={})

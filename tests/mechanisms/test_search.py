@@ -80,6 +80,13 @@ def test_a_variance_that_an_earlier_clip_cut_off_is_taken_from_the_main_release(
     np.testing.assert_allclose(variances, [20, 1], rtol=0.01)
 
 
+@pytest.mark.parametrize(("square", "is_measured"), [(1.2, True), (3.8, False)])
+def test_a_column_whose_cells_all_lie_at_their_caps_stays_unmeasured(square, is_measured):
+    lost = Columns.of(np.zeros(1), 1.0, 1.0, 1.0, extent=2.0)
+    released = Noisy(np.array([square]), np.array([0.1]))
+    assert with_mean_squares(lost, np.ones(1), released).is_measured[0] == is_measured
+
+
 def test_a_narrow_column_on_the_edge_of_a_bin_gets_its_own_scale(rng):
     X = 1e4 + 22 * rng.normal(size=(30_000, 8))
     fits = (PrivateCovariance(2).fit(X) for _ in range(40))

@@ -20,11 +20,13 @@ from skdppca import (
     GDPPCA,
     BudgetAccountant,
     PrivateGridSearch,
+    PrivatePCA,
     PrivateScoreHistogram,
     PrivateStandardScaler,
     UtilityWarning,
     privacy_spent,
 )
+from skdppca._mechanisms.common import clips
 from skdppca.baselines import AnalyzeGaussPCA
 from skdppca.metrics import sin_theta
 from tests.support.estimators import (
@@ -128,6 +130,21 @@ def test_weights_that_had_to_be_trimmed_are_said_aloud(X):
     weights = np.where(np.arange(len(X)) < 25, 1e3, 1)
     with pytest.warns(UtilityWarning, match="trimmed"):
         GDPPCA(10, random_state=0).fit(np.tile(X, 6), weights=weights)
+
+
+def test_a_false_bin_of_weights_does_not_set_their_cap(X, rng, monkeypatch):
+    """Noise fills a far bin like this about once in 10,000 fits."""
+    shown_counts = clips.shown_counts
+
+    def with_a_false_bin(z, *others):
+        shown = shown_counts(z, *others)
+        if z.shape[1] == len(clips.WIDE):
+            shown[:, -10] = 5.0
+        return shown
+
+    monkeypatch.setattr(clips, "shown_counts", with_a_false_bin)
+    fits = (PrivatePCA(1).fit(X, weights=rng.uniform(1, 2, len(X))) for _ in range(30))
+    assert_seldom_over((abs(x.explained_variance_[0] / 9 - 1) for x in fits), 0.2)
 
 
 BIG = 2**62

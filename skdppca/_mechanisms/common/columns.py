@@ -29,9 +29,11 @@ from skdppca.privacy import Budget
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _BOUNDS_SHARE = 0.01  # how many cells lie outside the bounds, if any are given
-_BULK_SHARE = 0.7  # the most that the next two and the search may take; they seldom need it
+_BULK_SHARE = 0.7  # the most that the next three and the search may take; they seldom need it
 _FLAGS_SHARE = 0.15  # the means of boolean columns, if all columns are such
 _PUBLIC_SHARE = 0.07  # whether the public rows are like the private ones
+_TARGET_SHARE = 0.3  # the most for a regression's target, which is searched on its own
+_TARGET_STEP_SHARE = 0.4  # of that, for each histogram
 _TAILS_SHARE = 0.06  # the far values; twice this if the result is to hold their variance
 
 _FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a larger sample
@@ -122,6 +124,11 @@ def _bulk(sample: Rows, known: Known, observed: Array, budget: Budget) -> Column
         error = np.hypot(cells**-0.5, _PUBLIC_ERROR)
         columns = columns.updated(given, Columns.of(centre, error * scale, scale, error))
         unknown &= ~given
+    if known.has_target and unknown[-1]:  # A false scale for it would multiply every prediction.
+        last = np.arange(sample.d) == sample.d - 1
+        table, part = sample.columns(last), budget.part(_TARGET_SHARE)
+        found = searched(table, known.bounds[:, last], observed[last], part, _TARGET_STEP_SHARE)
+        columns, unknown = columns.updated(last, found), unknown & ~last
     if unknown.any():
         table, part = sample.columns(unknown), budget.part(min(2 * unknown.mean(), 1.0))
         found = searched(table, known.bounds[:, unknown], observed[unknown], part)

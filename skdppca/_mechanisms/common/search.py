@@ -37,10 +37,12 @@ _SETTLED_ERROR = 0.35  # and the error of the log scale is below this, or what t
 _LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was not found
 
 
-def searched(sample: Rows, bounds: Array, observed: Array, budget: Budget) -> Columns:
+def searched(
+    sample: Rows, bounds: Array, observed: Array, budget: Budget, step_share: float = _STEP_SHARE
+) -> Columns:
     origin = np.where((bounds[0] < 0) & (bounds[1] > 0), 0.0, bounds[0])
     offsets, spans = transforms.rescaled(sample, origin), bounds[1] - bounds[0]
-    std = share_noise(offsets, observed.min(), budget.part(_STEP_SHARE))
+    std = share_noise(offsets, observed.min(), budget.part(step_share))
     std = float(np.clip(std, _LEAST_STD, _USEFUL_STD))
     belief, is_zero, is_sparse, extent = locating.from_magnitudes(
         _magnitudes(offsets, observed, std, budget), spans
