@@ -101,6 +101,16 @@ def test_a_far_group_is_not_pulled_toward_the_others(rng):
     assert np.mean(found) == pytest.approx(7, abs=0.25)
 
 
+@pytest.mark.parametrize("shift", [3, 10])
+def test_bars_cover_for_a_small_group_that_is_far_in_every_column(shift, rng):
+    groups, missed = (np.arange(10_000) < 300) * 1, []
+    for _ in range(55):
+        X = rng.normal(size=(10_000, 3)) + shift * groups[:, None]
+        low, high = PrivateGroupMeans(groups=[0, 1]).fit(X, groups).intervals()
+        missed.append(not low[1, 0] < X[:300, 0].mean() < high[1, 0])
+    assert_rate_at_most(missed, UNCOVERED)
+
+
 def test_labels_come_back_as_they_were_listed_and_a_rare_one_never_shows(rng, tmp_path):
     X, bands = rng.normal(size=(6000, 1)), pd.cut(rng.uniform(0, 9, 6000), [0, 3, 9])
     order = list(bands.categories[::-1])

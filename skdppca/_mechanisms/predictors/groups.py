@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._analysis.columns import Columns
+from skdppca._analysis.columns import ORDINARY_EXTENT, TOO_LONG_TAIL, Columns
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._mechanisms.common.clips import Tradeoff, best_clip, private_sizes
@@ -30,7 +30,7 @@ from skdppca.privacy import Budget, Noisy
 EVERYONE = "all"
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
-_COLUMNS_SHARE = 0.4  # the most for each column's mean and variance
+_COLUMNS_SHARE = 0.3  # the most for each column's mean and variance
 _COLUMNS_ENOUGH = 3000  # mu n, over the root of their number
 _PLACES_SHARE = 0.06  # of a block, for each group's rough place
 _MOST_CLIP_SHARE = 0.25  # its clip; the means get the rest
@@ -41,6 +41,7 @@ _TRADEOFF = Tradeoff(bias=0.85, free=0.3)
 _TAIL_CHANCE = 0.15  # the clip allows for this much of a tail that may be hidden; the bars for all
 _USUAL_DISTANCE = 0.5  # standard deviations, of a group's mean from that of all
 _FAR_DISTANCE = 5.0  # a group may lie this far off, though it is too small to show as a tail
+_PLACE_Z = 2  # such a group shows by this many errors, and its clip reaches across as many
 _LEAST_WITHIN = 0.05  # of a column's variance lies within the groups
 _NOISY_MEAN = 0.25  # warn if a mean may be off by this many standard deviations of its column
 _UNNAMED_Z, _MOST_UNNAMED = 4, 0.05  # or if this many rows are in no group that was found
@@ -127,6 +128,7 @@ def _described(rows: Rows, known: Known, budget: Budget) -> tuple[Columns, Short
         return columns, shortfalls
     columns = refined(samples, columns, budget)
     lost = columns.unmeasured(constant_too=False) & ~known.flags
+    shortfalls += Code.LONG_TAILS.of_columns(columns.cut > TOO_LONG_TAIL, known.names)
     return columns, shortfalls + Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, known.names)
 
 
@@ -156,16 +158,14 @@ def _of_flags(rows: Rows, columns: Columns, k: int, budget: Budget) -> _Found:
 def _of_numbers(rows: Rows, columns: Columns, k: int, budget: Budget) -> _Found:
     d, scales = len(columns.centre), np.where(columns.varies, columns.scale, columns.span)
     table = transforms.rescaled(rows, np.append(columns.centre, 0), np.append(scales, 1))
-    places, sizes = np.zeros((k, d)), np.full((k, 1), rows.weight * columns.filled.min())
+    places, doubts = np.zeros((k, d)), np.zeros((k, 1))
+    sizes = np.full((k, 1), rows.weight * columns.filled.min())
     if k > 1:
-        farthest = float(np.hypot(math.sqrt(d), (columns.span / scales).max(initial=_FAR_DISTANCE)))
-        moves, errors, sizes, std = _moves(table, places, farthest, budget.part(_PLACES_SHARE))
-        sizes = np.maximum(sizes, std)
-        prior = np.maximum(_USUAL_DISTANCE**2, moves**2 - 4 * errors**2)
-        places = moves * prior / (prior + errors**2)
+        places, doubts, sizes = _places(table, columns.span / scales, k, budget.part(_PLACES_SHARE))
 
     offsets = offsets_from_own(tail_sample(table, budget), places).columns(slice(-1))
     down, up, cut, lost = _reach(offsets, sizes[:, 0], budget)
+    down, up = np.hypot([down, up], _PLACE_Z * doubts)
     lean, radii = (up - down) / 2, (up + down) / 2
     table = offsets_from_own(table, places + lean, radii)
     moves, errors, sizes, std = _moves(table, 0 * places, 1.0, budget)
@@ -173,11 +173,26 @@ def _of_numbers(rows: Rows, columns: Columns, k: int, budget: Budget) -> _Found:
 
     # The clip shifts a mean by up to what it cut off, and by more if the rows lay to one side.
     reach = np.where(moves > 0, up, down)
-    errors = np.hypot(np.hypot(errors, cut), reach * (moves / reach) ** 4)
+    pull = np.linalg.norm(moves / reach, axis=1, keepdims=True)
+    errors = np.hypot(np.hypot(errors, cut), moves * pull**3)
     means, weights = places + moves + lost, sizes.clip(0) / max(sizes.clip(0).sum(), 1)
     between = np.sum(weights * (means**2 - errors**2), axis=0).clip(0, 1 - _LEAST_WITHIN)
     variances = (1 - between) * columns.scale**2
     return _Found(columns.centre + means * scales, errors * scales, sizes, std, variances)
+
+
+def _places(rows: Rows, spans: Array, k: int, budget: Budget) -> tuple[Array, Array, Array]:
+    """Each group's rough mean, the length of its error if it lies far out, and its size."""
+    d = len(spans)
+    farthest = math.hypot(*np.where(spans > ORDINARY_EXTENT, spans, 1.0))
+    farthest = max(farthest, math.hypot(math.sqrt(d), _FAR_DISTANCE))
+    moves, errors, sizes, std = _moves(rows, np.zeros((k, d)), farthest, budget)
+    # A group's squared distance, less what noise may explain: in each column, or in all together.
+    together = np.mean(moves**2 - (1 + (_PLACE_Z**2 - 1) / d) * errors**2, axis=1, keepdims=True)
+    distant = np.maximum(moves**2 - (_PLACE_Z * errors) ** 2, together)
+    trust = 1 / (1 + errors**2 / np.maximum(distant, _USUAL_DISTANCE**2))
+    variances = trust * errors**2 * (distant > _USUAL_DISTANCE**2)
+    return trust * moves, np.sqrt(variances.sum(axis=1, keepdims=True)), np.maximum(sizes, std)
 
 
 def _reach(offsets: Rows, sizes: Array, budget: Budget) -> Array:
@@ -199,7 +214,8 @@ def _reach(offsets: Rows, sizes: Array, budget: Budget) -> Array:
     for squares in found:
         # A large group's mean is moved by fewer far people than any histogram can show.
         sure = squares.without_outliers(0.0)  # A false bin would be added back to every group.
-        likely, worst = sure.with_long_tail(_TAIL_CHANCE).roots(), squares.with_long_tail().roots()
+        likely = sure.with_long_tail(max(_TAIL_CHANCE, 1 / k)).roots()  # One group may own it all.
+        worst = squares.with_long_tail().roots()
         least = math.sqrt(sure.abrupt_end)
         clips.append([best_clip(likely, noise / n, n, _TRADEOFF, least).radius for n in rounded])
         cut += worst.mean - worst.clipped_mean(clips[-1])
