@@ -61,7 +61,7 @@ _SET_BY_THE_SEARCH = {"eps", "delta", "accountant", "random_state"}
 _TAKES = (
     "one of this library's PCA or scree estimators with a worst-case guarantee, one of its "
     "predictors, or a Pipeline of its transformers, or of ColumnTransformers of them, that ends in "
-    "one of these"
+    "one of these. No step may hold a fit of its own, as a rotation or a FrozenEstimator does"
 )
 
 
@@ -334,7 +334,7 @@ class PrivateGridSearch(
         return grid
 
     def _with(self, params: dict[str, Any]) -> Any:
-        return clone(self.estimator).set_params(**clone(params, safe=False))
+        return clone(to_show(self.estimator)).set_params(**clone(params, safe=False))
 
     def _candidate(self, params: dict[str, Any]) -> Any:
         candidate = self._with(params)

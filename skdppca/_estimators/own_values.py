@@ -7,7 +7,7 @@ Nothing here changes what a fit does with the parameter.
 
 import copy
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -35,8 +35,10 @@ def to_show(value: Any) -> Any:
 
 def _mapped(value: Any, of_leaf: Callable[[Any], Any]) -> Any:
     """With each estimator unfitted and each leaf mapped. If nothing changes, the same object."""
-    if value is None or type(value) in (str, int, float, bool, make_column_selector):
+    if value is None or type(value) in (str, int, float, bool):
         return value
+    if type(value) is make_column_selector:
+        return _without_levels(value)
     if isinstance(value, Continuation):  # It is nothing without its fit.
         return "a rotation, which is not kept"
     if isinstance(value, BaseEstimator):
@@ -53,6 +55,18 @@ def _mapped(value: Any, of_leaf: Callable[[Any], Any]) -> Any:
     mapped = [_mapped(entry, of_leaf) for entry in entries]
     same = all(new is old for new, old in zip(mapped, entries, strict=True))
     return value if same else type(value)(mapped)
+
+
+def _without_levels(selector: Any) -> Any:
+    """A categorical dtype lists its levels, which play no part in choosing columns."""
+
+    def plain(dtypes: Any) -> Any:
+        if isinstance(dtypes, Iterable) and not isinstance(dtypes, str):
+            return [plain(each) for each in dtypes]
+        return "category" if hasattr(dtypes, "categories") and not callable(dtypes) else dtypes
+
+    include, exclude = plain(selector.dtype_include), plain(selector.dtype_exclude)
+    return make_column_selector(selector.pattern, dtype_include=include, dtype_exclude=exclude)
 
 
 def _prints_more(value: Any) -> bool:

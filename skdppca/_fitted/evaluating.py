@@ -7,6 +7,8 @@ that differ in one person still do afterwards, as between the steps of a pipelin
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from sklearn.frozen import FrozenEstimator
 
 from skdppca._estimators.base import fit_privately, pooling
 from skdppca._estimators.evaluation import Evaluation
@@ -14,12 +16,14 @@ from skdppca._estimators.kmeans import PrivateKMeans
 from skdppca._estimators.linear import PrivateLinearRegression
 from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.projection import Projection
-from skdppca._estimators.walk import is_continuation, opened
+from skdppca._estimators.state import fit_of
+from skdppca._estimators.walk import final, is_continuation, steps_of, with_winners
 from skdppca._fitted.composition import foreign_causes, privacy_spent
 from skdppca._statistics.model import lengths_along_and_across
 from skdppca._statistics.predicting import distance_to_nearest
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Seed
+from skdppca._tables.source import widened
 from skdppca.privacy import BudgetAccountant
 
 
@@ -84,23 +88,48 @@ def evaluate(
             f"These are in the way: {causes}"
         )
     privacy_spent(model)  # It refuses what is not fitted.
-    steps = opened(pooling(model))
-    *earlier, last = (steps[:-1] if steps and is_continuation(steps[-1]) else steps) or [None]
+    *earlier, last = _steps(pooling(model))
     task, classes = _task(last, model)
     if task != "distances" and y is None:
         raise ValueError(f"evaluate needs y, the targets, for a {type(last).__name__}.")
     with np.errstate(all="ignore"):  # A floating-point warning would tell of a row.
-        table = X
+        table = widened(X) if earlier else X
         for step in earlier:
-            table = step._of_scores(table) if is_continuation(step) else step.transform(table)
+            table = step.transform(table)
         outputs = _outputs(last, table)
     outputs = outputs[:, None] if outputs.ndim == 1 else outputs
-    if hasattr(X, "iloc") and isinstance(outputs, np.ndarray):  # to compare y's index with it
+    if is_pandas_dataframe(X) and isinstance(outputs, np.ndarray):  # to compare y's index with it
         outputs = type(X)(outputs, X.index)
     settings: Any = {"accountant": accountant, "random_state": random_state}
     result = Evaluation(task, classes=classes, eps=eps, delta=delta, **settings)
     fit_privately(result, outputs, y, persons, weights)
     return result.set_params(classes=None)  # They are the model's, and under its guarantee.
+
+
+def _steps(model: Any) -> list[Any]:
+    """With the last one opened, if it is a search, a rotation or a FrozenEstimator."""
+    *earlier, last = steps_of(model) or [None]
+    if is_continuation(last) or type(last) is FrozenEstimator:
+        return earlier + _steps(last.source_ if is_continuation(last) else last.estimator)
+    return earlier + ([last] if final(last) is last else _steps(final(last)))
+
+
+def check_is_of(evaluation: Evaluation, fitted: Any) -> None:
+    """It does not hold its model, so only its kind, its classes and its target can be compared."""
+    scores = fit_of(evaluation)
+    kind = {"classification": PrivateLogisticRegression, "regression": PrivateLinearRegression}.get(
+        evaluation.task, PrivateKMeans if "inertia" in evaluation.scores else Projection
+    )
+    for step in with_winners(fitted):
+        if isinstance(step, kind):
+            counts, targets = scores.values.confusion, (scores.layout, fit_of(step).layout)
+            is_alike = counts is None or len(counts) == len(fit_of(step).values.classes)
+            if is_alike and len({each.target for each in targets} - {None}) < 2:
+                return
+    raise ValueError(
+        "evaluation is not of this model: its kind, its number of classes or the name of its "
+        "target differs."
+    )
 
 
 def _task(last: Any, model: Any) -> tuple[str, list[Any] | None]:

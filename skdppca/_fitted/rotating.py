@@ -1,5 +1,6 @@
 """Scores after a rotation."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils import Tags
 from skdppca._analysis import loadings
 from skdppca._analysis.rotation import ROTATIONS, congruences, rotation_matrix
 from skdppca._analysis.shortfalls import Code, Shortfalls, in_runs
-from skdppca._estimators.base import is_ours, warn
+from skdppca._estimators.base import is_ours, pooling, warn
 from skdppca._estimators.branches import is_split
 from skdppca._estimators.own_values import to_show
 from skdppca._estimators.projection import Projection
@@ -43,7 +44,15 @@ class RotatedPCA(Continuation, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return each row's factor scores, which have variance 1. They are not private."""
-        return with_index(self, X, self._of_scores(self.source_.transform(X)))
+        weights, scores = self._weights, self.source_.transform(X)
+        rotated = map_rows(
+            self, scores, lambda x: row_products(x, weights), Reading(), width=len(weights)
+        )
+        return with_index(self, X, rotated)
+
+    def fit_transform(self, X: Any, y: Any = None, **ignored: Any) -> Any:
+        """As `transform`. Like any fit, it refuses no level, as that would tell of one person."""
+        return pooling(self).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return "RC1", "RC2", and so on, for the rotated components."""
@@ -52,12 +61,6 @@ class RotatedPCA(Continuation, TransformerMixin, BaseEstimator):
     @property
     def privacy_(self) -> PrivacyReport:
         return getattr(self.source_, "privacy_", None) or privacy_spent(self.source_)
-
-    def _of_scores(self, scores: Any) -> Any:
-        weights = self._weights
-        return map_rows(
-            self, scores, lambda x: row_products(x, weights), Reading(), width=len(weights)
-        )
 
     def _shortfalls(self) -> Shortfalls:
         unstable = np.flatnonzero(self.congruence_ < FAIR_CONGRUENCE)
@@ -102,7 +105,10 @@ class RotatedPCA(Continuation, TransformerMixin, BaseEstimator):
         self._install(state["source"], schema.ROTATION.read(state["rotation"]))
 
     def __sklearn_clone__(self) -> Self:
-        return self
+        """It stays fitted, and shares its source."""
+        twin = type(self)()
+        twin.__dict__ = vars(self) | copy.deepcopy(settings_of(self))
+        return twin
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"rotate({self.source_!r}, {self.rotation_!r}, normalize={self._rotation.normalize})"
@@ -174,7 +180,7 @@ def rotate(fitted: Any, rotation: str = "varimax", *, normalize: bool = True) ->
 
 def _drop_earlier_fits(step: Any) -> None:
     if is_split(step):  # It fitted copies of these, which may have had fits of their own.
-        step.transformers, step.remainder = to_show((step.transformers, step.remainder))
+        vars(step).update({x: to_show(y) for x, y in vars(step).items() if not x.endswith("_")})
         step.transformers_ = [
             (name, to_show(each) if selects_nothing(columns) else each, columns)
             for name, each, columns in step.transformers_

@@ -111,10 +111,18 @@ def finite_array(name: str, takes: str, value: Any) -> Array:
     return array
 
 
+def _is_boolean(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
 def column_places(name: str, keys: Iterable[Any], columns: Sequence[Any]) -> list[int]:
-    """The places of columns that are given by name or, failing that, by position."""
+    """The places of columns that are given by name or, failing that, by position or a mask."""
     if not (keys := list(keys)):
         return []
+    if all(map(_is_boolean, keys)) and not any(map(_is_boolean, columns)):
+        if len(keys) != len(columns):
+            raise ValueError(f"{name} is a mask of {len(keys)} columns, but X has {len(columns)}.")
+        return np.flatnonzero(keys).tolist()
     places = {
         key: place for each in (range(len(columns)), columns) for place, key in enumerate(each)
     }

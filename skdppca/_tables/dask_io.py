@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 from skdppca._support.extras import needs_extra
@@ -125,7 +126,11 @@ def map_lazily(X: Any, function: Callable[[Any], Any], meta: Any) -> Any:
 
 def computed_with_index(result: Any) -> tuple[list[Any], Any]:
     """The blocks of what `map_lazily` made of a frame, and the index of those same partitions."""
-    _, X, function = result._skdppca_mapped
-    both = delayed(lambda table: (function(table), table.index))
+    X = result
+    functions: list[Callable[[Any], Any]] = []
+    while isinstance(X, da.Array):  # It may have been mapped more than once.
+        _, X, function = X._skdppca_mapped
+        functions.insert(0, function)
+    both = delayed(lambda table: (reduce(lambda x, f: f(x), functions, table), table.index))
     blocks, indexes = zip(*dask.compute(*map(both, partitions(X))), strict=True)
     return list(blocks), concat(list(indexes))

@@ -2,12 +2,15 @@ import math
 import pickle
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from scipy.special import expit
 from sklearn import metrics
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -109,6 +112,17 @@ def test_the_scores_are_close_and_their_bars_cover(kind, rng):
         assert np.median(bars) < 2 * limit
 
 
+def test_the_log_loss_of_a_very_sure_model_has_a_bar_for_a_few_mistakes(rng):
+    model, (X, y) = trained(rng, "two classes"), table(rng, "two classes")
+    X[:1000] *= 100
+    y[:1000] = model.predict(X[:1000])
+    y[:8] = np.where(y[:8] == "yes", "no", "yes")
+    exact = metrics.log_loss(y, model.predict_proba(X))
+    results = [evaluate(model, X, y) for _ in range(55)]
+    missed = (abs(x.scores["log_loss"] - exact) > 1.96 * x.scores_std["log_loss"] for x in results)
+    assert_rate_at_most(missed, UNCOVERED)
+
+
 def test_tied_chances_count_as_ties(rng):
     X = rng.random((N, 1)) < 0.4
     y = rng.random(N) < np.where(X[:, 0], 0.8, 0.25)
@@ -203,3 +217,34 @@ def test_one_persons_level_is_not_refused(rng):
     encoder = PrivateOneHotEncoder(handle_unknown="error")
     model = make_pipeline(encoder, PrivateLogisticRegression()).fit(X, y)
     assert evaluate(model, X, y).scores["accuracy"] == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "frame_of",
+    [
+        lambda x, flags: pl.DataFrame({"x": x, "flag": pl.Series(flags, dtype=pl.Boolean)}),
+        lambda x, flags: pd.DataFrame({"x": x, "flag": pd.array(flags, "boolean")}),
+        lambda x, flags: pd.DataFrame({"x": x, "flag": pd.Categorical(pd.array(flags, "Int8"))}),
+    ],
+    ids=["polars", "nullable", "categorical"],
+)
+def test_one_persons_null_does_not_change_how_the_others_are_rounded(frame_of, rng):
+    x, flags = rng.normal(size=N).astype(np.float32), (rng.random(N) < 0.5).tolist()
+    y, frame = 1e9 + x.astype(float) + rng.normal(size=N), frame_of(x, flags)
+    split = ColumnTransformer([("x", PrivateStandardScaler(), [0])], remainder="passthrough")
+    model = make_pipeline(split, PrivateLinearRegression()).fit(frame, y)
+    whole, with_null = (
+        evaluate(model, each, y, eps=math.inf) for each in (frame, frame_of(x, [None, *flags[1:]]))
+    )
+    assert whole.scores["rmse"] == pytest.approx(with_null.scores["rmse"], rel=1e-3)
+    assert whole._fit.layout == with_null._fit.layout
+
+
+@pytest.mark.filterwarnings("error:X does not have valid feature names")
+@pytest.mark.parametrize("form", [lambda x: x, lambda x: dd.from_pandas(x, npartitions=2)])
+def test_steps_may_pass_frames_on(form, rng):
+    X = pd.DataFrame(rng.normal(size=(N, 3)) * [3, 2, 1], columns=list("abc"))
+    steps = make_pipeline(rotate(PrivatePCA(2).fit(X)), PrivateLinearRegression())
+    model = steps.set_output(transform="pandas").fit(X, X["a"])
+    result = evaluate(model, form(X), X["a"].to_numpy(), eps=math.inf)
+    assert result.scores["r2"] == pytest.approx(model.score(X, X["a"]))

@@ -5,6 +5,7 @@ import math
 import pickle
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -239,3 +240,15 @@ def test_part_of_a_covariance_is_that_of_its_columns(rng, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "part.json").component_intervals(), (low, high))
     with pytest.raises(ValueError, match="does not have"):
         PrivatePCA.from_covariance(noisy, columns=["nowhere"])
+    mask = np.arange(noisy.n_features_in_) % 2 == 1
+    chosen = PrivatePCA.from_covariance(noisy, 1, standardize=True, columns=mask).feature_names_in_
+    np.testing.assert_array_equal(chosen, noisy.feature_names_in_[mask])
+    with pytest.raises(ValueError, match="mask of 2 columns"):
+        PrivatePCA.from_covariance(noisy, columns=[True, False])
+
+
+def test_rotated_scores_of_a_dask_frame_keep_its_index(X):
+    frame = pd.DataFrame(X, index=np.arange(len(X)) * 2, columns=list("abcd"))
+    factors = rotate(PrivatePCA(2).fit(frame)).set_output(transform="pandas")
+    lazy = dd.from_pandas(frame, npartitions=3)
+    pd.testing.assert_frame_equal(factors.transform(lazy), factors.transform(frame))

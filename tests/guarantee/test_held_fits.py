@@ -1,10 +1,12 @@
-"""A rotation holds a fit and is its own clone, so it must not carry one past a guarantee."""
+"""A rotation holds a fit, and so does its clone. Neither may carry one past a guarantee."""
 
 import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
@@ -35,7 +37,8 @@ def test_a_search_takes_no_fitted_step_and_leaves_it_as_it_was(exact, X):
 
 
 def test_an_earlier_fit_of_a_branch_is_not_stored(exact, X, tmp_path):
-    split = ColumnTransformer([("unused", rotate(exact), []), ("used", exact, [0, 1, 2])])
+    branches = [("unused", rotate(exact), []), ("used", exact, [0, 1])]
+    split = ColumnTransformer(branches, remainder=exact)
     exact.set_params(eps=1.0)
     factors = rotate(make_pipeline(split, PrivatePCA(2)).fit(X))
     save(factors, tmp_path / "model.json")
@@ -54,3 +57,17 @@ def test_a_step_that_was_fitted_twice_is_refused(X):
     scaler = PrivateStandardScaler()
     with pytest.raises(ValueError, match="second fit"):
         rotate(Pipeline([("a", scaler), ("b", scaler), ("c", PrivatePCA(2))]).fit(X))
+
+
+def test_as_a_step_that_is_fitted_it_refuses_nobodys_level(X):
+    frame = pd.DataFrame({"x": X[:, 0], "kind": ["secret", "a", *["a", "b"] * 2499]})
+    factors = rotate(PrivatePCA(2, standardize=True, handle_unknown="error").fit(frame))
+    assert np.isfinite(factors.fit_transform(frame)).all()
+    with pytest.raises(ValueError, match="secret"):
+        factors.transform(frame)
+
+
+def test_a_clone_has_settings_of_its_own(exact, X):
+    factors = rotate(exact).set_output(transform="default")
+    assert isinstance(clone(factors).set_output(transform="pandas").transform(X), pd.DataFrame)
+    assert isinstance(factors.transform(X), np.ndarray)

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import clone
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import estimator_html_repr
@@ -257,6 +258,18 @@ def test_nor_a_fit_that_is_set_afterwards_or_frozen(tmp_path):
     search = PrivateGridSearch(clone(fitted), {"model__alpha": [1.0]}, random_state=0)
     assert not marks_in(*handed_over(search.fit(X, X[:, 1]).set_params(estimator=fitted), tmp_path))
     assert not marks_in(pickle.dumps(PrivateGridSearch(FrozenEstimator(fitted), {})))
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_column_selector_keeps_no_level_of_its_dtype(listed, tmp_path):
+    kinds = pd.Categorical([*["usual"] * (N - 1), WORD])
+    frame = pd.DataFrame({"x": numbers()[:, 1], "kind": kinds})
+    selector = make_column_selector(dtype_include=[kinds.dtype] if listed else kinds.dtype)
+    split = make_column_transformer((PrivateOneHotEncoder(), selector))
+    search = PrivateGridSearch(make_pipeline(split, PrivateLinearRegression()), {})
+    assert not marks_in(*handed_over(search.fit(frame, frame["x"]), tmp_path))
+    stored = pickle.loads(pickle.dumps(search)).estimator[0].transformers[0][2]
+    assert stored(frame) == ["kind"]
 
 
 def test_a_nested_parameter_is_set_without_touching_the_earlier_fit():

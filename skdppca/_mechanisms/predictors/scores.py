@@ -41,6 +41,7 @@ _LENGTH_SHARE = 0.2  # the most for a typical distance
 _CENTRE_ENOUGH = 300  # mu n
 _LEAST_LOSS_CLIP = 3.0  # that of a class which was given a chance of 5%
 _UNSEEN = 1.4  # times the noise of a mean: a few far rows can hide in that of its histogram
+_SURE_AND_WRONG = 0.35  # of that noise, for such rows beyond the cap on a loss
 _ROUNDING = 1e-14
 _QUANTILES = (np.arange(400) + 0.5) / 400
 _UNKNOWN_Z, _MOST_UNKNOWN = 4, 0.01  # warn if this many rows have a label that is no class
@@ -62,10 +63,14 @@ def classifier_scores(rows: Rows, budget: Budget, *, classes: tuple[Level, ...])
     accuracy, rows = right / total, thinned(rows, total / rows.weight, 2 * std / rows.weight)
     scores = {"accuracy": Noisy(accuracy, std / total * math.hypot(accuracy, 1 - accuracy))}
 
-    scores["log_loss"] = _mean_loss(rows.columns([2]), budget.part(_LOSS_SHARE))
+    loss, cap = _mean_loss(rows.columns([2]), budget.part(_LOSS_SHARE))
+    scores["log_loss"] = loss
 
     if k == 2:
-        scores["roc_auc"], counts = _ranked(rows.columns([3, 4]), budget)
+        scores["roc_auc"], counts, surest = _ranked(rows.columns([3, 4]), budget)
+        # A dozen people of whom the model is sure and wrong would not show, but add much.
+        unseen = _SURE_AND_WRONG * max(min(surest, LARGEST_LOSS) - cap, 0.0) * loss.std / cap
+        scores["log_loss"] = loss._replace(std=math.hypot(loss.std, unseen))
     else:
         table = counts_by_label(rows.columns([1, 4]), k, np.arange(k - 1) + 0.5)
         counts = budget.gaussian("confusion", table)
@@ -77,7 +82,8 @@ def classifier_scores(rows: Rows, budget: Budget, *, classes: tuple[Level, ...])
     return _outcome(scores, shortfalls, confusion * persons_per_weight)
 
 
-def _mean_loss(losses: Rows, budget: Budget) -> Noisy:
+def _mean_loss(losses: Rows, budget: Budget) -> tuple[Noisy, float]:
+    """With the cap on each loss."""
     noise = 1 / (losses.weight * budget.mu)
     part = budget.part(_CLIP_SHARE)
     clip = private_clip("loss clip", losses, part, guess=1.0, noise=noise, n=losses.weight)
@@ -85,11 +91,11 @@ def _mean_loss(losses: Rows, budget: Budget) -> Noisy:
     (mean,), std = budget.release("log loss", mean_in_box(losses, 0, cap))
     mean = max(mean, std / 2)
     relative = math.hypot(1 / clip.kept - 1, losses.weighing.error)
-    return Noisy(mean, math.hypot(_UNSEEN * std, mean * relative))
+    return Noisy(mean, math.hypot(_UNSEEN * std, mean * relative)), cap
 
 
-def _ranked(rows: Rows, budget: Budget) -> tuple[Noisy, Array]:
-    """From log odds and labels: the AUC, and the counts by label and by the sign of the odds."""
+def _ranked(rows: Rows, budget: Budget) -> tuple[Noisy, Array, float]:
+    """From log odds and labels: the AUC, the counts by label and sign, and the surest odds."""
     if budget.exact:
         edges = logits = budget.gaussian("quantiles", distinct_values(rows.columns([0])))
     else:
@@ -101,7 +107,7 @@ def _ranked(rows: Rows, budget: Budget) -> tuple[Noisy, Array]:
     edges = np.union1d(edges, 0.0)
     counts = budget.release("confusion", counts_by_label(rows, 2, edges))
     by_sign = np.add.reduceat(counts.estimate, [0, int(edges.searchsorted(0.0)) + 1], axis=1)
-    return ranking.roc_auc(counts, edges, logits), by_sign
+    return ranking.roc_auc(counts, edges, logits), by_sign, float(np.abs(logits).max(initial=0.0))
 
 
 def regression_scores(rows: Rows, budget: Budget) -> Outcome:
