@@ -148,6 +148,10 @@ class Code(Enum):
         "Check the list's spelling and case. cross_val_predict and OneVsRestClassifier recode y "
         "as 0, 1, ..., so list those. To leave rows out on purpose, make their labels missing."
     )
+    UNUSED_WEIGHTS = (
+        "class_weight names {columns}, which are not among the classes that were found, so those "
+        "weights had no effect. Check their spelling and case, or pass the public list as classes."
+    )
     SEARCH_UNDECIDED = (
         "The search could not tell its candidates apart through the noise, and took the safest. "
         "best_params_ says nothing of the others. Use fewer candidates, more rows or a larger eps, "

@@ -69,6 +69,18 @@ def test_class_weights_do_what_scikit_learns_do(class_weight, rng):
     assert ours == pytest.approx(wanted, abs=0.08)
     with pytest.raises(ValueError, match="no class"):
         PrivateLogisticRegression(classes=["ill", "well"], class_weight={"Ill": 2}).fit(X, y)
+    with pytest.warns(UtilityWarning, match=r"names \['Ill'\]"):
+        PrivateLogisticRegression(class_weight={"Ill": 2}).fit(X, y)
+
+
+def test_a_few_hundred_rows_seldom_give_a_target_a_false_scale(rng):
+    """A centred target spreads thinly over the first histogram, where noise can outdo it."""
+    scores = []
+    for _ in range(400):
+        X = (rng.normal(size=(450, 10)) + 5) * 100
+        y = (X[:, 0] - 500) / 100 + rng.normal(size=450)
+        scores.append(PrivateLinearRegression().fit(X, y).score(X, y))
+    assert_rate_at_most(np.array(scores) < -1, 0.002)
 
 
 def test_forty_tight_clusters_are_found(rng):

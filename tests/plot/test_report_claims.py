@@ -96,10 +96,13 @@ def test_the_largest_are_shown_and_the_rest_are_counted(rng, tmp_path):
     assert number_after("c128", text.partition("Intercept")[2]) == pytest.approx(5)
     assert "(100 of 131 are shown). The 31 smallest are left out." in text
     text = Page(PrivateKMeans(2, **EXACT).fit(X), tmp_path).text
-    assert ("c129" in text, "the largest 10 of 130 columns" in text) == (True, True)
+    assert ("c129" in text, "10 of 130 columns with the largest" in text) == (True, True)
     labels = np.where(far, 11, rng.integers(11, size=1500))
     page = Page(PrivateLogisticRegression(**EXACT).fit(X[["c129"]], labels), tmp_path)
-    assert ("“11”" in page.findings, "the largest 10 of 12 classes" in page.text) == (True, True)
+    assert ("“11”" in page.findings, "10 of 12 classes with the largest" in page.text) == (
+        True,
+        True,
+    )
 
 
 def test_a_group_is_called_the_highest_only_if_the_bars_say_so(rng):
@@ -175,3 +178,33 @@ def test_long_names_stay_short_and_distinct():
         word in label for word, label in zip(["run", "swim", "給与", "年金"], labels, strict=False)
     )
     assert max(len(label.encode("shift_jis")) for label in labels) <= 30
+
+
+def test_a_page_takes_only_its_own_models_scores_and_counts_them_once(rng, tmp_path):
+    X = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
+    model, path = PrivateLogisticRegression().fit(X, X["a"] > 0), tmp_path / "page.html"
+    thirds = np.digitize(X["a"], [-0.4, 0.4])
+    for other, y in [
+        (PrivateLinearRegression(), X["a"]),
+        (PrivateLogisticRegression(), X["b"] > 0),
+        (PrivateLogisticRegression(classes=[0, 1, 2]), thirds),
+    ]:
+        with pytest.raises(ValueError, match="not of this model"):
+            write_report(model, path, evaluation=evaluate(other.fit(X, y), X, y))
+    result = evaluate(model, X, X["a"] > 0)
+    write_report([model, result], path, evaluation=result)
+    assert "not private" not in (text := path.read_text("utf-8"))
+    assert text.count("Accuracy on 3,000 rows") == 1
+
+
+def test_a_page_says_that_classes_were_weighted_or_could_not_be_named(rng, tmp_path):
+    X = rng.normal(size=(3000, 2))
+    weighted = PrivateLogisticRegression(class_weight="balanced").fit(X, X[:, 0] > 1)
+    assert "The classes were weighted" in Page(weighted, tmp_path).text
+    unnamed = PrivateLogisticRegression().fit(X, np.arange(3000).astype(str))
+    assert "tells none apart" in Page(unnamed, tmp_path).findings
+
+
+def test_two_steps_tables_of_one_kind_are_told_apart(X, tmp_path):
+    text = Page(make_pipeline(PrivateStandardScaler(), PrivateCovariance()).fit(X), tmp_path).text
+    assert ("Step 1: Means and scales" in text, "Step 2: Means and scales" in text) == (True, True)

@@ -69,6 +69,9 @@ def private_logistic(
         transforms.with_label_places(rows, classes), sizes.estimate.sum(), sizes.std * k**0.5
     )
     weights = _weights(class_weight, classes, shares)
+    if isinstance(class_weight, dict):
+        is_unknown = [label not in classes for label in class_weight]
+        shortfalls += Code.UNUSED_WEIGHTS.of_columns(is_unknown, list(class_weight))
 
     # 2. Release the covariance of the columns and the labels.
     texts, count = len(known.labelled), 1 if k <= 2 else k

@@ -11,6 +11,7 @@ import numpy as np
 from skdppca._estimators.evaluation import Evaluation
 from skdppca._estimators.state import fit_of
 from skdppca._fitted.composition import our_steps, privacy_spent
+from skdppca._fitted.evaluating import check_is_of
 from skdppca._results import column_name
 from skdppca._support.checks import check_flag, refuse
 from skdppca._support.extras import needs_extra
@@ -76,7 +77,10 @@ def write_report(
         refuse("title", "text", title, [None])
     if not (evaluation is None or type(evaluation) is Evaluation):
         refuse("evaluation", "the result of evaluate", evaluation, [None])
-    whole = fitted if evaluation is None else [("model", fitted), ("evaluation", evaluation)]
+    whole = fitted
+    if evaluation is not None and not any(step is evaluation for step in our_steps(fitted)):
+        check_is_of(evaluation, fitted)
+        whole = [("model", fitted), ("evaluation", evaluation)]
     steps, privacy = our_steps(whole), privacy_spent(whole)
     layouts = [fit_of(step).layout for step in steps]
     layout = next((each for each in layouts if each.n), layouts[0])

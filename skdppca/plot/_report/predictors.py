@@ -26,10 +26,18 @@ _OTHER_UNITS = (
     " A column that is marked as a rank, a normal score or transformed is not in its original "
     "units, and nor are its figures."
 )
+_CLASS_WEIGHTS = (
+    " The classes were weighted. So the intercept and the predicted chances are not those of the "
+    "real people, but those of a table in which each class is as common as its weight makes it."
+)
+_NO_CLASSES = "Under two classes had enough people to be named, so the model tells none apart."
 
 
 def of_regression(model: Any, page: Page) -> Iterator[Section]:
     columns, released, target = page.columns(model), fit_of(model).values, page.target(model)
+    if released.classes is not None and len(released.classes) < 2:
+        yield Section("Coefficients", _NO_CLASSES, findings=[_NO_CLASSES])
+        return
     slopes = np.atleast_2d(model.coef_) / columns.units
     intercepts = model.intercept_ - slopes @ columns.in_own_units(0 * columns.units)
     errors = released.logit_errors if released.errors is None else released.errors[None]
@@ -65,6 +73,7 @@ def of_regression(model: Any, page: Page) -> Iterator[Section]:
         f"A coefficient is how much one more unit of a column adds to {what}, with the other "
         "columns held fixed."
         + _on_uncertainty(hasattr(model, "classes_"), errors is not None)
+        + _CLASS_WEIGHTS * bool(getattr(model, "class_weight", None))
         + _OTHER_UNITS * any(each.kind for each in columns.inputs),
         [Table("coefficients", title, "Column", names, series, weights, "classes")],
         [f"{subjects[at]} {rises_and_falls(clear[at], columns)}.{caveat}" for at in chosen],

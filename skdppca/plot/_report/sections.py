@@ -1,6 +1,8 @@
 """Which sections each of a model's steps gets."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from skdppca._estimators.walk import is_continuation, with_winners
 from skdppca._fitted.rotating import RotatedPCA
 from skdppca.plot._report import components, groups, predictors, scales, tables
 from skdppca.plot._report.section import Page, Section
+from skdppca.plot._report.table import Table
 
 _OF_RESULTS: list[tuple[type, Callable[[Any, Page], Iterator[Section]]]] = [
     (Projection, components.of_pca),
@@ -54,7 +57,7 @@ def sections(page: Page) -> list[Section]:
         for section in of_step(step, page)
     ]
     described = [(step, page.columns(step)) for step in steps if is_ours(step)]
-    if found := [table for each in described for table in tables.of_columns(*each)]:
+    if found := _told_apart([tables.of_columns(*each) for each in described]):
         text = "What was estimated of the columns themselves."
         text += _CLIPPED * any(0 < step.privacy_.mu < np.inf for step in steps)
         whole = [each for each in described if isinstance(each[0], PrivateCovariance)]
@@ -65,3 +68,15 @@ def sections(page: Page) -> list[Section]:
     if capped := [table for each in pcas if (table := tables.caps(*each))]:
         results.append(Section("Capped columns", _CAPS, capped, folded=True))
     return results
+
+
+def _told_apart(by_step: list[list[Table]]) -> list[Table]:
+    """Where two steps have a table of one name, each says whose it is."""
+    counts = Counter(table.name for own in by_step for table in own)
+    return [
+        replace(x, name=f"{x.name}, step {step}", title=f"Step {step}: {x.title}")
+        if counts[x.name] > 1
+        else x
+        for step, own in enumerate(by_step, 1)
+        for x in own
+    ]

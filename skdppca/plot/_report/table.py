@@ -100,9 +100,11 @@ class Table:
     def caption(self) -> str:
         text, count, more_rows = self.title, len(self.names), len(self.names) - self.most_rows
         if more_across := len(self.series) - len(self.shown):
-            which = "first" if self.across == "components" else "largest"
-            total = self.most_across + more_across
-            text += f"; the {which} {self.most_across} of {total:,} {self.across}"
+            some = f"{self.most_across} of {self.most_across + more_across:,} {self.across}"
+            is_ordered = self.across == "components"
+            text += (
+                f"; the first {some}" if is_ordered else f"; the {some} with the largest figures"
+            )
         if more_rows > 0:
             text += f" ({self.most_rows} of {count:,} are shown)."
             text += f" The {more_rows:,} smallest are left out."

@@ -69,6 +69,9 @@ _IN_PLAIN_WORDS = {
     "Some people have a class that the model does not know, and count as predicted wrongly.": (
         "UNKNOWN_LABELS",
     ),
+    "A weight was given to a class that the model does not have, and had no effect.": (
+        "UNUSED_WEIGHTS",
+    ),
     "Some columns that look like amounts were analysed as categories with no order.": (
         *("NUMBERS_AS_LEVELS", "ORDER_IGNORED"),
     ),
@@ -176,7 +179,8 @@ def _sentences(step: Any) -> list[str]:
         case "PrivateLinearRegression":
             return [f"A linear regression was computed from {noisy} moments."]
         case "PrivateLogisticRegression":
-            return [f"A logistic regression was fitted from {noisy} sums."]
+            weighted = ", with its classes weighted," * bool(step.class_weight)
+            return [f"A logistic regression{weighted} was fitted from {noisy} sums."]
         case "PrivateGroupMeans":
             return [f"Means by group were computed from {noisy} sums."]
         case "Evaluation":
