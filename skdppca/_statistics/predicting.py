@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from skdppca._results import Clusters, Linear
 from skdppca._statistics.bounds import bounded_mean, bounded_sum, clip, within_unit_norm
+from skdppca._statistics.cells import by_column
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.signs import Winsorized, squared_norms
 from skdppca._support.typing import Array, Product, RowMap
@@ -19,7 +20,7 @@ from skdppca.privacy import Statistic
 _LARGEST_FEATURE = 1e50  # so that no product or square of features overflows
 
 
-def linear_values(model: Linear) -> RowMap:
+def linear_values(model: Linear, product: Product = row_products) -> RowMap:
     """Predictions or logits. A gap gets its mean, given the other cells if those are modelled."""
     precision = model.precision
 
@@ -28,14 +29,20 @@ def linear_values(model: Linear) -> RowMap:
         return solved(precision[columns[:, :, None], columns[:, None, :]], pulls)
 
     def of_rows(values: Array) -> Array:
-        offsets, missing = (values - model.mean) / model.scales, np.isnan(values)
-        if precision is not None and missing.any():
+        offsets, missing = _standardized(values, model), np.isnan(values)
+        if missing.any() and precision is not None:
             offsets = filled(offsets, missing, lambda x: row_products(x, precision), solve)[0]
-        else:
+        elif missing.any():
             offsets[missing] = 0.0
-        return row_products(offsets, model.slopes.T) + model.at_mean
+        return product(offsets, model.slopes.T) + model.at_mean
 
     return of_rows
+
+
+def _standardized(values: Array, model: Linear) -> Array:
+    offsets = np.array(values, np.float64, order="C")
+    by_column(np.subtract, offsets, model.mean, offsets)
+    return by_column(np.divide, offsets, model.scales, offsets)
 
 
 def class_logits(logits: Array, classes: int) -> Array:
@@ -97,12 +104,12 @@ def _of_nan_rows(rows: Rows, levels: Levels, function: RowMap) -> Rows:
 def with_residuals(rows: Rows, model: Linear, matrix: Array) -> Rows:
     """Of encoded rows that end with their target: the error over `residual_scale`, and then the
     standardized columns times `matrix`."""
-    predict, product = linear_values(model), rows.product
+    predict, product = linear_values(model, rows.product), rows.product
 
     def columns(values: Array) -> Array:
         features, target = values[:, :-1], values[:, -1:]
         errors = (target - predict(features)) / (model.residual_scale or 1.0)
-        offsets = saturate((features - model.mean) / model.scales, np.float64)
+        offsets = saturate(_standardized(features, model), np.float64)
         return np.hstack([np.nan_to_num(errors), product(offsets, matrix)])
 
     return rows.with_nan().map(columns, 1 + matrix.shape[1])
@@ -110,7 +117,7 @@ def with_residuals(rows: Rows, model: Linear, matrix: Array) -> Rows:
 
 def squared_overshoots(rows: Rows, model: Linear) -> Rows:
     """How much farther from the mean each prediction is than its target, in `target_scale`."""
-    predict = linear_values(model)
+    predict = linear_values(model, rows.product)
 
     def overshoots(values: Array) -> Array:
         sizes = np.abs(np.hstack([predict(values[:, :-1]), values[:, -1:]]) - model.at_mean)
@@ -154,7 +161,7 @@ class _Gradients:
         features = clip(chunk.values[:, :p], -_LARGEST_FEATURE, _LARGEST_FEATURE)
         labels, logits = clip(chunk.values[:, p:], 0.0, 1.0), self.product(features, self.slopes)
         chances = expit(logits) if count == 1 else softmax(logits, axis=1)
-        residuals = labels[:, -count:] - chances * labels.max(axis=1, keepdims=True)
+        residuals = labels[:, -count:] - chances * reduce(np.maximum, labels.T)[:, None]
         residuals = clip(residuals, -1.0, 1.0)
         lengths = np.sqrt(squared_norms(residuals) * squared_norms(features))
         return features.T @ (

@@ -19,7 +19,7 @@ from skdppca._tables.chunks import (
     spans,
 )
 from skdppca._tables.levels import Vocabularies
-from skdppca._tables.persons import Persons
+from skdppca._tables.persons import Persons, rows_at
 from skdppca._tables.rows import PairTerm, Rows, Term
 from skdppca._tables.threads import Threads, tree_sum
 
@@ -42,7 +42,8 @@ class _Beside:
         return self.table.shape[0], self.table.shape[1] + 1
 
     def __getitem__(self, rows: Any) -> Array:
-        return np.column_stack([np.asarray(self.table[rows], np.float64), self.column[rows]])
+        cells = self.table[rows] if isinstance(rows, slice) else rows_at(self.table, rows)
+        return np.column_stack([np.asarray(cells, np.float64), self.column[rows]])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +125,8 @@ class ArrayRows(Rows):
         return replace(self._take(rng.permutation(self.n)), block_size=block_size)
 
     def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
-        chosen = self._take(rng.choice(self.n, min(size, self.n), replace=False))
+        places = rng.choice(self.n, min(size, self.n), replace=False)
+        chosen = self._take(np.sort(places) if whole else places)  # Pairs need a random order.
         if whole and not self.plain:
             return chosen
         drawn = chosen.one_row_each(rng, thinned=True)

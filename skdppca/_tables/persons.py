@@ -120,7 +120,7 @@ class Persons(NamedTuple):
         """The same persons, on a copy of their rows alone."""
         if self.order is None:
             return self
-        return self._replace(table=_rows_at(self.table, self.order), order=None)
+        return self._replace(table=rows_at(self.table, self.order), order=None)
 
     def take(self, positions: Array) -> "Persons":
         rows, starts = positions, None
@@ -199,7 +199,7 @@ class Persons(NamedTuple):
         elif self.order is None:
             rows = self.table[top:bottom]
         else:
-            rows = _rows_at(self.table, self.order[top:bottom])
+            rows = rows_at(self.table, self.order[top:bottom])
         if sparse.issparse(rows) and not dense:
             if not rows.has_canonical_format:  # Two entries for a cell would hide part of a norm.
                 rows = rows.astype(np.float64, copy=True)
@@ -210,7 +210,7 @@ class Persons(NamedTuple):
         return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, dtype)
 
 
-def _rows_at(table: Any, places: Array) -> Any:
+def rows_at(table: Any, places: Array) -> Any:
     if isinstance(table, np.ndarray) and table.flags.c_contiguous:
         return table.take(places, 0)  # faster, but it would copy any other layout whole
     return table[places]

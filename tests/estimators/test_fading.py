@@ -105,3 +105,11 @@ def test_noise_in_the_closing_count_does_not_discard_a_good_regression(rng, monk
         fits = [PrivateLinearRegression().fit(X, y) for _ in range(5)]
         scores.append(np.median([each.score(X, y) for each in fits]))
     assert scores == pytest.approx([2 / 3, 0.0], abs=0.05)
+
+
+def test_a_classifiers_errors_allow_for_the_sample_that_its_descent_reads(rng):
+    X = rng.normal(size=(800_000, 8))
+    labels = rng.random((7, len(X))) < 0.5
+    fits = [PrivateLogisticRegression(8.0).fit(X, y)._fit.values for y in labels]
+    missed = [np.abs(each.slopes) > 1.96 * each.logit_errors for each in fits]
+    assert_rate_at_most(np.ravel(missed), UNCOVERED)

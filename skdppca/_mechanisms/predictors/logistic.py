@@ -101,18 +101,18 @@ def private_logistic(
     # 4. Improve on that.
     table = transforms.encoded_with_target(rows, levels)
     table = whitened(table, mean, matrix / scales[:, None])
-    errors, gradient_noise = None, 0.0
+    errors = None
     if can_learn and budget.exact:  # The weights then count in the loss itself.
         flags = transforms.with_label_flags(table, range(k))
         slopes, weights = _descended_exactly(flags, slopes, weights, shares, budget), np.ones(k)
+        along = _errors_of_descent(slopes, axes, shares, 0.0, rows.weight)
     elif can_learn and descends:
-        slopes, gradient_noise = _descended_privately(table, slopes, axes, k, budget)
+        slopes, along = _descended_privately(table, slopes, axes, shares, budget)
     elif can_learn and count == 1:
         slopes = _calibrated(
             table, slopes, axes, Noisy(shares[1], sizes.std / sizes.estimate.sum()), budget
         )
     if can_learn and descends:
-        along = _errors_of_descent(slopes, axes, shares, gradient_noise, rows.weight)
         errors = np.sqrt(matrix**2 @ along**2).T
     elif can_learn:
         errors = _errors_of_line(
@@ -211,15 +211,18 @@ def _calibrated(table: Rows, slopes: Array, axes: Axes, base_rate: Noisy, budget
     return np.vstack([slope * direction, intercept])
 
 
-def _descended_privately(table: Rows, start: Array, axes: Axes, k: int, budget: Budget) -> Noisy:
-    """With the noise in the mean of the gradients that count."""
+def _descended_privately(
+    table: Rows, start: Array, axes: Axes, shares: Array, budget: Budget
+) -> Noisy:
+    """With the errors along the whitened axes, from the noise and from the sample that it reads."""
     length = math.sqrt(1 + _whitened_variances(axes).sum())
-    sample = side_sample(table, budget, FINEST, length * math.sqrt(start.size), whole=True)
-    sample = transforms.with_label_flags(sample, range(k)).cached()
+    sample = side_sample(table, budget, FINEST, length * math.sqrt(start.size) / 2, whole=True)
+    sample = transforms.with_label_flags(sample, range(len(shares))).cached()
     per_radius = 2 * math.sqrt(start.size) / (sample.weight * budget.mu)
     radius = float(np.clip(_HARMLESS_NOISE / per_radius, *np.multiply(_RADII, length)))
     noise = radius * per_radius * math.sqrt(2 / start.size)
-    return Noisy(_descended(sample, start, radius, _STEPS, budget), noise)
+    slopes = _descended(sample, start, radius, _STEPS, budget)
+    return Noisy(slopes, _errors_of_descent(slopes, axes, shares, noise, sample.weight))
 
 
 def _descended_exactly(
