@@ -31,7 +31,7 @@ _EARLY_ROUNDS_SHARE = 0.4  # for all rounds but the last, together
 
 _UNCLIPPED_BY_G = 0.25  # of the pairs: all others then give a function's signs their full length
 _TIE_RADIUS = 10  # errors of the centre
-_MOST_TIE_RADIUS = 0.5  # typical lengths
+_MOST_TIE_RADIUS = 0.3  # typical lengths
 _MOST_ROWS_FOR_ALL_PAIRS = 4096  # past this, quadratic time starts to show
 _BLOCK = 32  # adds about 2% to the sampling error
 _BLOCK_FOR_MANY_ROWS = 16  # adds about 3%, and is quicker
