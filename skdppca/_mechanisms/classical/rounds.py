@@ -156,9 +156,7 @@ def _round(
     moment = second_moment(whitened(rows, constant), radius + constant**2, "covariance")
     matrix, std = budget.release_symmetric("covariance", moment)
 
-    # A clip that cuts much may bias the mean as it does the variance.
-    offset_std = math.hypot(std / math.sqrt(2) / constant, (1 - kept) / 4)
-    offset = Noisy(matrix[d, :d] / constant, offset_std)
+    offset = Noisy(matrix[d, :d] / constant, std / math.sqrt(2) / constant)
     to_cells = divisors / columns.filled
     prior_std = np.where(columns.varies, columns.centre_std / to_cells, 1.0)
     shift, shift_std = analysis.posterior_mean(offset, whitening.matrix, prior_std)

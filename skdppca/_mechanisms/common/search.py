@@ -33,7 +33,6 @@ _LEAST_SPARSE_STD = 0.004  # unless they are so rare that only the tails can sho
 _MOST_ZOOMS = 24  # each makes the bins about 12 times narrower
 _SETTLED = 2.0  # stop once the next bins would differ in width by less than this factor,
 _SETTLED_SHIFT = 0.25  # and in place by less than this many widths, or what the noise explains
-_SETTLED_ERROR = 0.35  # and the error of the log scale is below this, or what the noise explains
 _LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was not found
 
 
@@ -107,7 +106,6 @@ def _zoomed(
         unsettled[chosen] = ~tied & (
             (np.abs(np.log(change)) > math.log(_SETTLED))
             | (shift > _SETTLED_SHIFT + 4 * std * (1 + repeats[chosen]))
-            | (found.log_scale_error > _SETTLED_ERROR + 2 * std * repeats[chosen])
             | (noise > std)
         )
         repeats += chosen & ~is_narrow
