@@ -205,6 +205,9 @@ def test_a_page_says_that_classes_were_weighted_or_could_not_be_named(rng, tmp_p
     assert "tells none apart" in Page(unnamed, tmp_path).findings
 
 
-def test_two_steps_tables_of_one_kind_are_told_apart(X, tmp_path):
+def test_two_steps_parts_of_one_kind_are_told_apart(X, tmp_path):
     text = Page(make_pipeline(PrivateStandardScaler(), PrivateCovariance()).fit(X), tmp_path).text
     assert ("Step 1: Means and scales" in text, "Step 2: Means and scales" in text) == (True, True)
+    split = make_column_transformer((PrivatePCA(1), [0, 1]), (PrivatePCA(1), [2, 3]))
+    findings = Page(split.fit(X), tmp_path).findings
+    assert ("Step 1: PC1" in findings, "Step 2: PC1" in findings) == (True, True)

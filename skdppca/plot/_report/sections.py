@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from skdppca._fitted.rotating import RotatedPCA
 from skdppca.plot._report import components, groups, predictors, scales, tables
 from skdppca.plot._report.section import Page, Section
 from skdppca.plot._report.table import Table
+
+Part = TypeVar("Part", Section, Table)
 
 _OF_RESULTS: list[tuple[type, Callable[[Any, Page], Iterator[Section]]]] = [
     (Projection, components.of_pca),
@@ -49,15 +51,14 @@ def shown_steps(fitted: Any) -> list[Any]:
 
 def sections(page: Page) -> list[Section]:
     steps = shown_steps(page.fitted)
-    results = [
-        section
+    by_step = [
+        [x for kind, of_step in _OF_RESULTS if isinstance(step, kind) for x in of_step(step, page)]
         for step in steps
-        for kind, of_step in _OF_RESULTS
-        if isinstance(step, kind)
-        for section in of_step(step, page)
     ]
+    results = _told_apart(by_step, lambda section: section.title, _section_of_step)
     described = [(step, page.columns(step)) for step in steps if is_ours(step)]
-    if found := _told_apart([tables.of_columns(*each) for each in described]):
+    of_columns = [tables.of_columns(x, page.columns(x)) if is_ours(x) else [] for x in steps]
+    if found := _told_apart(of_columns, lambda table: table.name, _table_of_step):
         text = "What was estimated of the columns themselves."
         text += _CLIPPED * any(0 < step.privacy_.mu < np.inf for step in steps)
         whole = [each for each in described if isinstance(each[0], PrivateCovariance)]
@@ -70,13 +71,25 @@ def sections(page: Page) -> list[Section]:
     return results
 
 
-def _told_apart(by_step: list[list[Table]]) -> list[Table]:
-    """Where two steps have a table of one name, each says whose it is."""
-    counts = Counter(table.name for own in by_step for table in own)
+def _told_apart(
+    by_step: list[list[Part]], name_of: Callable[[Part], str], marked: Callable[[Part, str], Part]
+) -> list[Part]:
+    """Where two steps have a part of one name, each says whose it is."""
+    counts = Counter(name for own in by_step for name in set(map(name_of, own)))
     return [
-        replace(x, name=f"{x.name}, step {step}", title=f"Step {step}: {x.title}")
-        if counts[x.name] > 1
-        else x
-        for step, own in enumerate(by_step, 1)
-        for x in own
+        marked(part, f"Step {number}") if counts[name_of(part)] > 1 else part
+        for number, own in enumerate(by_step, 1)
+        for part in own
     ]
+
+
+def _table_of_step(table: Table, step: str) -> Table:
+    return replace(table, name=f"{step}, {table.name}", title=f"{step}: {table.title}")
+
+
+def _section_of_step(section: Section, step: str) -> Section:
+    return section._replace(
+        title=f"{step}: {section.title}",
+        tables=[replace(table, name=f"{step}, {table.name}") for table in section.tables],
+        findings=[f"{step}: {finding}" for finding in section.findings],
+    )
