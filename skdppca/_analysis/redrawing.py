@@ -10,7 +10,7 @@ from skdppca._support.typing import Array
 
 _DRAWS = (8, 200)  # the fewest and the most
 _WORK = 1e8  # in all, where one draw takes the cube of the matrix's side
-_HORN_Z = 2.0  # a little past the 95th percentile, as the largest eigenvalue is skewed
+_HORN_Z = 2.5  # noise alone passes this in about 3% of fits, as the largest eigenvalue is skewed
 _ROWS_PER_COLUMN = 20  # from here on, more rows only scale the sampling error down
 
 
