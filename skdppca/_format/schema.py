@@ -175,7 +175,9 @@ def _subspace_rules(subspace: Any, sizes: Sizes) -> None:
     require(k <= side <= sizes["d"], "the components", "no more than the columns")
     require("basis" in subspace or side == sizes["d"], "matrix", "of a shape that fits the rest")
     require(("basis" in subspace) == ("basis_errors" in subspace), "basis", "given with its errors")
-    require((subspace.get("order", np.zeros(0)) < side).all(), "order", "within the matrix")
+    order = subspace.get("order", np.zeros(0))
+    require((order < side).all(), "order", "within the matrix")
+    require(len(np.unique(order)) == len(order), "order", "free of repeats")
     if "limits" in subspace:
         low, high = subspace["limits"]
         require(((low <= high) & (low < np.inf) & (high > -np.inf)).all(), "limits", "rising")

@@ -92,6 +92,13 @@ def test_a_basis_needs_its_errors(tmp_path):
         load(tmp_path / "model.json")
 
 
+def test_an_order_names_each_component_once(tmp_path):
+    place = "model", "pipeline", 1, 1, "fit", "released", "subspace", "order", "cells", 0
+    (tmp_path / "model.json").write_text(json.dumps(edited("saved_v4_groups/branches", place, 1)))
+    with pytest.raises(ValueError, match="order must be free of repeats"):
+        load(tmp_path / "model.json")
+
+
 def test_a_report_shows_a_bar_that_has_overflowed(tmp_path):
     place = "model", "fit", "released", "subspace", "variances", "noise", "cells", 0
     check_edit("saved_v4/pca", place, "inf", tmp_path, with_report=True)
