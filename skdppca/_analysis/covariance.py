@@ -77,6 +77,13 @@ def _conflict(difference: Array, noise: Array) -> float:
     return excess * float(vectors[:, worst] ** 2 @ noise @ vectors[:, worst] ** 2)
 
 
+def independent_shares(scatter: Scatter) -> Array:
+    """Of the noise variance in each diagonal entry, the share that no other entry tells of."""
+    weights = 1.0 if scatter.spread is None else np.diag(scatter.spread)[:, None] ** 0.25
+    gain = np.asarray(scatter.gain) * weights
+    return (np.sum(gain**2, axis=0) * np.sum(np.linalg.inv(gain) ** 2, axis=1)) ** -2.0
+
+
 def posterior_mean(released: Noisy, transform: Array, prior_std: Array) -> Noisy:
     """The mean m of z, from a release of m @ transform and a prior of 0 for each entry."""
     gain = prior_std[:, None] * transform / released.std

@@ -19,6 +19,7 @@ from skdppca import (
 )
 from tests.support.rates import (
     SILENTLY_WRONG,
+    UNCOVERED,
     assert_rate_at_most,
     assert_right_or_warned,
     assert_seldom_over,
@@ -170,3 +171,15 @@ def test_the_mean_of_a_very_rare_flag_is_right_or_warned_of(rng):
     X = np.column_stack([np.arange(50_000) < 50, rng.normal(size=(50_000, 10))])
     fits = (PrivateCovariance().fit(X) for _ in range(40))
     assert_right_or_warned(fits, lambda fit: is_off(fit.location_[0], 0.001, 2))
+
+
+@pytest.mark.parametrize("deviations", [(100, 9, 1, 1), (1000, 30, 1, 0.3)], ids=str)
+def test_a_direction_far_smaller_than_the_first_is_right_and_its_bar_covers(deviations, rng):
+    errors, bars = [], []
+    for _ in range(50):
+        X = rng.normal(size=(50_000, 4)) * deviations @ np.linalg.qr(rng.normal(size=(4, 4)))[0]
+        pca, exact = PrivatePCA(3, eps=4).fit(X), np.linalg.eigvalsh(np.cov(X.T))[1]
+        errors.append(abs(pca.explained_variance_[2] / exact - 1))
+        bars.append(1.96 * pca.explained_variance_std_[2] / exact)
+    assert_seldom_over(errors, 0.05)
+    assert_rate_at_most(np.greater(errors, bars), UNCOVERED)

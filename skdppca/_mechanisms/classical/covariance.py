@@ -121,13 +121,16 @@ def _as_covariance(measured: Measured, before: Columns, rows: Rows) -> tuple[Cov
     # Dividing by a noisy diagonal would spread its noise over whole rows, so it is shrunk first.
     columns = with_mean_squares(before, divisors, diagonal)
     squares = columns.mean_squares(divisors)
-    factors = np.where(columns.varies, squares**-0.5, 0.0)
+    # Noise that a diagonal entry shares with its row must stay, or a small direction would get it.
+    own = analysis.independent_shares(scatter)
+    shrunk = diagonal.estimate + own * (squares - diagonal.estimate)
+    factors = np.where(columns.varies, np.maximum(shrunk, own * squares) ** -0.5, 0.0)
     correlation = analysis.rescaled(scatter, factors)
     correlation.matrix[np.diag_indices(rows.d)] = columns.varies
     correlation = replace(
         correlation,
         scale_errors=np.minimum(columns.scale_error, diagonal.std * factors**2 / 2),
-        diagonal_noise=diagonal.std * factors**2,
+        diagonal_noise=np.sqrt(own) * diagonal.std * factors**2,
     )
     has_moved = before.varies | columns.varies  # A constant column keeps its exact value.
     located = (columns.is_measured | ~has_moved) & ~columns.is_empty

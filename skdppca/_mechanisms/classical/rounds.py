@@ -31,7 +31,7 @@ _EXTRA_ROUND_SHARE = 0.15  # each further one, if a wanted direction is still lo
 _CLIP_SHARE = 0.06  # of a round, for its clip radius
 
 _FIRST_ROUND_NEEDS = 0.06  # skip it if d / (mu n), about the noise in a correlation, is above this
-_MOST_EXTRA_ROUNDS = 2
+_MOST_EXTRA_ROUNDS = 4
 _FEW_DIRECTIONS = 8
 _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie from the table's
 _CONSTANT = 0.07  # the square of the column that carries the mean, as a share of the clip radius
