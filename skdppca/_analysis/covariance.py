@@ -48,22 +48,31 @@ class Spectrum(NamedTuple):
     vectors: Array
 
 
-def pooled(rounds: list[Round]) -> Scatter:
-    """The least-squares moment of z from one or two rounds. The first's transform is diagonal."""
+def pooled(rounds: list[Round]) -> tuple[Scatter, float]:
+    """The least-squares moment of z from one or two rounds, and the share that their clips left.
+
+    The first's transform is diagonal.
+    """
     first, second = rounds[0], rounds[-1]
     undo = 1 / np.diag(first.transform)
     if second is first:
-        return Scatter(first.matrix * np.outer(undo, undo), first.noise, len(undo), np.diag(undo))
+        matrix = first.matrix * np.outer(undo, undo)
+        return Scatter(matrix, first.noise, len(undo), np.diag(undo)), first.kept
     # In these coordinates, both rounds have independent noise in each entry.
     left, gains, right = np.linalg.svd(undo[:, None] * second.transform)
     gain = np.outer(gains, gains)
     early, late = left.T @ first.matrix @ left, right @ second.matrix @ right.T / gain
     conflict = _conflict(late - early, np.hypot(first.noise, second.noise / gain))
     noise = math.hypot(first.noise, min(_MOST_CONFLICT * first.noise, conflict))
-    spread = 1 / (1 + (noise * gain / second.noise) ** 2)
-    total = early * spread + late * (1 - spread)
-    back = left.T * undo
-    return Scatter(back.T @ total @ back, noise, len(back), back, spread)
+    # What a clip cut off is only estimated, which matters most in the largest entries.
+    of_early = np.hypot(noise, _CLIP_SCATTER * (1 - first.kept) * early)
+    of_late = np.hypot(second.noise / gain, _CLIP_SCATTER * (1 - second.kept) * early)
+    trust = 1 / (1 + (of_early / of_late) ** 2)
+    total = early * trust + late * (1 - trust)
+    spread = trust**2 + ((1 - trust) * second.noise / gain / noise) ** 2
+    back, sizes = left.T * undo, np.abs(np.diag(early))
+    kept = second.kept + (first.kept - second.kept) * np.average(np.diag(trust), weights=sizes)
+    return Scatter(back.T @ total @ back, noise, len(back), back, spread), float(kept)
 
 
 def _conflict(difference: Array, noise: Array) -> float:

@@ -11,7 +11,7 @@ from skdppca._results import Scatter
 from skdppca._support.typing import Array
 
 _STEEPEST = 1e12  # the largest ratio of variances that whitening undoes
-_STEEP = 15  # one more round helps if the first variance is this many times the last one wanted,
+_STEEP = 5  # one more round helps if the first variance is this many times the last one wanted,
 _HIDDEN = 2  # and a wanted variance is under this many times its noise
 _FLOAT32_FROM = 64  # columns: whitening is then the slowest step, and float32 halves its time
 _FLOAT32_STEEPEST = 1e3  # the largest ratio of its stretches that leaves float32 four digits

@@ -21,6 +21,7 @@ from tests.support.rates import (
     SILENTLY_WRONG,
     UNCOVERED,
     assert_rate_at_most,
+    assert_right_and_quiet,
     assert_right_or_warned,
     assert_seldom_over,
     is_off,
@@ -183,3 +184,26 @@ def test_a_direction_far_smaller_than_the_first_is_right_and_its_bar_covers(devi
         bars.append(1.96 * pca.explained_variance_std_[2] / exact)
     assert_seldom_over(errors, 0.05)
     assert_rate_at_most(np.greater(errors, bars), UNCOVERED)
+
+
+def prices(rng, n, d):
+    """Columns that are nearly the same, as a price is from day to day."""
+    return 50 + np.cumsum(rng.normal(size=(n, d)) * [10, *[1] * (d - 1)], axis=1)
+
+
+def test_the_first_rounds_clip_does_not_inflate_the_largest_direction(rng):
+    errors, bars = [], []
+    for _ in range(50):
+        X = prices(rng, 6000, 4)
+        fit, exact = PrivateCovariance().fit(X), X[:, 0].var()
+        errors.append(abs(fit.covariance_[0, 0] / exact - 1))
+        bars.append(1.96 * fit.covariance_std_[0, 0] / exact)
+    assert_seldom_over(errors, 0.08)
+    assert_rate_at_most(np.greater(errors, bars), UNCOVERED)
+
+
+def test_a_small_steep_table_gets_the_rounds_that_it_needs(rng):
+    X = prices(rng, 3000, 4)
+    exact = np.linalg.eigvalsh(np.cov(X.T))[:0:-1]
+    fits = (PrivatePCA(3).fit(X) for _ in range(60))
+    assert_right_and_quiet(fits, lambda fit: is_off(fit.explained_variance_, exact))

@@ -130,7 +130,7 @@ def _as_covariance(measured: Measured, before: Columns, rows: Rows) -> tuple[Cov
     correlation = replace(
         correlation,
         scale_errors=np.minimum(columns.scale_error, diagonal.std * factors**2 / 2),
-        diagonal_noise=np.sqrt(own) * diagonal.std * factors**2,
+        diagonal_noise=own * diagonal.std * factors**2,
     )
     has_moved = before.varies | columns.varies  # A constant column keeps its exact value.
     located = (columns.is_measured | ~has_moved) & ~columns.is_empty

@@ -99,16 +99,15 @@ def moments_in_rounds(
     for share in shares if rows.d / mu_n < _FIRST_ROUND_NEEDS else ():
         found, mean = run(early, early, columns, whitening, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
-        whitening = whitening_of(analysis.pooled(rounds), least, to_target, target.rank)
+        whitening = whitening_of(analysis.pooled(rounds)[0], least, to_target, target.rank)
         if not whitening.is_unfinished:
             break
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
     if samples.is_long and not is_of_use:
         whitening = by_column
     last, mean = run(rows, samples.large, columns, whitening, budget)
-    scatter = analysis.pooled(rounds := [*rounds[:1], last])
-    of_first = 1.0 if scatter.spread is None else float(np.diag(scatter.spread).mean())
-    return Measured(scatter, divisors, mean, last.kept + of_first * (rounds[0].kept - last.kept))
+    scatter, kept = analysis.pooled([*rounds[:1], last])
+    return Measured(scatter, divisors, mean, kept)
 
 
 def _recentred(columns: Columns, mean: Noisy, samples: Samples) -> Columns:
