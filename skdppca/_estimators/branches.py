@@ -62,12 +62,9 @@ def _places(chosen: Any, columns: Sequence[Any]) -> tuple[int, ...]:
         if isinstance(stop, str):  # A slice of names includes its end.
             stop = column_places("ColumnTransformer", [stop], columns)[0] + 1
         return tuple(every[start : stop : chosen.step].tolist())
-    keys = list(chosen)
-    if keys and all(isinstance(key, bool | np.bool_) for key in keys) and len(keys) == len(every):
-        return tuple(every[keys].tolist())
     # A number is a position, even in a frame whose columns are labelled by numbers.
-    keys = [key + len(every) if is_integer(key) and key < 0 else key for key in keys]
-    known = range(len(every)) if all(map(is_integer, keys)) else columns
+    keys = [key + len(every) if is_integer(key) and key < 0 else key for key in chosen]
+    known = columns if any(isinstance(key, str) for key in keys) else range(len(every))
     return tuple(column_places("ColumnTransformer", keys, known))
 
 

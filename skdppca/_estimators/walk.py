@@ -114,6 +114,14 @@ def opened(node: Any) -> list[Any]:
     return found
 
 
+def with_last_opened(node: Any) -> list[Any]:
+    """As `steps_of`, up to the model that a last search, continuation or freezer holds."""
+    *earlier, last = steps_of(node) or [None]
+    if is_continuation(last) or type(last) is FrozenEstimator:
+        return earlier + with_last_opened(last.source_ if is_continuation(last) else last.estimator)
+    return earlier + ([last] if final(last) is last else with_last_opened(final(last)))
+
+
 def copied(node: Any, change: Callable[[Any], None]) -> Any:
     """A copy of it and of all its steps, on each of which `change` is called. They share arrays."""
     if type(node) is FrozenEstimator:

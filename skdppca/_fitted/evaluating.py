@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
-from sklearn.frozen import FrozenEstimator
 
 from skdppca._estimators.base import fit_privately, pooling
 from skdppca._estimators.evaluation import Evaluation
@@ -17,7 +16,7 @@ from skdppca._estimators.linear import PrivateLinearRegression
 from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.projection import Projection
 from skdppca._estimators.state import fit_of
-from skdppca._estimators.walk import final, is_continuation, steps_of, with_winners
+from skdppca._estimators.walk import with_last_opened, with_winners
 from skdppca._fitted.composition import foreign_causes, privacy_spent
 from skdppca._statistics.model import lengths_along_and_across
 from skdppca._statistics.predicting import distance_to_nearest
@@ -88,7 +87,7 @@ def evaluate(
             f"These are in the way: {causes}"
         )
     privacy_spent(model)  # It refuses what is not fitted.
-    *earlier, last = _steps(pooling(model))
+    *earlier, last = with_last_opened(pooling(model))
     task, classes = _task(last, model)
     if task != "distances" and y is None:
         raise ValueError(f"evaluate needs y, the targets, for a {type(last).__name__}.")
@@ -104,14 +103,6 @@ def evaluate(
     result = Evaluation(task, classes=classes, eps=eps, delta=delta, **settings)
     fit_privately(result, outputs, y, persons, weights)
     return result.set_params(classes=None)  # They are the model's, and under its guarantee.
-
-
-def _steps(model: Any) -> list[Any]:
-    """With the last one opened, if it is a search, a rotation or a FrozenEstimator."""
-    *earlier, last = steps_of(model) or [None]
-    if is_continuation(last) or type(last) is FrozenEstimator:
-        return earlier + _steps(last.source_ if is_continuation(last) else last.estimator)
-    return earlier + ([last] if final(last) is last else _steps(final(last)))
 
 
 def check_is_of(evaluation: Evaluation, fitted: Any) -> None:

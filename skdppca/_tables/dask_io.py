@@ -1,9 +1,8 @@
 """From a Dask collection to Rows, and from a row-wise function to a lazy array."""
 
-import functools
 import math
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from skdppca._support.extras import needs_extra
@@ -46,7 +45,7 @@ def read_dask(
     table, shared, reordered = aligned(X, columns)
     indexed = any(hasattr(columns[name], "iloc") for name in columns.keys() - shared.keys())
     known = isinstance(X, da.Array) and not (reading.declared or shared or math.isnan(X.shape[0]))
-    read = delayed(functools.partial(_read, reading, bool(columns) and not known, indexed))
+    read = delayed(partial(_read, reading, bool(columns) and not known, indexed))
     parts = list(map(read, table))
     if shared and reordered:  # A second computation could give another order.
         parts, shared = dask.persist(parts, shared)

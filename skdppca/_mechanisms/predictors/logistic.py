@@ -102,22 +102,19 @@ def private_logistic(
     table = transforms.encoded_with_target(rows, levels)
     table = whitened(table, mean, matrix / scales[:, None])
     errors = None
-    if can_learn and budget.exact:  # The weights then count in the loss itself.
-        flags = transforms.with_label_flags(table, range(k))
-        slopes, weights = _descended_exactly(flags, slopes, weights, shares, budget), np.ones(k)
-        along = _errors_of_descent(slopes, axes, shares, 0.0, rows.weight)
-    elif can_learn and descends:
-        slopes, along = _descended_privately(table, slopes, axes, shares, budget)
-    elif can_learn and count == 1:
-        slopes = _calibrated(
-            table, slopes, axes, Noisy(shares[1], sizes.std / sizes.estimate.sum()), budget
-        )
     if can_learn and descends:
-        errors = np.sqrt(matrix**2 @ along**2).T
+        if budget.exact:  # The weights then count in the loss itself.
+            descent = _descended_exactly(table, start, axes, shares, weights, budget)
+            weights = np.ones(k)
+        else:
+            descent = _descended_privately(table, start, axes, shares, budget)
+        slopes, errors = descent.estimate, np.sqrt(matrix**2 @ descent.std**2).T
     elif can_learn:
-        errors = _errors_of_line(
-            line.errors[:, ~is_label] * deviations[:, None], shares, start, slopes
-        )
+        if count == 1:
+            base_rate = Noisy(shares[1], sizes.std / sizes.estimate.sum())
+            slopes = _calibrated(table, start, axes, base_rate, budget)
+        of_chances = line.errors[:, ~is_label] * deviations[:, None]
+        errors = _errors_of_line(of_chances, shares, start, slopes)
     if k > 1:
         slopes[-1] += np.log(weights / weights[0])[-count:]
 
@@ -226,14 +223,16 @@ def _descended_privately(
 
 
 def _descended_exactly(
-    table: Rows, start: Array, weights: Array, shares: Array, budget: Budget
-) -> Array:
+    table: Rows, start: Array, axes: Axes, shares: Array, weights: Array, budget: Budget
+) -> Noisy:
     """A class's flag is scaled by its weight, and so is its part in the gradient."""
-    relative, p = weights / weights.max(), len(start)
+    relative, p, n = weights / weights.max(), len(start), table.weight
+    table = transforms.with_label_flags(table, range(len(shares)))
     table = transforms.rescaled(table, scale=np.append(np.ones(p), 1 / relative))
     table = thinned(table, relative @ shares, 0.0).cached()
     start = np.vstack([start[:-1], start[-1] + np.log(relative / relative[0])[-start.shape[1] :]])
-    return _descended(table, start, EXACT_MARGIN * math.sqrt(p), _EXACT_STEPS, budget)
+    slopes = _descended(table, start, EXACT_MARGIN * math.sqrt(p), _EXACT_STEPS, budget)
+    return Noisy(slopes, _errors_of_descent(slopes, axes, shares, 0.0, n))
 
 
 def _descended(table: Rows, slopes: Array, radius: float, steps: int, budget: Budget) -> Array:

@@ -56,16 +56,18 @@ def sections(page: Page) -> list[Section]:
         for step in steps
     ]
     results = _told_apart(by_step, lambda section: section.title, _section_of_step)
-    described = [(step, page.columns(step)) for step in steps if is_ours(step)]
-    of_columns = [tables.of_columns(x, page.columns(x)) if is_ours(x) else [] for x in steps]
+    described = {at: (x, page.columns(x)) for at, x in enumerate(steps) if is_ours(x)}
+    of_columns = [
+        tables.of_columns(*described[at]) if at in described else [] for at in range(len(steps))
+    ]
     if found := _told_apart(of_columns, lambda table: table.name, _table_of_step):
         text = "What was estimated of the columns themselves."
         text += _CLIPPED * any(0 < step.privacy_.mu < np.inf for step in steps)
-        whole = [each for each in described if isinstance(each[0], PrivateCovariance)]
+        whole = [each for each in described.values() if isinstance(each[0], PrivateCovariance)]
         findings = [x for each in whole for x in scales.clearest_correlations(*each)]
         section = Section("Columns", text, found, findings, folded=bool(results) and not whole)
         results.insert(0 if whole else len(results), section)
-    pcas = [each for each in described if isinstance(each[0], Projection)]
+    pcas = [each for each in described.values() if isinstance(each[0], Projection)]
     if capped := [table for each in pcas if (table := tables.caps(*each))]:
         results.append(Section("Capped columns", _CAPS, capped, folded=True))
     return results
