@@ -28,8 +28,6 @@ ZOOM_EDGES = np.r_[-_OUTWARD[::-1], -_SIDE[0], _SIDE[0], _OUTWARD]
 SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
 _NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
-_FALSE_SCALES = 0.01  # the share of fits in which noise may give a sparse column a huge scale
-_HUGE = 10  # bins above the usual magnitude
 _LARGEST_ROUND = 1e308
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
@@ -113,12 +111,12 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     posteriors = softmax(evidence + log_prior, axis=1)
     others = correlate1d(posteriors.sum(axis=0) - posteriors, [0.25, 0.5, 0.25]).clip(0)
     prior = (_NEW_MAGNITUDES * np.exp(log_prior) + others) / (_NEW_MAGNITUDES + d - 1)
-    evidence += np.log(prior * (log_prior > -np.inf))
-    # No zoom will check a sparse column, and a scale far too large would swamp all the others.
-    # Such a scale must beat the odds that one of d columns shows it by chance.
+    log_prior = np.log(prior * (log_prior > -np.inf))
+    # No zoom will check a sparse column, and a false scale spoils all that is divided by it.
+    # So for such a column the odds against an unusual magnitude count twice.
     is_sparse = zeros[:, 0] > SPARSE
-    hugeness = np.clip((np.arange(side) - posteriors.sum(axis=0).argmax()) / _HUGE, 0, 1)
-    evidence -= np.log(d / _FALSE_SCALES) * np.outer(is_sparse, hugeness)
+    evidence += log_prior
+    evidence[is_sparse] += (log_prior - log_prior.max(axis=1, keepdims=True))[is_sparse]
     fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
 
     window = fullest[:, None] + np.arange(-_WINDOW, _WINDOW + 1)

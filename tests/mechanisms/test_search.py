@@ -122,3 +122,16 @@ def test_a_lone_bin_far_past_the_bulk_needs_more_than_noise_gives(z, is_believed
     bulk, bounds = Columns.of(np.zeros(1), 0.1, 1.0, 0.1), np.array([[-np.inf], [np.inf]])
     found = tails.with_tails(sample, bulk, np.ones(1, bool), bounds, budget)
     assert (found.scale[0] > 1) == is_believed
+
+
+def test_noise_seldom_gives_a_rare_column_a_scale_that_is_far_too_small_or_large(rng):
+    values = (rng.random(20_000) < 0.1) * rng.lognormal(1, 1, 20_000)
+    edges, std = locating.MAGNITUDE_EDGES, np.full(1, 0.04)
+    shares = np.bincount(edges.searchsorted(values), minlength=len(edges) + 1) / len(values)
+
+    def is_false():
+        released = Noisy(rng.normal(shares, std)[None], std)
+        found = locating.from_magnitudes(released, np.full(1, np.inf))
+        return not found.is_zero[0] and is_off(np.exp(found.belief.log_scale), values.std(), 100)
+
+    assert_rate_at_most((is_false() for _ in range(2000)), 0.015)
