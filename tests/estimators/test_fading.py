@@ -113,3 +113,14 @@ def test_a_classifiers_errors_allow_for_the_sample_that_its_descent_reads(rng):
     fits = [PrivateLogisticRegression(8.0).fit(X, y)._fit.values for y in labels]
     missed = [np.abs(each.slopes) > 1.96 * each.logit_errors for each in fits]
     assert_rate_at_most(np.ravel(missed), UNCOVERED)
+
+
+def test_long_tailed_counts_do_not_make_a_classifier_sure_and_wrong(rng):
+    def fall_in_log_loss(n=3000):
+        frailty = rng.gamma(0.5, 2, (2 * n, 1))
+        X = rng.poisson(frailty * rng.gamma(0.15, 4, (2 * n, 8)))
+        y = rng.random(2 * n) < expit(2 * np.log1p(X[:, 0]) - 2)
+        chances = PrivateLogisticRegression().fit(X[:n], y[:n]).predict_proba(X[n:])
+        return log_loss(y[n:], np.full(n, y.mean())) - log_loss(y[n:], chances)
+
+    assert_rate_at_most((fall_in_log_loss() < -0.05 for _ in range(60)), HARMFUL)

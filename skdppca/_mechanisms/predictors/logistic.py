@@ -39,6 +39,7 @@ _COVARIANCE_SHARE = 0.85  # of the columns and the labels; the histogram gets th
 _BEFORE_DESCENT_SHARE = 0.3  # or this, and the gradient steps get the rest
 
 _DESCENT_NEEDS = 65  # mu n, over the length of a gradient and the root of its size
+_BEATS_HISTOGRAM = 1500  # mu n: with less, clipped gradients make slopes on long tails too steep
 _STEPS, _EXACT_STEPS = 40, 400
 _MOMENTUM = 0.8
 _STEP_SIZE = 2.7  # Nesterov's steps are stable up to 1.38 over the curvature
@@ -79,7 +80,8 @@ def private_logistic(
     part = budget.part(_LEVELS_SHARE * math.sqrt(texts / target), enough=enough)
     (levels, _), pooled = frequent_levels(rows.columns(slice(target)), known, part)
     width = encoded_width(target, levels)
-    descends = rows.weight * budget.mu > _DESCENT_NEEDS * (width + 1) * math.sqrt(count)
+    needs = max(_DESCENT_NEEDS * (width + 1) * math.sqrt(count), _BEATS_HISTOGRAM * (count == 1))
+    descends = rows.weight * budget.mu > needs
     share = _BEFORE_DESCENT_SHARE if descends else _COVARIANCE_SHARE if count == 1 else 1.0
     released, doubts = private_covariance(
         transforms.with_label_flags(rows, range(k - count, k)),
