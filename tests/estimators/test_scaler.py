@@ -107,7 +107,7 @@ def test_bad_bounds(bounds, X):
 
 
 @pytest.mark.parametrize(
-    "share", [0.01, pytest.param(0.004, marks=unkept("The noise is a third of 80 people's mean."))]
+    "share", [0.01, pytest.param(0.004, marks=unkept("The noise is 30% of 80 people's mean."))]
 )
 def test_a_rare_flag_is_right_or_warned_of(share, rng):
     X = np.column_stack([np.arange(20_000) < share * 20_000, rng.normal(size=(20_000, 4))])

@@ -16,6 +16,7 @@ from skdppca.privacy import Budget
 _FAR = math.sqrt(8)  # scales: a Gaussian column has one cell in 200 beyond this
 _BINS = 200  # half octaves
 _DOUBTED_BINS = 16  # noise then fills a bin 200 scales out or more in about one fit in 100,000
+_TOP_OF_BIN = 1.01  # a rare flag's 1 then lies just under an edge, which makes its extent tight
 _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 
 
@@ -25,7 +26,8 @@ def with_tails(
     """Raise the extent and the scale of each `counted` column to the far values that show."""
     # In a column that seemed constant any other value is far, so the bins lie about its span.
     first_expected = np.where(columns.varies, 0, _BINS // 2)
-    lowest = np.where(columns.varies, _FAR * columns.scale, columns.span / 2 ** (_BINS / 4))
+    around_span = _TOP_OF_BIN * columns.span / 2 ** (_BINS / 4)
+    lowest = np.where(columns.varies, _FAR * columns.scale, around_span)
     table = transforms.rescaled(sample, columns.centre, np.where(counted, lowest, np.inf))
     counts, std = budget.release("column tails", half_octaves(table, 1.0, _BINS))
 
