@@ -16,9 +16,14 @@ _LONGEST_ROW = 1e60
 _FAR_BIN = 16  # entries from this bin on count alike; it bears on accuracy only
 
 
-def second_moment(rows: Rows, norm: float, label: str | None = None) -> Statistic:
-    """The mean of z z', with each person's weighted sum of them shrunk to a Frobenius `norm`."""
-    return bounded_mean(rows, PersonOuter(norm), label, factor=norm)
+def second_moment(
+    rows: Rows, norm: float, label: str | None = None, *, spares_last: bool = False
+) -> Statistic:
+    """The mean of z z', with each person's weighted sum of them shrunk to a Frobenius `norm`.
+
+    With `spares_last`, a row that is too long is shortened mostly in its other columns.
+    """
+    return bounded_mean(rows, PersonOuter(norm, spares_last), label, factor=norm)
 
 
 def person_norms(rows: Rows) -> Rows:
@@ -41,12 +46,13 @@ class PersonOuter:
     """
 
     norm: float
+    spares_last: bool = False
 
     def diameter(self, d: int) -> float:
         return math.sqrt(2)
 
     def total(self, chunk: Chunk) -> Array:
-        vectors = _shortened(chunk, math.sqrt(self.norm))
+        vectors = _shortened(chunk, math.sqrt(self.norm), self.spares_last)
         if chunk.starts is not None and not chunk.is_one_person:
             excess = np.maximum(_frobenius(vectors, chunk.starts) / self.norm, 1.0)
             vectors /= np.sqrt(excess).repeat(np.diff(chunk.starts, append=len(vectors)))[:, None]
@@ -55,7 +61,7 @@ class PersonOuter:
     confined = staticmethod(within_unit_norm)
 
 
-def _shortened(chunk: Chunk, radius: float) -> Array:
+def _shortened(chunk: Chunk, radius: float, spares_last: bool = False) -> Array:
     """Each row times the root of its weight, shortened to `radius`."""
     vectors = chunk.values
     if (chunk.weights != 1).any():
@@ -64,7 +70,10 @@ def _shortened(chunk: Chunk, radius: float) -> Array:
         vectors = vectors.copy()
     long = np.flatnonzero(~(squared_norms(vectors) <= radius**2))
     if len(long):
-        directions, factors = Sign().factored(vectors[long], np.zeros(vectors.shape[1]))
+        too_long = vectors[long]
+        if spares_last:  # Any change within a row is safe here, as the shortening comes after it.
+            too_long[:, -1] *= np.fmin(np.sqrt(squared_norms(too_long)) / radius, _LONGEST_ROW)
+        directions, factors = Sign().factored(too_long, np.zeros(vectors.shape[1]))
         vectors[long] = directions * (radius * factors)[:, None]
     return vectors
 

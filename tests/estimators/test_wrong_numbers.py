@@ -25,7 +25,6 @@ from tests.support.rates import (
     assert_right_or_warned,
     assert_seldom_over,
     is_off,
-    unkept,
 )
 
 
@@ -60,11 +59,6 @@ def variances_of_one_in_a_hundred(request):
 
 
 def test_what_one_person_in_a_hundred_has_is_measured(variances_of_one_in_a_hundred):
-    assert not is_off(np.median(variances_of_one_in_a_hundred, axis=0), 1)
-
-
-@unkept("The clip takes a sixth of such a column's variance, and noise sometimes takes more.")
-def test_it_is_measured_in_nearly_every_fit(variances_of_one_in_a_hundred):
     assert_rate_at_most((is_off(each, 1) for each in variances_of_one_in_a_hundred), SILENTLY_WRONG)
 
 

@@ -80,6 +80,11 @@ STATISTICS = {
     },
     "level shares": (lambda rows: levels.level_shares(rows, 1), *FAR),
     "second moment": (lambda rows: moments.second_moment(rows, 5.0), *FAR),
+    "spared moment": (lambda rows: moments.second_moment(rows, 5.0, spares_last=True), *FAR),
+    "overflowed spared moment": (
+        lambda rows: moments.second_moment(rows.map(overflow, 3), 5.0, spares_last=True),
+        *FAR,
+    ),
     "overflowed moment": (lambda rows: moments.second_moment(rows.map(overflow, 3), 5.0), *FAR),
     "overflowed offset": (
         lambda rows: means.mean_offset(rows.map(overflow, 3), ZERO, 2.0),

@@ -92,7 +92,7 @@ def moments_in_rounds(
     weights = (in_target / last_wanted(in_target, target.rank)) ** 0.25
     weights = weights.clip(_LEAST_COLUMN_WEIGHT, 1.0)
     whitening = by_column = Whitening(weights, weights**2)
-    run = partial(_round, divisors=divisors, tradeoff=target.tradeoff)
+    run = partial(_round, divisors=divisors, target=target)
 
     rounds: list[Round] = []
     shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * _MOST_EXTRA_ROUNDS
@@ -126,13 +126,13 @@ def _round(
     budget: Budget,
     *,
     divisors: Array,
-    tradeoff: Tradeoff,
+    target: Target,
 ) -> tuple[Round, Noisy]:
     """The moments about the mean, and that mean.
 
     With a constant column beside the rows, one release holds their mean and their moments.
     """
-    d, trace = rows.d, max(whitening.variances.sum(), 1.0)
+    d, trace, tradeoff = rows.d, max(whitening.variances.sum(), 1.0), target.tradeoff
     directions = max(np.sqrt(whitening.variances).sum() ** 2 / trace, 1.0)  # that matter, in effect
     whitened = partial(_whitened, columns.centre, divisors, whitening.factor)
     noise = directions / (rows.weight * budget.mu)
@@ -152,7 +152,9 @@ def _round(
         usual=trace * is_telling,
     )
     constant = math.sqrt(_CONSTANT * radius)
-    moment = second_moment(whitened(rows, constant), radius + constant**2, "covariance")
+    # Shortening the constant too would all but drop a long tail from the mean.
+    table, has_tails = whitened(rows, constant), not target.is_capped
+    moment = second_moment(table, radius + constant**2, "covariance", spares_last=has_tails)
     matrix, std = budget.release_symmetric("covariance", moment)
 
     offset = Noisy(matrix[d, :d] / constant, std / math.sqrt(2) / constant)
