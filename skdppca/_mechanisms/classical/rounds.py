@@ -104,7 +104,7 @@ def moments_in_rounds(
             break
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
     if samples.is_long and not is_of_use:
-        whitening = by_column
+        whitening, rounds = by_column, []  # A sample's round would add next to nothing.
     last, mean = run(rows, samples.large, columns, whitening, budget)
     scatter, kept = analysis.pooled([*rounds[:1], last])
     return Measured(scatter, divisors, mean, kept)
