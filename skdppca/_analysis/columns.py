@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skdppca._analysis.thresholds import LIKELY_Z, SURE_Z
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
@@ -13,10 +14,8 @@ ORDINARY_EXTENT = 2.0  # standard deviations: the values of any column go this f
 MEASURED_ERROR = 0.7  # in a log scale: with less, it is known to about a factor of two
 LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far group
 TOO_LONG_TAIL = 0.65  # and with this much, the variance comes out far too low
-VARIES_Z = 4  # a column that seemed constant varies if its variance is this far above its noise
 _REFUTED = 0.2  # of the expected variance
 _PILED = 0.5  # of the span's square: with a larger mean square, most cells may be at their caps
-_CONFLICT_Z = 2  # a release overrules the prior as far as they differ by more than this
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def of_indicators(shares: Array, std: Any) -> Columns:
     variances = shares * (1 - shares)
     error = np.hypot(std * np.abs(1 - 2 * shares), std**2) / (2 * variances)
     # Scaling up a level that hardly anyone, or nearly everyone, has would only magnify noise.
-    scale = np.sqrt(variances) * (variances > _CONFLICT_Z * std)
+    scale = np.sqrt(variances) * (variances > LIKELY_Z * std)
     return Columns.of(shares, std, scale, error, np.maximum(shares, 1 - shares))
 
 
@@ -110,10 +109,10 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     """After a release of the mean squares of (x - centre) / divisors, with missing cells at 0."""
     prior, (squares, std) = columns.mean_squares(divisors), released
     doubt = 2 * columns.scale_error * np.maximum(prior, squares - std)
-    doubt = np.maximum(doubt**2, (squares - prior) ** 2 - (_CONFLICT_Z * std) ** 2)
-    is_clear = (squares > VARIES_Z * std) & ~columns.is_empty
+    doubt = np.maximum(doubt**2, (squares - prior) ** 2 - (LIKELY_Z * std) ** 2)
+    is_clear = (squares > SURE_Z * std) & ~columns.is_empty
     # The earlier scale was itself noise. Dividing by the new one would only magnify more noise.
-    is_refuted = ~is_clear & (squares + _CONFLICT_Z * std < _REFUTED * prior)
+    is_refuted = ~is_clear & (squares + LIKELY_Z * std < _REFUTED * prior)
     trust = np.where(columns.varies & ~is_refuted, doubt / (doubt + std**2), is_clear)
     std = std * np.sqrt(trust)
     squares = np.maximum(prior + trust * (squares - prior), std) * ~is_refuted

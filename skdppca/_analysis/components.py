@@ -10,12 +10,11 @@ from skdppca._analysis import covariance as analysis
 from skdppca._analysis import spectrum
 from skdppca._analysis.redrawing import parallel_rank
 from skdppca._analysis.shortfalls import Code
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._results import Covariance, Outcome, Subspace, Variances
 from skdppca._support.checks import LONGEST
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
-
-_MIN_FIRST_Z = 3  # warn unless the first variance is this many standard deviations of its noise
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def principal_components(
             limits=covariance.limits,
             kept=covariance.kept,
         ),
-        Code.MOSTLY_NOISE.when(values[0] < _MIN_FIRST_Z * noise[0])
+        Code.MOSTLY_NOISE.when(values[0] < CLEAR_Z * noise[0])
         + Code.CENTRE_TOO_FAR.when(too_far)
         + Code.POOLED_SHARE.when(
             _pools_levels(covariance) and isinstance(settings.keep, float), share=settings.keep

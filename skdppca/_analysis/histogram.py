@@ -6,12 +6,12 @@ import numpy as np
 from scipy.ndimage import convolve
 from scipy.special import ndtri
 
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._support.typing import Array
 
 _WINDOWS = (1, 3, 7)  # the sides of the squares of cells in which a group is looked for
 _FALSE_CELLS = 0.003  # the chance that noise alone keeps a cell
 _MOST_OF_IT = 0.8  # stop widening the window once this share of the group is found
-_TOTAL_Z = 3  # a group may pass the sum of its cells by this many standard deviations
 _USUALLY_OUTSIDE = 0.002  # the share of a group that may lie outside the frame unnoticed
 
 
@@ -20,7 +20,7 @@ def cleaned(noisy: Array, noise: float, size: float) -> Array:
     if not noise:
         return noisy
     # Part of the group may lie outside the frame.
-    size = min(size, noisy.sum() + _TOTAL_Z * noise * noisy.size**0.5)
+    size = min(size, noisy.sum() + CLEAR_Z * noise * noisy.size**0.5)
     if size <= 0:
         return np.zeros_like(noisy)
     cutoff, kept = -ndtri(_FALSE_CELLS / noisy.size), np.zeros(noisy.shape, dtype=bool)
@@ -34,7 +34,7 @@ def cleaned(noisy: Array, noise: float, size: float) -> Array:
         if width > 1 and values[kept].sum() > _MOST_OF_IT * size:
             break
     else:  # The last window is all the other cells.
-        if (rest := noisy[~kept]).sum() > _TOTAL_Z * noise * rest.size**0.5:
+        if (rest := noisy[~kept]).sum() > CLEAR_Z * noise * rest.size**0.5:
             values, kept = np.where(kept, values, rest.mean()), np.ones_like(kept)
     kept |= not kept.any()
     result = np.zeros_like(noisy)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.ndimage import correlate1d
 from scipy.special import ndtri, softmax
 
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
@@ -33,7 +34,6 @@ _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than t
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
 _LEAST_EVIDENCE = 4  # log odds for values other than 0, in a column that is mostly 0
-_NONZERO_Z = 3  # a share within this many standard deviations of 1, and not of 0, counts as 1
 _SPARSE_EXTENT = 3  # times the lower edge of the fullest bin, whose upper edge is 4 times that
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
@@ -142,7 +142,7 @@ def middle_shares(shares: Array) -> Array:
 
 def is_one_value(shares: Noisy) -> Array:
     """Whether the middle bin holds all of a column, as far as the noise can tell."""
-    margin = _NONZERO_Z * shares.std + _MISFIT
+    margin = CLEAR_Z * shares.std + _MISFIT
     return middle_shares(shares.estimate) > np.maximum(1 - margin, margin)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from skdppca._analysis.covariance import on_axes, rescaled
 from skdppca._analysis.spectrum import pair_variances
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._results import Covariance, Scatter
 from skdppca._support.typing import Array
 
 _MEAN_DOUBT = 0.5  # standard deviations: a site whose mean is this noisy counts half
-_APART_Z = 4
 _WELL_LOCATED = 0.1  # standard deviations: with less noise in its mean, a site knows its own scale
 
 
@@ -34,7 +34,7 @@ def pooled_covariance(sites: Sequence[Covariance], sizes: Sequence[int]) -> Cova
     spreads = np.array([site.deviations for site in sites])
     # A column that is constant at each site varies only if their means differ by more than noise.
     noises = np.array([_or_zeros(site.mean_noise, d) for site in sites])
-    apart = np.abs(offsets) > _APART_Z * np.hypot.reduce(noises)
+    apart = np.abs(offsets) > SURE_Z * np.hypot.reduce(noises)
     offsets *= spreads.any(axis=0) | apart.any(axis=0)
     deviations = np.hypot.reduce(np.hypot(offsets, spreads) * np.sqrt(own))
 

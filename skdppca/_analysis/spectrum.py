@@ -9,6 +9,7 @@ from scipy import linalg
 from scipy.optimize import isotonic_regression
 from scipy.special import gammaln
 
+from skdppca._analysis.thresholds import LIKELY_Z
 from skdppca._results import Scatter, Variances
 from skdppca._support.typing import Array
 from skdppca._tables.threads import BLAS
@@ -17,7 +18,6 @@ from skdppca.privacy import Noisy
 _UNEVEN_TAIL = (
     2.7  # a sloping tail of variances reaches this many times the range of its lower half
 )
-_MIN_INVERSION_Z = 2  # reorder two variances only if they differ by this many standard deviations
 _LEAST_MAJOR = 0.04  # of the largest variance
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -112,7 +112,7 @@ def order_by_variance(values: Array, noise: Array) -> Array:
     """Move each direction ahead of those whose variances it passes by more than noise explains."""
     order: list[int] = []
     for new in range(len(values)):
-        clear = values[new] - values[order] > _MIN_INVERSION_Z * np.hypot(noise[new], noise[order])
+        clear = values[new] - values[order] > LIKELY_Z * np.hypot(noise[new], noise[order])
         order.insert(int(clear.argmax()) if clear.any() else new, new)
     return np.array(order, dtype=int)
 

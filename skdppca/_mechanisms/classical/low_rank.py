@@ -18,6 +18,7 @@ from skdppca._analysis.components import Analysis, top_variances
 from skdppca._analysis.iteration import Iterate, improved
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import far_rows
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.classical import wide_scales
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
@@ -53,7 +54,6 @@ _SPARE = 0.12  # or this share of the wanted ones
 _OWN_WEIGHT = 0.35  # of the scores' own moments in a round; it adds 3% to the noise
 _LEAST_OBSERVED = 0.3  # a rarer column's update is scaled up no further, as it is mostly noise
 _MOST_FROM_CENTRE = 0.3  # of the variance outside may be put down to the centre's noise
-_LAST_MEAN_Z = 4  # a score's mean moves mean_ only if it is this far above its noise
 _FOR_DIRECTIONS = Tradeoff(bias=0.08, free=0.3)  # clipping hardly turns a direction
 _ALWAYS_FROM = 2000  # columns: a d x d matrix is then too slow
 _BREAK_EVEN = 26  # times sqrt(p) columns: the two routes then have as much noise
@@ -226,7 +226,7 @@ def _within(
         n=parts.weight,
     )
     if recentre:
-        shift = _scores_mean(scores, math.sqrt(radius), budget.part(_LAST_MEAN_SHARE), _LAST_MEAN_Z)
+        shift = _scores_mean(scores, math.sqrt(radius), budget.part(_LAST_MEAN_SHARE), SURE_Z)
     moment = second_moment(transforms.rescaled(scores, shift), radius)
     (matrix, std), gain = (
         budget.release_symmetric("variances", moment),

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._analysis.columns import VARIES_Z, Columns
+from skdppca._analysis.columns import Columns
 from skdppca._analysis.components import Analysis, within_reach
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.columns import Description, affordance, describe_columns
@@ -125,7 +126,7 @@ def _described_raw(
     # Noise can give one of so many columns a huge scale. Its centre would then swamp every row.
     usual = np.median(columns.scale[columns.varies]) if columns.varies.any() else 0.0
     is_huge = columns.scale > _HUGE_SCALE * usual
-    is_noise = is_huge & (np.abs(columns.centre) < VARIES_Z * columns.centre_std)
+    is_noise = is_huge & (np.abs(columns.centre) < SURE_Z * columns.centre_std)
     centre, centre_std = np.where(is_noise, 0.0, [columns.centre, columns.centre_std])
     alike = replace(Columns.of(centre, centre_std, 1, 0), observed=columns.filled)
     guess = None if is_noise.any() else math.hypot(*columns.scale) or None

@@ -14,6 +14,7 @@ import numpy as np
 from skdppca._analysis.columns import Columns, of_indicators
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.common.limits import fit_limits, outside_bounds, tight_limits
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import Samples, samples_of
@@ -38,8 +39,7 @@ _TAILS_SHARE = 0.06  # the far values; twice this if the result is to hold their
 
 _FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a larger sample
 _FLAGS_ENOUGH = 300  # times sqrt(flags)
-_UNLIKE = 0.06  # the squared distance between a column's public and private histograms,
-_UNLIKE_Z = 3.5  # and this many standard deviations of its noise more
+_UNLIKE = 0.06  # the squared distance between a column's public and private histograms
 _PUBLIC_ERROR = 0.07  # in a scale, however many public rows there are
 _TAILS_NEED = {False: 120, True: 400}  # mu n, by `tight`: a capped table can do without
 
@@ -144,4 +144,4 @@ def _is_like(sample: Rows, public: PublicSummary, observed: Array, budget: Budge
     distances = np.sum((shares / observed[:, None] - public.shares) ** 2, axis=1)
     excess = distances - bins * variances - 1 / public.cells - _UNLIKE
     z = excess / (variances * math.sqrt(2 * bins))  # The noise's part is chi-squared.
-    return (z < _UNLIKE_Z) & (np.median(z) * math.sqrt(len(z)) < _UNLIKE_Z)
+    return (z < SURE_Z) & (np.median(z) * math.sqrt(len(z)) < SURE_Z)

@@ -8,6 +8,7 @@ import numpy as np
 from skdppca._analysis.columns import Columns, of_indicators
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls, without
+from skdppca._analysis.thresholds import LIKELY_Z
 from skdppca._results import Fit, Outcome
 from skdppca._statistics.levels import level_counts, level_shares
 from skdppca._tables import Level, Levels, Rows, as_level, as_number, by_name
@@ -16,7 +17,6 @@ from skdppca.privacy import Budget, Noisy
 MOST_ENCODED_COLUMNS = 10_000  # as many as a d x d matrix may have
 MOST_FOUND_LEVELS = 1000  # in one column
 _LEAST_NAMED = 0.5  # warn if under this share of the rows have a level that is named
-_UNLISTED_Z = 2  # for a listed column, by this many standard deviations of the noise
 _MOST_CODES = 10  # warn if more levels than this are numbers: a scale of 0 to 10 is one too
 _SHARES = "level shares"  # the name of that release
 
@@ -68,7 +68,7 @@ def unlisted_levels(fit: Fit, listed: Collection[int]) -> Shortfalls:
     pooled = dict(zip(sorted(levels), fit.values.mean[ends - 1], strict=True))
     # The last such release is that of the fit itself, after any of a search or of the classes.
     stds = [0.0, *(each.noise_scale for each in fit.privacy.releases if each.name == _SHARES)]
-    most = 1 - _LEAST_NAMED + _UNLISTED_Z * stds[-1]
+    most = 1 - _LEAST_NAMED + LIKELY_Z * stds[-1]
     unlisted = [place in listed and pooled[place] > most for place in range(layout.d)]
     return Code.UNLISTED_LEVELS.of_columns(unlisted, layout.columns)
 

@@ -10,6 +10,7 @@ import numpy as np
 from skdppca._analysis.columns import Columns
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box
 from skdppca._support.typing import Array
@@ -22,7 +23,6 @@ _FARTHEST_CAP = 50  # spans: a farther cap is not worth its time
 
 _MANY_OUTSIDE = 0.01  # of the cells that have bounds
 _MOST_OUTSIDE = 0.25  # of one row's cells count, which keeps the noise low
-_OUTSIDE_Z = 3.5
 
 
 def tight_limits(columns: Columns) -> Array:
@@ -56,4 +56,4 @@ def outside_bounds(sample: Rows, known: Known, budget: Budget) -> Shortfalls:
         return ()
     outside = transforms.share_outside(sample.columns(bounded), known.bounds[:, bounded])
     (share,), std = budget.release("cells outside bounds", mean_in_box(outside, 0, _MOST_OUTSIDE))
-    return Code.OUTSIDE_BOUNDS.when(share > max(_MANY_OUTSIDE, _OUTSIDE_Z * std))
+    return Code.OUTSIDE_BOUNDS.when(share > max(_MANY_OUTSIDE, SURE_Z * std))

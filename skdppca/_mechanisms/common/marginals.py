@@ -9,6 +9,7 @@ from skdppca._analysis.columns import Columns
 from skdppca._analysis.known import Known
 from skdppca._analysis.marginals import Marginal
 from skdppca._analysis.shortfalls import Code
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.samples import COARSE, FINEST, side_sample
 from skdppca._mechanisms.common.search import share_noise
@@ -31,7 +32,6 @@ _EDGES = (8, 100)  # the fewest and the most
 _FIRST_EDGES = 16  # at least, as most of them are wasted on empty tails
 _MAY_HIDE_A_TIE = 0.2  # a bin that is no tie, if it holds this share
 _TOO_COARSE = 0.35  # warn if one holds this share in the end
-_COARSE_Z = 3  # and for both, this many standard deviations more
 _TIES_STD = 0.01  # of a share; a tie then stands out among all floats
 _MOSTLY_NOISE = 0.06  # warn if a rank may be this far off
 
@@ -100,7 +100,7 @@ def _histograms(
 
 
 def _is_coarse(found: list[Marginal], std: Array, share: float) -> Array:
-    return np.array([each.widest for each in found]) > share + _COARSE_Z * std
+    return np.array([each.widest for each in found]) > share + CLEAR_Z * std
 
 
 def _commonest_values(sample: Rows, budget: Budget) -> list[Array]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skdppca._analysis.known import Known
+from skdppca._analysis.thresholds import CLEAR_Z, SURE_Z
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._statistics import transforms
 from skdppca._statistics.missing import incomplete_share, missing_shares
@@ -19,10 +20,8 @@ _PAIRS_SHARE = 0.045  # the same for each two columns
 _CLIP_SHARE = 0.15  # of that, for its clip
 _INCOMPLETE_ENOUGH = 1000  # shows one incomplete row in 300
 
-_INCOMPLETE_Z = 3.5  # rows count as complete unless their count is this far above its noise
-_MISSING_Z = 1.5  # and a column, unless its count is this far
-_OBSERVED_Z = 3  # a column counts as empty unless its observed cells are this far
-_SURELY_OBSERVED = 0.3  # or are this share
+_MISSING_Z = 1.5  # a column counts as complete unless its count is this far above its noise
+_SURELY_OBSERVED = 0.3  # with this share of its cells a column is not empty, whatever the noise
 _TRADEOFF = Tradeoff(bias=3.0, free=1.0)  # these shares divide the moments, so bias harms much
 
 
@@ -35,12 +34,12 @@ def observed_shares(rows: Rows, sample: Rows, known: Known, budget: Budget) -> A
         return np.ones(rows.d)
     part = budget.part(_INCOMPLETE_SHARE, enough=_INCOMPLETE_ENOUGH / sample.weight)
     (incomplete,), std = part.release("incomplete rows", incomplete_share(sample))
-    if incomplete <= _INCOMPLETE_Z * std:
+    if incomplete <= SURE_Z * std:
         return np.ones(rows.d)
     missing, std = budget.part(_COLUMNS_SHARE).release("missing cells", missing_shares(rows))
     std = math.hypot(std, rows.weighing.error / 2)
     observed = 1 - np.where(missing > _MISSING_Z * std, missing, 0.0)
-    return np.where(observed > min(_OBSERVED_Z * std, _SURELY_OBSERVED) + 1e-12, observed, 0.0)
+    return np.where(observed > min(CLEAR_Z * std, _SURELY_OBSERVED) + 1e-12, observed, 0.0)
 
 
 def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget) -> Array:
@@ -87,7 +86,5 @@ def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget)
     np.fill_diagonal(together, observed)
     most, std = np.minimum.outer(observed, observed), math.hypot(std, min(std, shares_std))
     # A share that noise could explain is no measurement.
-    unknown = np.outer(partial, partial) & (
-        together < min(_OBSERVED_Z * std, _SURELY_OBSERVED) + 1e-9
-    )
+    unknown = np.outer(partial, partial) & (together < min(CLEAR_Z * std, _SURELY_OBSERVED) + 1e-9)
     return np.where(unknown & ~np.eye(rows.d, dtype=bool), 0.0, np.clip(together, 1e-9, most))

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from skdppca._analysis.columns import LONG_TAIL, TOO_LONG_TAIL, VARIES_Z, Columns, with_mean_squares
+from skdppca._analysis.columns import LONG_TAIL, TOO_LONG_TAIL, Columns, with_mean_squares
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, far_rows
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import CELL_ROOM, free_radius, private_clip
 from skdppca._mechanisms.common.columns import describe_columns
@@ -106,7 +107,7 @@ def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> C
     shift, std = budget.release("means", mean_offset(rows, np.zeros(d), radius, "means"))
     shift, std = shift * divisors / columns.filled, std * divisors / columns.filled
     doubt = np.maximum(columns.centre_std, np.abs(shift) - std)
-    may_move = columns.varies | (np.abs(shift) > VARIES_Z * std)  # A constant keeps its value.
+    may_move = columns.varies | (np.abs(shift) > SURE_Z * std)  # A constant keeps its value.
     trust = np.where(may_move, 1 / (1 + (std / doubt) ** 2), 0.0)
     return replace(columns, centre=columns.centre + trust * shift, centre_std=std * np.sqrt(trust))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from skdppca._analysis.shortfalls import Code
 from skdppca._analysis.sizes import Sizes
+from skdppca._analysis.thresholds import CLEAR_Z, LIKELY_Z
 from skdppca._mechanisms.common.clips import WIDE, length_sizes, private_sizes
 from skdppca._results import Layout, Outcome
 from skdppca._statistics import transforms
@@ -31,7 +32,6 @@ _NOISE = 2  # times d / (mu n), roughly: that of a correlation
 _BIAS_BY_WEIGHT, _BIAS_BY_ROWS = 0.7, 0.15
 _MUCH_EXCESS = 0.3  # of the weight that the cap keeps: this much of a few persons' must show
 _TOO_MUCH_EXCESS = 0.9  # warn if it takes this much of them all
-_EXCESS_Z = 3
 _LEAST_EXCESS_CLIP = 4  # caps
 _BELOW_EVERY_WEIGHT = -2000.0  # in log2
 
@@ -68,7 +68,7 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     capped = capped.weighed(replace(capped.weighing, effective_persons=effective))
     excess, std = _excess(capped, budget)
     seen = sizes.mean / sizes.clipped_mean(cap) - 1  # the excess that the histogram showed
-    is_much = max(excess - 2 * std, seen) > _TOO_MUCH_EXCESS or excess > seen + _EXCESS_Z * std
+    is_much = max(excess - LIKELY_Z * std, seen) > _TOO_MUCH_EXCESS or excess > seen + CLEAR_Z * std
     if not layout.weighted:
         return Outcome(capped, Code.ROWS_CAPPED.when(is_much))
     # The weight that was taken is a sample of its own, of about as many persons as it has caps.
@@ -99,7 +99,7 @@ def _excess(capped: Rows, budget: Budget) -> Noisy:
     """The weight above the cap, over the weight that is kept."""
     part = budget.part(_EXCESS_SHARE)
     # As much of one person's excess as still lets _MUCH_EXCESS stand clear of the noise.
-    most = max(_MUCH_EXCESS * capped.weight * part.mu / _EXCESS_Z, _LEAST_EXCESS_CLIP)
+    most = max(_MUCH_EXCESS * capped.weight * part.mu / CLEAR_Z, _LEAST_EXCESS_CLIP)
     over_the_cap = transforms.rescaled(transforms.exponentials(capped.log_weights()), 1.0)
     excess = mean_in_box(over_the_cap.weighed(capped.weighing), 0, most)
     (estimate,), std = part.release("trimmed weight", excess)

@@ -13,6 +13,7 @@ import numpy as np
 from skdppca._analysis.columns import ORDINARY_EXTENT, TOO_LONG_TAIL, Columns
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.thresholds import LIKELY_Z, SURE_Z
 from skdppca._mechanisms.common.clips import Tradeoff, best_clip, private_sizes
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.moments import refined
@@ -41,10 +42,9 @@ _TRADEOFF = Tradeoff(bias=0.85, free=0.3)
 _TAIL_CHANCE = 0.15  # the clip allows for this much of a tail that may be hidden; the bars for all
 _USUAL_DISTANCE = 0.5  # standard deviations, of a group's mean from that of all
 _FAR_DISTANCE = 5.0  # a group may lie this far off, though it is too small to show as a tail
-_PLACE_Z = 2  # such a group shows by this many errors, and its clip reaches across as many
 _LEAST_WITHIN = 0.05  # of a column's variance lies within the groups
 _NOISY_MEAN = 0.25  # warn if a mean may be off by this many standard deviations of its column
-_UNNAMED_Z, _MOST_UNNAMED = 4, 0.05  # or if this many rows are in no group that was found
+_MOST_UNNAMED = 0.05  # or if this many rows are in no group that was found
 
 
 class _Found(NamedTuple):
@@ -77,7 +77,7 @@ def private_group_means(
 
     unnamed = 1 - sizes.sum() / rows.weight
     doubt = math.hypot(std * math.sqrt(k) / rows.weight, rows.weighing.error)
-    is_much = not is_listed and unnamed > _MOST_UNNAMED + _UNNAMED_Z * doubt
+    is_much = not is_listed and unnamed > _MOST_UNNAMED + SURE_Z * doubt
     persons = found.sizes * (rows.weighing.effective_persons or rows.n) / rows.weight
     arrays = (
         found.means.clip(*known.bounds),
@@ -165,7 +165,7 @@ def _of_numbers(rows: Rows, columns: Columns, k: int, budget: Budget) -> _Found:
 
     offsets = offsets_from_own(tail_sample(table, budget), places).columns(slice(-1))
     down, up, cut, lost = _reach(offsets, sizes[:, 0], budget)
-    down, up = np.hypot([down, up], _PLACE_Z * doubts)
+    down, up = np.hypot([down, up], LIKELY_Z * doubts)
     lean, radii = (up - down) / 2, (up + down) / 2
     table = offsets_from_own(table, places + lean, radii)
     moves, errors, sizes, std = _moves(table, 0 * places, 1.0, budget)
@@ -188,8 +188,8 @@ def _places(rows: Rows, spans: Array, k: int, budget: Budget) -> tuple[Array, Ar
     farthest = max(farthest, math.hypot(math.sqrt(d), _FAR_DISTANCE))
     moves, errors, sizes, std = _moves(rows, np.zeros((k, d)), farthest, budget)
     # A group's squared distance, less what noise may explain: in each column, or in all together.
-    together = np.mean(moves**2 - (1 + (_PLACE_Z**2 - 1) / d) * errors**2, axis=1, keepdims=True)
-    distant = np.maximum(moves**2 - (_PLACE_Z * errors) ** 2, together)
+    together = np.mean(moves**2 - (1 + (LIKELY_Z**2 - 1) / d) * errors**2, axis=1, keepdims=True)
+    distant = np.maximum(moves**2 - (LIKELY_Z * errors) ** 2, together)
     trust = 1 / (1 + errors**2 / np.maximum(distant, _USUAL_DISTANCE**2))
     variances = trust * errors**2 * (distant > _USUAL_DISTANCE**2)
     return trust * moves, np.sqrt(variances.sum(axis=1, keepdims=True)), np.maximum(sizes, std)

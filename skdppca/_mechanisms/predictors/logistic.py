@@ -14,6 +14,7 @@ from skdppca._analysis import calibration
 from skdppca._analysis.known import Known
 from skdppca._analysis.least_squares import Axes, axes_of, ridge_gains, solved
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
 from skdppca._mechanisms.common.clips import EXACT_MARGIN
 from skdppca._mechanisms.common.levels import frequent_levels
@@ -48,7 +49,7 @@ _HARMLESS_NOISE = 0.008  # the length of the noise in the mean of all steps' gra
 _LEAST_SLOPE = 0.05
 _SHRUNK = 0.15  # the relative error that clipping and calibration leave in a slope
 _MOSTLY_NOISE = 0.35  # warn if the ridge leaves less than this of what the columns could tell
-_UNNAMED_Z, _MOST_UNNAMED = 4, 0.01  # or if this many rows have a label that is not a class
+_MOST_UNNAMED = 0.01  # or if this many rows have a label that is not a class
 
 ClassWeights = str | dict[Level, float] | None
 
@@ -149,15 +150,15 @@ def _classes(
             np.average([shares, again], 0, [own**2, std**2]),
             std * own / math.hypot(std, own),
         )
-    others = shares[-1] if shares[-1] > _MOST_UNNAMED + _UNNAMED_Z * std else 0.0
+    others = shares[-1] if shares[-1] > _MOST_UNNAMED + SURE_Z * std else 0.0
     # Labels that the list misses may be all of a class that it names, so nothing can be learnt.
-    is_mismatched = bool(listed and others and np.sum(shares[:k] > _UNNAMED_Z * std) < 2)
+    is_mismatched = bool(listed and others and np.sum(shares[:k] > SURE_Z * std) < 2)
     shares = np.maximum(shares[:k] + (others / k if is_mismatched else 0), max(std, 1 / rows.n))
     is_unnamed = listed is None and (others or (k < 2 and not budget.exact))
     shortfalls = (
         Code.UNLISTED_CLASSES.when(listed and others, share=min(others, 1.0))
         + Code.UNNAMED_CLASSES.when(is_unnamed, count=k)
-        + Code.RARE_CLASSES.of_columns(shares < _UNNAMED_Z * std, classes)
+        + Code.RARE_CLASSES.of_columns(shares < SURE_Z * std, classes)
     )
     return classes, Noisy(shares, std), shortfalls, k > 1 and not is_mismatched
 

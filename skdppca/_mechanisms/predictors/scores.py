@@ -13,6 +13,7 @@ from skdppca._analysis import ranking
 from skdppca._analysis.histogram import with_total
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
+from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.common.clips import private_clip, typical_length
 from skdppca._mechanisms.common.marginals import private_quantiles
 from skdppca._mechanisms.common.samples import samples_of, side_sample, tail_sample
@@ -44,7 +45,7 @@ _UNSEEN = 1.4  # times the noise of a mean: a few far rows can hide in that of i
 _SURE_AND_WRONG = 0.35  # of that noise, for such rows beyond the cap on a loss
 _ROUNDING = 1e-14
 _QUANTILES = (np.arange(400) + 0.5) / 400
-_UNKNOWN_Z, _MOST_UNKNOWN = 4, 0.01  # warn if this many rows have a label that is no class
+_MOST_UNKNOWN = 0.01  # warn if this many rows have a label that is no class
 _MOSTLY_NOISE = 0.1  # or if a share may be this far off, or a size by twice this part of itself
 _SIZES = ("log_loss", "rmse", "inertia")
 
@@ -57,7 +58,7 @@ def classifier_scores(rows: Rows, budget: Budget, *, classes: tuple[Level, ...])
 
     verdicts = group_sizes(rows.columns([0]), UNKNOWN + 1)
     (right, wrong, unknown), std = budget.part(_VERDICTS_SHARE).release("verdicts", verdicts)
-    unknown *= unknown > _UNKNOWN_Z * std
+    unknown *= unknown > SURE_Z * std
     right, wrong = max(right, 0.0), max(wrong, 0.0)
     total = max(right + wrong + unknown, std, np.finfo(float).tiny)
     accuracy, rows = right / total, thinned(rows, total / rows.weight, 2 * std / rows.weight)

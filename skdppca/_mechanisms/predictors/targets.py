@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from skdppca._analysis.known import Known
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._mechanisms.common.levels import frequent_levels
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box
@@ -10,7 +11,6 @@ from skdppca._tables import Level, Rows, by_name
 from skdppca.privacy import Budget
 
 _GAPS_SHARE = 0.005  # how many targets are missing
-_GAPS_Z = 3  # fewer than this many standard deviations are too few to change a divisor
 _LABELS_SHARE = 0.15
 _LABELS_ENOUGH = 8000  # mu n: a label of one person in 500 then shows
 
@@ -24,7 +24,7 @@ def with_known_targets(rows: Rows, budget: Budget) -> Rows:
 
 def thinned(rows: Rows, share: float, std: float) -> Rows:
     """With the divisor of a table in which only about this `share` of the weight is left."""
-    share = max(share, std, 1 / rows.n) if 1 - share > _GAPS_Z * std else 1.0
+    share = max(share, std, 1 / rows.n) if 1 - share > CLEAR_Z * std else 1.0
     return rows.weighed(replace(rows.weighing, mean_weight=rows.weighing.mean_weight * share))
 
 

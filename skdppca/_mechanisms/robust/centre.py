@@ -13,6 +13,7 @@ import numpy as np
 
 from skdppca._analysis.columns import Columns
 from skdppca._analysis.known import Known
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._mechanisms.common.clips import typical_length
 from skdppca._mechanisms.common.columns import affordance, describe_columns
 from skdppca._mechanisms.common.moments import with_means_released
@@ -37,7 +38,6 @@ _AMPLE, _ENOUGH_FOR_BINS, _ENOUGH_AGAIN = 90, 22, 16
 _BIN_WIDTH = 2  # typical lengths, so that one bin holds most of each column
 _BINS_STD = 0.04  # of a bin's share: no less noise is needed
 _FAR = 8  # typical lengths
-_AGREE_Z = 3
 
 
 class Centre(NamedTuple):
@@ -75,7 +75,7 @@ def _centre(samples: Samples, budget: Budget) -> Centre:
     alike = Columns.of(start.centre, start.centre_std, start.scale / math.sqrt(d), 0.0)
     whole = with_means_released(samples, alike, budget)
     if own:
-        agrees = np.abs(own.centre - whole.centre) <= _AGREE_Z * whole.centre_std
+        agrees = np.abs(own.centre - whole.centre) <= CLEAR_Z * whole.centre_std
         trust = agrees / (1 + np.nan_to_num(own.centre_std / whole.centre_std) ** 2)
         mean = np.where(trust < 1, whole.centre + trust * (own.centre - whole.centre), own.centre)
         whole = replace(whole, centre=mean, centre_std=whole.centre_std * np.sqrt(1 - trust))

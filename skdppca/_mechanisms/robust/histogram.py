@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from skdppca._analysis.histogram import cleaned, moments, outside_errors
 from skdppca._analysis.shortfalls import Code
+from skdppca._analysis.thresholds import LIKELY_Z
 from skdppca._mechanisms.common.clips import ANYWHERE, WIDE, private_sizes
 from skdppca._mechanisms.common.samples import samples_of
 from skdppca._mechanisms.robust.centre import private_centre
@@ -37,7 +38,6 @@ _OUTSIDE_THE_FRAME = 0.01  # the share of the rows beyond the radius that sizes 
 _FRAME_MARGIN = 1.2  # times that radius
 _NARROWEST_FRAME = 1e-11  # of its centre; it keeps the edges apart when all rows are equal
 _STRAY_CELLS = 0.5  # noise lifts about this many empty cells past the sparse method's cutoff
-_LOWEST_CUTOFF_Z = 2.0
 _NOISE_IN_SPARSE_TABLE = 10  # standard deviations: a total that noise explains
 _NOISE_IN_A_CELL = 0.8  # the same for each cell, of which flooring leaves about 0.4
 
@@ -76,7 +76,7 @@ def private_histogram(
     if groups:
         means, errors = _group_means(rows, budget, edges, radius, clean)
         errors = np.hypot(errors, outside_errors(clean, sizes, frame))
-    cutoff = std * max(-ndtri(_STRAY_CELLS / counts.size), _LOWEST_CUTOFF_Z) if sparse else 0.0
+    cutoff = std * max(-ndtri(_STRAY_CELLS / counts.size), LIKELY_Z) if sparse else 0.0
     counts = np.where(counts > cutoff, counts, 0.0)
     explained = std * (_NOISE_IN_SPARSE_TABLE if sparse else _NOISE_IN_A_CELL * counts.size)
     return Outcome(

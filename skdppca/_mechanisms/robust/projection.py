@@ -9,6 +9,7 @@ import numpy as np
 
 from skdppca._analysis import spectrum
 from skdppca._analysis.shortfalls import Code, Shortfalls, in_runs
+from skdppca._analysis.thresholds import LIKELY_Z
 from skdppca._mechanisms.common.samples import Samples, samples_of
 from skdppca._mechanisms.robust.centre import Centre, private_centre
 from skdppca._mechanisms.scree.settings import Scree
@@ -18,7 +19,6 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
 
-_MIN_VARIANCE_Z = 2  # warn if no variance is this many standard deviations of its noise
 _SIDE_STEP_ENOUGH = 40  # mu sqrt(n), for the centre and the variances beside noisy directions
 _LEAST_SIDE_MU = 0.15  # but at least this share of mu
 
@@ -120,7 +120,7 @@ def tuned_projection(
         shortfalls += _of_cut_variances(is_cut[subspace.places], screes[place])
         shortfalls += Code.SEARCH_UNDECIDED.when(is_undecided)
         scale_found &= squares.scale_found
-        is_hidden = means.estimate < _MIN_VARIANCE_Z * (means.std - cut)
+        is_hidden = means.estimate < LIKELY_Z * (means.std - cut)
         mostly_noise |= bool(is_hidden.all()) and not budget.exact
     shortfalls += Code.ROW_SCALE_NOT_FOUND.when(not scale_found)
     return place, Outcome(subspace, shortfalls + Code.MOSTLY_NOISE.when(mostly_noise))
