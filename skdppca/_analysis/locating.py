@@ -113,10 +113,11 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     prior = (_NEW_MAGNITUDES * np.exp(log_prior) + others) / (_NEW_MAGNITUDES + d - 1)
     log_prior = np.log(prior * (log_prior > -np.inf))
     # No zoom will check a sparse column, and a false scale spoils all that is divided by it.
-    # So for such a column the odds against an unusual magnitude count twice.
+    # So for such a column the odds against an unusual magnitude count three times.
     is_sparse = zeros[:, 0] > SPARSE
+    against = (log_prior - log_prior.max(axis=1, keepdims=True))[is_sparse]
     evidence += log_prior
-    evidence[is_sparse] += (log_prior - log_prior.max(axis=1, keepdims=True))[is_sparse]
+    evidence[is_sparse] += 2 * against
     fullest = evidence.argmax(axis=1).clip(_WINDOW, side - _WINDOW - 1)
 
     window = fullest[:, None] + np.arange(-_WINDOW, _WINDOW + 1)
