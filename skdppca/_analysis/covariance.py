@@ -23,6 +23,7 @@ from skdppca.privacy import Noisy
 
 _CONFLICT_MARGIN = 2  # times the largest eigenvalue that noise alone would give a difference
 _MOST_CONFLICT = 1e9  # times the first round's noise, so that no square of it can overflow
+_LEAST_GAIN = 1e-100  # of an entry that the whitening has all but erased, for the same reason
 _LEAST_RATIO = 0.05  # the floor of an eigenvalue of correlations, or that over its noise
 _COMPLETION_STEPS = 40
 _UNKNOWN_STD = 0.5  # of a correlation that was never observed
@@ -60,7 +61,7 @@ def pooled(rounds: list[Round]) -> tuple[Scatter, float]:
         return Scatter(matrix, first.noise, len(undo), np.diag(undo)), first.kept
     # In these coordinates, both rounds have independent noise in each entry.
     left, gains, right = np.linalg.svd(undo[:, None] * second.transform)
-    gain = np.outer(gains, gains)
+    gain = np.outer(gains, gains).clip(_LEAST_GAIN)
     early, late = left.T @ first.matrix @ left, right @ second.matrix @ right.T / gain
     conflict = _conflict(late - early, np.hypot(first.noise, second.noise / gain))
     noise = math.hypot(first.noise, min(_MOST_CONFLICT * first.noise, conflict))
@@ -87,10 +88,16 @@ def _conflict(difference: Array, noise: Array) -> float:
 
 
 def independent_shares(scatter: Scatter) -> Array:
-    """Of the noise variance in each diagonal entry, the share that no other entry tells of."""
-    weights = 1.0 if scatter.spread is None else np.diag(scatter.spread)[:, None] ** 0.25
-    gain = np.asarray(scatter.gain) * weights
-    return (np.sum(gain**2, axis=0) * np.sum(np.linalg.inv(gain) ** 2, axis=1)) ** -2.0
+    """Of the noise in each diagonal entry of a `pooled` matrix, the share that is its own.
+
+    It is 1 if the column's noise is alike along all the axes that hold it, and near 0 if one of
+    them has far more, as the whole row then moves with the entry.
+    """
+    if scatter.gain is None or scatter.spread is None:
+        return np.ones(len(scatter.matrix))
+    parts = scatter.gain**2 / np.sum(scatter.gain**2, axis=0)
+    deviations = np.sqrt(np.diag(scatter.spread).clip(1e-300))
+    return ((deviations @ parts) * (1 / deviations @ parts)) ** -2.0
 
 
 def posterior_mean(released: Noisy, transform: Array, prior_std: Array) -> Noisy:
