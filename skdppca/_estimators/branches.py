@@ -1,6 +1,6 @@
 """A ColumnTransformer's branches: which columns each takes, and how to put fitted ones together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +68,32 @@ def _places(chosen: Any, columns: Sequence[Any]) -> tuple[int, ...]:
     return tuple(column_places("ColumnTransformer", keys, known))
 
 
+def names_levels(selector: Any) -> bool:
+    """pandas matches such a dtype by its levels, so one person could decide what is chosen."""
+    return any(map(_has_levels, _listed(selector.dtype_include) + _listed(selector.dtype_exclude)))
+
+
+def without_levels(selector: Any) -> Any:
+    """In which any categorical dtype stands for all of them."""
+    if not names_levels(selector):
+        return selector
+    include, exclude = (
+        ["category" if _has_levels(each) else each for each in _listed(dtypes)] or None
+        for dtypes in (selector.dtype_include, selector.dtype_exclude)
+    )
+    return make_column_selector(selector.pattern, dtype_include=include, dtype_exclude=exclude)
+
+
+def _listed(dtypes: Any) -> list[Any]:
+    if isinstance(dtypes, Iterable) and not isinstance(dtypes, str):
+        return list(dtypes)
+    return [] if dtypes is None else [dtypes]
+
+
+def _has_levels(dtype: Any) -> bool:
+    return not callable(dtype) and getattr(dtype, "categories", None) is not None
+
+
 def with_columns_listed(estimator: Any, shell: Any) -> Any:
     """A copy in which a first ColumnTransformer lists its columns. It reads no cell of `shell`."""
     if not any(map(is_split, steps_of(estimator)[:1])):
@@ -75,7 +101,7 @@ def with_columns_listed(estimator: Any, shell: Any) -> Any:
     split, labels = steps_of(twin := clone(estimator))[0], column_labels(shell)
     columns = labels or range(np.shape(shell)[-1])
     split.transformers = [
-        (name, x, chosen(shell) if type(chosen) is make_column_selector else chosen)
+        (name, x, without_levels(chosen)(shell) if type(chosen) is make_column_selector else chosen)
         for name, x, chosen in split.transformers
     ]
     # Names that are text are kept, as a step's `categories` may use them.

@@ -7,7 +7,7 @@ Nothing here changes what a fit does with the parameter.
 
 import copy
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_selector
 
+from skdppca._estimators.branches import without_levels
 from skdppca._estimators.walk import Continuation
 from skdppca._statistics.signs import public_grid, tabulate
 from skdppca._tables import is_null
@@ -38,7 +39,7 @@ def _mapped(value: Any, of_leaf: Callable[[Any], Any]) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
     if type(value) is make_column_selector:
-        return _without_levels(value)
+        return without_levels(value)
     if isinstance(value, Continuation):  # It is nothing without its fit.
         return "a rotation, which is not kept"
     if isinstance(value, BaseEstimator):
@@ -55,18 +56,6 @@ def _mapped(value: Any, of_leaf: Callable[[Any], Any]) -> Any:
     mapped = [_mapped(entry, of_leaf) for entry in entries]
     same = all(new is old for new, old in zip(mapped, entries, strict=True))
     return value if same else type(value)(mapped)
-
-
-def _without_levels(selector: Any) -> Any:
-    """A categorical dtype lists its levels, which play no part in choosing columns."""
-
-    def plain(dtypes: Any) -> Any:
-        if isinstance(dtypes, Iterable) and not isinstance(dtypes, str):
-            return [plain(each) for each in dtypes]
-        return "category" if hasattr(dtypes, "categories") and not callable(dtypes) else dtypes
-
-    include, exclude = plain(selector.dtype_include), plain(selector.dtype_exclude)
-    return make_column_selector(selector.pattern, dtype_include=include, dtype_exclude=exclude)
 
 
 def _prints_more(value: Any) -> bool:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import Binarizer, FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted
 
 from skdppca._estimators.base import is_ours
+from skdppca._estimators.branches import names_levels
 from skdppca._estimators.state import fit_of
 from skdppca._estimators.walk import children, is_idle, leaves, walk
 from skdppca._support.checks import check_between
@@ -103,6 +104,8 @@ def _unsafe_settings(container: Any) -> Iterator[str]:
     for _, _, columns in container.transformers:
         if callable(columns) and type(columns) is not make_column_selector:
             yield "in which a function that sees the table chooses its columns"
+        elif callable(columns) and names_levels(columns):
+            yield 'whose selector chooses columns by their levels; give it "category" instead'
     sparse = container.sparse_output_ or any(fit_of(x).layout.sparse for x in our_steps(container))
     if sparse and container.sparse_threshold > 0:
         yield "whose sparse_output_ tells the table's density; set sparse_threshold=0"

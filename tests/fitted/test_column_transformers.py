@@ -4,6 +4,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
@@ -135,3 +136,16 @@ def test_a_search_refuses_before_the_charge(branches, cause, frame):
     with pytest.raises(ValueError, match=cause):
         PrivateGridSearch(pipeline, {"gdppca__g": ["sph"]}, accountant=accountant).fit(frame)
     assert len(accountant) == 0
+
+
+@pytest.mark.filterwarnings("ignore::skdppca.UtilityWarning")
+def test_one_persons_level_does_not_decide_what_a_selector_takes(rng):
+    frame = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
+    selector = make_column_selector(dtype_include=[pd.CategoricalDtype(["u", "v"])])
+    branches = (PrivateOneHotEncoder(), selector), (PrivateStandardScaler(), ["a", "b"])
+    steps = make_pipeline(make_column_transformer(*branches), PrivatePCA(2))
+    for first in "u", "rare":
+        table = frame.assign(kind=pd.Categorical([first, "v", *["u", "v"] * 1499]))
+        search = PrivateGridSearch(steps, {"privatepca__n_components": [1, 2]}).fit(table)
+        assert search.best_estimator_[0].transformers_[0][2] == ["kind"]
+        assert privacy_spent(clone(steps).fit(table)).eps == math.inf
