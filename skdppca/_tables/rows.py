@@ -84,7 +84,7 @@ class Rows(ABC):
 
     @abstractmethod
     def sample(self, size: int, rng: np.random.Generator, *, whole: bool = False) -> Self:
-        """Up to `size` persons in random order, for repeated passes: one row each, or `whole`."""
+        """Up to `size` persons, for repeated passes: one row each in random order, or `whole`."""
 
     @abstractmethod
     def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:

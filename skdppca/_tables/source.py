@@ -208,7 +208,7 @@ def as_frame(X: Any) -> Any:
 
 
 def widened(X: Any) -> Any:
-    """A frame with its booleans and small integers as float64, in its categories too.
+    """A frame with its booleans and nullable numbers as float64, in its categories too.
 
     scikit-learn's steps turn a frame into an array, whose dtype would follow from whether any
     such cell is null. One person would then decide how every other row is rounded.
@@ -216,15 +216,16 @@ def widened(X: Any) -> Any:
     if hasattr(X, "__dask_graph__") or (frame := as_frame(X)) is None:
         return X
     if not hasattr(X, "iloc"):
-        narrow = [name for name, dtype in frame.schema.items() if dtype in _EXACT_IN_FLOAT32]
-        return nw.from_native(X).with_columns(nw.col(narrow).cast(nw.Float64)).to_native()
+        kinds = frame.schema.items()
+        names = [name for name, x in kinds if x in _EXACT_IN_FLOAT32 or x.is_integer()]
+        return nw.from_native(X).with_columns(nw.col(names).cast(nw.Float64)).to_native()
     X = X.copy(deep=False)
     for place, dtype in enumerate(X.dtypes):
         levels, column = getattr(dtype, "categories", None), X.iloc[:, place]
         cells = dtype if levels is None else levels.dtype
-        if cells.kind in "biu" and cells.itemsize < np.dtype(np.float64).itemsize:
-            is_plain = levels is None
-            X.isetitem(place, column.astype(float) if is_plain else column.map(float))
+        is_settled = isinstance(cells, np.dtype) and (cells.kind == "f" or cells == np.int64)
+        if cells.kind in "biuf" and not is_settled:
+            X.isetitem(place, column.astype(float) if levels is None else column.map(float))
     return X
 
 

@@ -248,3 +248,17 @@ def test_steps_may_pass_frames_on(form, rng):
     model = steps.set_output(transform="pandas").fit(X, X["a"])
     result = evaluate(model, form(X), X["a"].to_numpy(), eps=math.inf)
     assert result.scores["r2"] == pytest.approx(model.score(X, X["a"]))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [pd.array([None, *range(N - 1)], "Float64"), pd.arrays.SparseArray(np.arange(N) % 9 == 0)],
+    ids=["nullable", "sparse"],
+)
+def test_a_column_of_any_numeric_dtype_may_pass_through(column, rng):
+    frame = pd.DataFrame({"x": rng.normal(size=N), "other": column})
+    plain = frame.assign(other=column.to_numpy(float, na_value=np.nan))
+    split = ColumnTransformer([("x", PrivateStandardScaler(), [0])], remainder="passthrough")
+    model = make_pipeline(split, PrivateLinearRegression()).fit(plain, y := frame["x"])
+    found = evaluate(model, frame, y, eps=math.inf).scores["r2"]
+    assert found == pytest.approx(model.score(plain, y))
