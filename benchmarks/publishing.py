@@ -51,7 +51,7 @@ def score_errors(name, repeats):
 
 
 def scores(repeats):
-    found = Parallel(-1)(delayed(score_errors)(name, repeats) for name in TABLES)
+    found = Parallel(-1)(delayed(score_errors)(name, repeats) for name in TABLES * repeats)
     by_score = pd.DataFrame([row for rows in found for row in rows]).groupby("score")
     return [
         {"score": score, "fits": len(rows), "median error": rows["error"].median()}
