@@ -68,10 +68,11 @@ def _symmetric(call, due):
 
 def _fullest(call, due):
     """Of two bins that are g apart, the smaller wins with the chance Phi(-g / (sqrt(2) scale))."""
-    counts = np.tile([100 * due, (100 + 1.5 * math.sqrt(2)) * due], DRAWS)
+    gap = 1.2  # With half the noise it then still wins about 30 times, and so never 0 times.
+    counts = np.tile([100 * due, (100 + gap * math.sqrt(2)) * due], DRAWS)
     parts = counts, np.tile([0, 1], DRAWS), np.arange(0, 2 * DRAWS + 1, 2)
     winners, _ = call.again(sparse.csr_array(parts, (DRAWS, 2**62)))
-    return 1.5 / stats.norm.isf(np.mean(winners == 0))
+    return gap / stats.norm.isf(np.mean(winners == 0))
 
 
 def _levels(call, due):
