@@ -76,9 +76,9 @@ class PrivateEstimator(BaseEstimator):
     def _reading(self) -> Reading:
         return Reading()
 
-    def _for_table(self, X: Any) -> Self:
+    def _for_table(self, X: Any) -> tuple[Self, Reading]:
         """With any parameter that chooses columns by their names and dtypes settled."""
-        return self
+        return self, self._reading()
 
     def _plan(self, layout: Layout) -> Plan:
         """Raise for any parameter that is wrong, or does not suit the table."""
@@ -227,8 +227,7 @@ def fit_privately(estimator: Any, X: Any, y: Any, persons: Any, weights: Any) ->
     check_threads(n_jobs, verbose)
 
     _check_not_public(estimator, X)
-    settings = settings._for_table(X)
-    reading = settings._reading()
+    settings, reading = settings._for_table(X)
     beside = {"persons": persons, "weights": weights, "y": y if reading.y else None}
     table = open_table(X, beside, reading, Threads.of(n_jobs, bool(verbose)))
     layout, plan = table.layout, settings._plan(table.layout)

@@ -94,10 +94,13 @@ def _has_levels(dtype: Any) -> bool:
     return not callable(dtype) and getattr(dtype, "categories", None) is not None
 
 
-def with_columns_listed(estimator: Any, shell: Any) -> Any:
-    """A copy in which a first ColumnTransformer lists its columns. It reads no cell of `shell`."""
+def with_columns_listed(estimator: Any, shell: Any) -> tuple[Any, Sequence[Any]]:
+    """A copy in which a first ColumnTransformer lists its columns, and then all the table's.
+
+    It reads no cell of `shell`.
+    """
     if not any(map(is_split, steps_of(estimator)[:1])):
-        return estimator
+        return estimator, ()
     split, labels = steps_of(twin := clone(estimator))[0], column_labels(shell)
     columns = labels or range(np.shape(shell)[-1])
     split.transformers = [
@@ -108,20 +111,19 @@ def with_columns_listed(estimator: Any, shell: Any) -> Any:
     keys = columns if all(isinstance(x, str) for x in columns) else range(len(columns))
     given = branches_of(split, columns)[:-1]
     split.transformers = [(name, x, [keys[at] for at in places]) for name, x, places in given]
-    return twin
+    return twin, columns
 
 
-def reading_of(step: Any) -> Reading:
-    """How one of our estimators, or a ColumnTransformer of them, reads a table."""
+def reading_of(step: Any, columns: Sequence[Any] = ()) -> Reading:
+    """How one of our estimators, or a ColumnTransformer of them, reads a table of these columns."""
     if not is_split(step):
         return step._reading() if hasattr(step, "_reading") else Reading(missing=True)
-    declared: list[Any] = []
-    for _, transformer, chosen in step.transformers:
-        if (steps := steps_of(transformer)) and isinstance(chosen, list):
-            own = reading_of(steps[0])
-            keys = [chosen[x] if x in range(len(chosen)) else x for x in own.declared]
-            declared += chosen if own.text == "all" else keys
-    return Reading(missing=True, text="levels", declared=tuple(dict.fromkeys(declared)))
+    declared: set[int] = set()
+    for branch in branches_of(step, columns) if columns else ():
+        for first in steps_of(branch.transformer)[:1] * branch.is_used:
+            taken = [columns[at] for at in branch.places]
+            declared |= {branch.places[at] for at in reading_of(first, taken).named_places(taken)}
+    return Reading(missing=True, text="levels", declared=(*sorted(declared),), by_position=True)
 
 
 def assemble(split: Any, names: Sequence[str] | None, d: int, fitted: Sequence[Branch]) -> None:

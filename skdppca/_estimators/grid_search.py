@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, Self
@@ -48,7 +49,6 @@ from skdppca._statistics.model import no_variances
 from skdppca._support.checks import (
     check_between,
     check_eps,
-    column_places,
     is_integer,
     is_one_of,
     refuse,
@@ -187,14 +187,16 @@ class PrivateGridSearch(
             state["fit"]["attributes"]["best_params_"] = to_store(vars(self)["best_params_"])
         return state
 
-    def _for_table(self, X: Any) -> Self:
+    def _for_table(self, X: Any) -> tuple[Self, Reading]:
         twin = copy.copy(self)
-        twin.estimator = with_columns_listed(self.estimator, shell_of(X))
-        return twin
+        twin.estimator, columns = with_columns_listed(self.estimator, shell_of(X))
+        return twin, twin._reading(columns)
 
-    def _reading(self) -> Reading:
+    def _reading(self, columns: Sequence[Any] = ()) -> Reading:
         steps = [step for step in steps_of(self.estimator) if is_ours(step) or is_split(step)]
-        return reading_of(steps[0])._replace(y=reading_of(steps[-1]).y) if steps else Reading()
+        if not steps:
+            return Reading()
+        return reading_of(steps[0], columns)._replace(y=reading_of(steps[-1]).y)
 
     def _plan(self, layout: Layout) -> Plan:
         check_between("holdout", self.holdout, 0, 1)
@@ -391,8 +393,7 @@ def _check_levels(step: Any, layout: Layout) -> None:
     So a step must never take it for numbers. Nor can it find levels in a column that has none.
     """
     reading, labelled = step._reading(), set(layout.labelled)
-    named = set(column_places("categories", reading.declared, layout.columns))
-    named = set(range(layout.d)) if reading.text == "all" else named
+    named = reading.named_places(layout.columns)
     if named - labelled or (labelled - named and reading.text != "levels"):
         raise ValueError(
             f"{type(step).__name__} would not take the same columns for categories as the search, "

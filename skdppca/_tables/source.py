@@ -50,6 +50,12 @@ class Reading(NamedTuple):
     y: bool = False  # whether it reads y
     known_only: bool = False  # whether `map_rows` refuses unknown levels; a fit never does
 
+    def named_places(self, names: Sequence[Any]) -> set[int]:
+        """Of the columns that are read as levels whatever their dtype."""
+        every = range(len(names))
+        places = column_places("categories", self.declared, every if self.by_position else names)
+        return set(every if self.text == "all" else places)
+
 
 class Cells(NamedTuple):
     """A numeric table in which each column of levels holds places in its private vocabulary."""
@@ -118,16 +124,14 @@ def open_source(X: Any, reading: Reading, fewest_rows: int = 0, fewest_columns: 
         ]
         narrow = nw.Float32 in dtypes and all(each in _EXACT_IN_FLOAT32 for each in dtypes)
 
-    known = range(len(kinds)) if reading.by_position else names
     if reading.by_position and max(reading.declared, default=-1) >= len(kinds):
         raise ValueError(f"X has {len(kinds)} features, fewer than it had in fit.")
-    labelled = set(column_places("categories", reading.declared, known))
+    labelled = reading.named_places(names)
     ordered = [place for place in ordered if reading.text == "levels" and place not in labelled]
-    if reading.text != "all":
-        unlisted = {place: kind for place, kind in enumerate(kinds) if place not in labelled}
-        _refuse_unreadable(table, names, unlisted, reading)
-    as_levels = {"all": set(kinds), "levels": {"text"}}.get(reading.text, set())
-    labelled |= {place for place, kind in enumerate(kinds) if kind in as_levels}
+    unlisted = {place: kind for place, kind in enumerate(kinds) if place not in labelled}
+    _refuse_unreadable(table, names, unlisted, reading)
+    if reading.text == "levels":
+        labelled |= {place for place, kind in unlisted.items() if kind == "text"}
     dtype, complete = np.float32 if narrow else np.float64, _is_complete(X, labelled)
     return Source(table, names, kinds, dtype, (*sorted(labelled),), complete, (*ordered,))
 

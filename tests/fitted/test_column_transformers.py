@@ -104,6 +104,24 @@ def test_without_noise_a_search_refits_what_the_pipeline_would(name, frame, tmp_
         np.testing.assert_allclose(again.predict(frame), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("labels", [[2, 0, 1], [10, 11, 12], ["a", "b", "c"]])
+@pytest.mark.parametrize("taken_by", ["encoder", "remainder", "categories"])
+def test_a_search_finds_coded_levels_whatever_the_columns_labels(labels, taken_by, rng):
+    codes, numbers = rng.integers(3, size=3000), rng.normal(size=(2, 3000))
+    X = pd.DataFrame(dict(zip(labels, [codes, *numbers], strict=True)))
+    y = (codes == 1) + numbers[0]
+    if taken_by == "encoder":
+        split = make_column_transformer((PrivateOneHotEncoder(), [0]), remainder="passthrough")
+    elif taken_by == "remainder":
+        split = make_column_transformer(("passthrough", [1, 2]), remainder=PrivateOneHotEncoder())
+    else:
+        pca = PrivatePCA(standardize=True, categories={labels[0]: [0, 1, 2]})
+        split = make_column_transformer((pca, [1, 0]))
+    grid = {"privatelinearregression__alpha": [0]}
+    search = PrivateGridSearch(make_pipeline(split, PrivateLinearRegression()), grid, eps=math.inf)
+    assert search.fit(X, y).score(X, y) == pytest.approx(1)
+
+
 def test_a_search_tunes_a_branch_within_one_budget(frame, tmp_path):
     y, accountant = np.where(frame["height"] > 170, "tall", "short"), BudgetAccountant(2, 1e-6)
     numbers = PrivatePCA(standardize=True, accountant=accountant)
