@@ -14,7 +14,6 @@ from tests.support.rates import (
     assert_right_or_warned,
     has_warned,
     is_off,
-    unkept,
 )
 
 
@@ -106,9 +105,7 @@ def test_bad_bounds(bounds, X):
         PrivateStandardScaler(bounds=bounds).fit(X)
 
 
-@pytest.mark.parametrize(
-    "share", [0.01, pytest.param(0.004, marks=unkept("The noise is 30% of 80 people's mean."))]
-)
+@pytest.mark.parametrize("share", [0.01, 0.004])
 def test_a_rare_flag_is_right_or_warned_of(share, rng):
     X = np.column_stack([np.arange(20_000) < share * 20_000, rng.normal(size=(20_000, 4))])
     fits, exact = (PrivateStandardScaler().fit(X) for _ in range(80)), X[:, 0]

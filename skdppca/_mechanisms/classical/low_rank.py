@@ -39,11 +39,8 @@ MOST_COLUMNS_FOR_A_MATRIX = 10_000  # past this, there is no other route
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)  # the late rounds decide the error
-_ROUND_SIDE_SHARE = 0.002  # before each round: each of its two clip radii, and the scores' mean
 _OUTSIDE_SHARE = 0.1  # the variance outside the basis
-_OUTSIDE_CLIP_SHARE = 0.3  # of that
-_LAST_CLIP_SHARE = 0.15
-_LAST_MEAN_SHARE = 0.02  # the scores' mean; their second moments get the rest
+_MEAN_SHARE = 0.02  # the scores' mean, of each round and of their last second moments
 
 _FLOAT32_FROM = 12  # directions: float32 then halves the time of a round's scores
 _FLOAT32_HARM = 0.02  # its allowance may lengthen a typical squared residual by this share
@@ -106,7 +103,7 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     # The rounds clip within the bulk, which a smaller sample shows.
     in_rounds = table._replace(sample=side_sample(table.sample, budget, COARSE, _ROUND_CLIP_NOISE))
     for share in [1.0] * _EXACT_ROUNDS if budget.exact else _ROUND_SHARES:
-        iterate, moving = _round(in_rounds, moving, iterate, recentre, budget.part(share), budget)
+        iterate, moving = _round(in_rounds, moving, iterate, recentre, budget.part(share))
 
     # 3. Release the scores' second moments, and the variance outside the basis.
     view = _view(table.known, scales, iterate)
@@ -138,12 +135,7 @@ def _view(known: Known, scales: Columns, iterate: Iterate, quick: bool = False) 
 
 
 def _round(
-    table: _Table,
-    scales: Columns,
-    iterate: Iterate,
-    recentre: bool,
-    budget: Budget,
-    for_sides: Budget,
+    table: _Table, scales: Columns, iterate: Iterate, recentre: bool, budget: Budget
 ) -> tuple[Iterate, Columns]:
     (rows, sample, known), (d, p) = table, iterate.basis.shape
     slack = float32_slack(d, p) * (1 + iterate.variances.sum() / (iterate.outside or 1e-300))
@@ -154,9 +146,9 @@ def _round(
         private_clip(
             name,
             squares,
-            for_sides.part(_ROUND_SIDE_SHARE),
+            budget,
             guess=guess,
-            noise=2 * math.sqrt(d * p) / (rows.weight * budget.mu),
+            noise_factor=2 * math.sqrt(d * p),
             n=rows.weight,
             tradeoff=_FOR_DIRECTIONS,
             power=0.5,
@@ -167,7 +159,7 @@ def _round(
         ]
     )
     if recentre:
-        shift = _scores_mean(scores, score.radius, for_sides.part(_ROUND_SIDE_SHARE), min_z=1)
+        shift = _scores_mean(scores, score.radius, budget.part(_MEAN_SHARE), min_z=1)
         scales = _shifted(scales, iterate, shift)
     view = _view(known, scales, iterate, quick)
     exact = cross_moment(rows, view, residual.radius, score.radius, _OWN_WEIGHT)
@@ -202,9 +194,9 @@ def _outside(parts: Rows, sampled: Rows, iterate: Iterate, budget: Budget) -> No
     radius, kept, _ = private_clip(
         "residuals clip",
         sampled.columns([-1]),
-        budget.part(_OUTSIDE_CLIP_SHARE),
+        budget,
         guess=2 * iterate.outside,
-        noise=1 / (parts.weight * budget.mu),
+        noise_factor=1,
         n=parts.weight,
     )
     (mean,), std = budget.release("variances", mean_in_box(parts.columns([-1]), 0, radius))
@@ -220,13 +212,13 @@ def _within(
     radius, kept, _ = private_clip(
         "scores clip",
         transforms.squared_lengths(sampled.columns(slice(p))),
-        budget.part(_LAST_CLIP_SHARE),
+        budget,
         guess=2 * p,
-        noise=p / (parts.weight * budget.mu),
+        noise_factor=p,
         n=parts.weight,
     )
     if recentre:
-        shift = _scores_mean(scores, math.sqrt(radius), budget.part(_LAST_MEAN_SHARE), SURE_Z)
+        shift = _scores_mean(scores, math.sqrt(radius), budget.part(_MEAN_SHARE), SURE_Z)
     moment = second_moment(transforms.rescaled(scores, shift), radius)
     (matrix, std), gain = (
         budget.release_symmetric("variances", moment),

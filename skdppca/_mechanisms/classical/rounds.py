@@ -28,7 +28,6 @@ from skdppca.privacy import Budget, Noisy
 
 _FIRST_ROUND_SHARE = 0.3  # the first round; the last gets all that is left
 _EXTRA_ROUND_SHARE = 0.15  # each further one, if a wanted direction is still lost in the noise
-_CLIP_SHARE = 0.06  # of a round, for its clip radius
 
 _FIRST_ROUND_NEEDS = 0.06  # skip it if d / (mu n), about the noise in a correlation, is above this
 _MOST_EXTRA_ROUNDS = 4
@@ -143,9 +142,9 @@ def _round(
     radius, kept, _ = private_clip(
         "covariance clip",
         person_norms(whitened(sample, None)),
-        budget.part(_CLIP_SHARE),
+        budget,
         guess=trace + 2,
-        noise=noise,
+        noise_factor=directions,
         n=rows.weight,
         tradeoff=tradeoff,
         least=free_radius(trace, noise, rows.weight, tradeoff) * has_far_values,

@@ -40,7 +40,6 @@ _SCALES_SHARE = 0.3  # only to standardize
 # Of what is left of those.
 _ROUND_SHARES = (0.12, 0.15, 0.3, 1.0)  # the rounds for the scales
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
-_ROUND_CLIP_SHARE = 0.05  # and for its clip radius
 
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
 _DESCRIPTION_NEEDS = 45
@@ -144,9 +143,9 @@ def _standardized(
         radius, kept, _ = private_clip(
             "variances clip",
             transforms.powers(squared_lengths(sample, affine, 4), 0.5),
-            part.part(_ROUND_CLIP_SHARE),
+            part,
             guess=4 / rows.d**0.25,
-            noise=math.sqrt(2 * rows.d) / (rows.weight * part.mu),
+            noise_factor=math.sqrt(2 * rows.d),
             n=rows.weight,
             tradeoff=_TRADEOFF,
         )

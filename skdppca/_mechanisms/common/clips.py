@@ -14,6 +14,8 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
+CLIP_SHARE = 0.25  # of the budget for the mean of a single number
+
 # The bins of a histogram, in half octaves from a guess at a high size.
 NEAR = range(-16, 32)
 WIDE = range(-48, 48)
@@ -124,21 +126,25 @@ def private_clip(
     budget: Budget,
     *,
     guess: float,
-    noise: float,
+    noise_factor: float,
     n: float,
     tradeoff: Tradeoff = FOR_SIZES,
     power: float = 1.0,
     least: float = 0.0,
     usual: float = 0.0,
 ) -> Clip:
-    """The `best_clip` for terms whose sizes are norm**power.
+    """The `best_clip` for terms whose sizes are norm**power, from a part of their mean's `budget`.
 
+    That mean's noise is `noise_factor` times that of a single number under the same clip.
     `guess` is a high norm, and `usual` the mean size if an earlier release has shown it.
     """
     if budget.exact:
         largest = float(budget.gaussian(name, largest_value(norms)))
         return Clip(largest**power * EXACT_MARGIN or 1.0)
-    (sizes,) = private_sizes(name, norms, budget, guess, power=power, needs=tradeoff.needs)
+    noise = noise_factor / (n * budget.mu)
+    # A noisier mean calls for a clip within the bulk, which a noisier histogram can show.
+    part = budget.part(CLIP_SHARE / math.sqrt(noise_factor))
+    (sizes,) = private_sizes(name, norms, part, guess, power=power, needs=tradeoff.needs)
     if tradeoff.spare and sizes.is_measured:
         # A skewed column can hold a third of its variance in bins that are too thin to show.
         # The sign of that is a mean which falls short of the usual one.

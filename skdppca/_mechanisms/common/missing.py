@@ -17,7 +17,6 @@ from skdppca.privacy import Budget
 _INCOMPLETE_SHARE = 0.01  # one count of incomplete rows; the next two run only if it shows any
 _COLUMNS_SHARE = 0.025  # each column's share of missing cells
 _PAIRS_SHARE = 0.045  # the same for each two columns
-_CLIP_SHARE = 0.15  # of that, for its clip
 _INCOMPLETE_ENOUGH = 1000  # shows one incomplete row in 300
 
 _MISSING_Z = 1.5  # a column counts as complete unless its count is this far above its noise
@@ -66,9 +65,9 @@ def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget)
             clip = private_clip(
                 "missing pairs clip",
                 person_norms(marks(sample)),
-                budget.part(_CLIP_SHARE),
+                budget,
                 guess=count / 2,
-                noise=count / (rows.weight * budget.mu),
+                noise_factor=count,
                 n=rows.weight,
                 tradeoff=_TRADEOFF,
             )

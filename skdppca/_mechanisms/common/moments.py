@@ -24,8 +24,7 @@ from skdppca._statistics.means import mean_in_orthant, mean_offset
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_MEANS_SHARE = 0.3  # of what the description leaves, if the variances are to get the rest
-_CLIP_SHARE = 0.1  # of each of the two, for its clip radius
+_MEANS_SHARE = 0.45  # of what the description leaves, if the variances are to get the rest
 
 
 def private_moments(
@@ -70,7 +69,7 @@ def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
     (rows, sample, _), d = samples, samples.rows.d
     noise = math.sqrt(2 * d) / (rows.weight * budget.mu)
     free = free_radius(math.sqrt(2 * d), noise, rows.weight)
-    divisors = columns.divisors(max(_usual_radius(d), CELL_ROOM * free))
+    divisors = columns.divisors(math.sqrt(_cell_room(free**2, _usual_radius(d) ** 2)))
     rows, sample = (
         transforms.powers(transforms.rescaled(each, columns.centre, divisors), 2)
         for each in (rows, sample)
@@ -78,9 +77,9 @@ def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
     radius = private_clip(
         "variances clip",
         transforms.lengths(sample),
-        budget.part(_CLIP_SHARE),
+        budget,
         guess=_usual_radius(d),
-        noise=noise,
+        noise_factor=math.sqrt(2 * d),
         n=rows.weight,
         least=free,
     ).radius
@@ -92,14 +91,14 @@ def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> C
     (rows, sample, _), d = samples, samples.rows.d
     noise = 2 * math.sqrt(d) / (rows.weight * budget.mu)
     free = free_radius(math.sqrt(d), noise, rows.weight)
-    divisors = columns.divisors(max(_usual_radius(d), CELL_ROOM * free**2))
+    divisors = columns.divisors(_cell_room(free**2, _usual_radius(d)))
     rows, sample = (transforms.rescaled(each, columns.centre, divisors) for each in (rows, sample))
     radius = private_clip(
         "means clip",
         transforms.squared_lengths(sample),
-        budget.part(_CLIP_SHARE),
+        budget,
         guess=d + 2,
-        noise=noise,
+        noise_factor=2 * math.sqrt(d),
         n=rows.weight,
         power=0.5,
         least=free,
@@ -110,6 +109,11 @@ def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> C
     may_move = columns.varies | (np.abs(shift) > SURE_Z * std)  # A constant keeps its value.
     trust = np.where(may_move, 1 / (1 + (std / doubt) ** 2), 0.0)
     return replace(columns, centre=columns.centre + trust * shift, centre_std=std * np.sqrt(trust))
+
+
+def _cell_room(square: float, usual: float) -> float:
+    """Of a clip's `square`, one far cell may take all that the `usual` rest of its row leaves."""
+    return max(square - usual, usual)
 
 
 def _usual_radius(d: int) -> float:

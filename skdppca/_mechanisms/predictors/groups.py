@@ -14,7 +14,7 @@ from skdppca._analysis.columns import ORDINARY_EXTENT, TOO_LONG_TAIL, Columns
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._analysis.thresholds import LIKELY_Z, SURE_Z
-from skdppca._mechanisms.common.clips import Tradeoff, best_clip, private_sizes
+from skdppca._mechanisms.common.clips import CLIP_SHARE, Tradeoff, best_clip, private_sizes
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.moments import refined
 from skdppca._mechanisms.common.samples import tail_sample
@@ -34,8 +34,7 @@ EVERYONE = "all"
 _COLUMNS_SHARE = 0.3  # the most for each column's mean and variance
 _COLUMNS_ENOUGH = 3000  # mu n, over the root of their number
 _PLACES_SHARE = 0.06  # of a block, for each group's rough place
-_MOST_CLIP_SHARE = 0.25  # its clip; the means get the rest
-_CLIP_SHARE_TIMES_GROUPS = 1.5  # less with many groups, whose noise calls for a closer clip
+_CLIP_SHARE_TIMES_GROUPS = 1.5  # for its clip, up to CLIP_SHARE; the means get the rest
 
 _DOWN_AND_UP = np.array([[-1.0, 1.0]])
 _TRADEOFF = Tradeoff(bias=0.85, free=0.3)
@@ -203,7 +202,7 @@ def _reach(offsets: Rows, sizes: Array, budget: Budget) -> Array:
     alone gets an interval, which is shorter if it is skewed.
     """
     d, k = offsets.d, len(sizes)
-    part = budget.part(min(_CLIP_SHARE_TIMES_GROUPS / k, _MOST_CLIP_SHARE))
+    part = budget.part(min(_CLIP_SHARE_TIMES_GROUPS / k, CLIP_SHARE))
     sides = transforms.lengths(offsets) if d > 1 else transforms.times(offsets, _DOWN_AND_UP)
     found = private_sizes(
         "group clip", sides, part, math.sqrt(d + 2), power=2, needs=_TRADEOFF.needs

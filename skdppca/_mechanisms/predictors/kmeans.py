@@ -32,7 +32,6 @@ _GAUSSIAN_SHARE = 0.3
 _GAUSSIAN_ENOUGH = 1200  # mu n over the root of d: the rounds need only a rough start
 _SPARE_ROUND_SHARES = (0.08, 0.09, 0.11, 0.17)  # the rounds with spare centres
 _ROUND_SHARES = (0.15, 0.2, 0.3, 1.0)  # and those after the merge
-_CLIP_SHARE = 0.08  # of a round, for its clip radius
 
 _EXACT_REPEATS = 8  # of each round, at eps=inf
 _SPARE = 3  # times the wanted centres
@@ -109,9 +108,9 @@ def _round(
     radius = private_clip(
         "distances clip",
         distances_to_nearest(sample, centres),
-        budget.part(_CLIP_SHARE),
+        budget,
         guess=1.0,
-        noise=2 * len(centres) * math.sqrt(table.d) / (table.weight * budget.mu),
+        noise_factor=2 * math.sqrt(table.d),
         n=table.weight / len(centres),
         power=0.5,
     ).radius

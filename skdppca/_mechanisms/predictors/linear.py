@@ -14,7 +14,7 @@ from skdppca._analysis.least_squares import faded, influences, least_squares
 from skdppca._analysis.shortfalls import Code, has, without
 from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
 from skdppca._mechanisms.common import closing
-from skdppca._mechanisms.common.clips import private_clip
+from skdppca._mechanisms.common.clips import CLIP_SHARE, private_clip
 from skdppca._mechanisms.common.columns import affordance
 from skdppca._mechanisms.common.samples import side_sample, tail_sample
 from skdppca._mechanisms.predictors.targets import with_known_targets
@@ -32,7 +32,6 @@ _INTERCEPT_BELOW = 70
 _CLOSING_SHARE = 0.4  # of the rest, in that case
 _ERROR_RADIUS = 2.5  # deviations of the target
 _UNEVEN_SHARE = 0.6  # of the rest
-_CLIP_SHARE = 0.25
 _UNEVEN_NEEDS = 150  # mu n over the root of d: with less, the noise outweighs any sampling error
 _WORSE = 1.0  # variances of the target, in which the closing check measures what is overshot
 
@@ -87,10 +86,10 @@ def _unevenness(table: Rows, budget: Budget) -> Array:
     squares = transforms.powers(transforms.times_first(transforms.with_constant(table, 1.0)), 2)
     radius, kept, _ = private_clip(
         "error variances clip",
-        side_sample(transforms.lengths(squares), budget, noise=_CLIP_SHARE**-0.5, whole=True),
-        budget.part(_CLIP_SHARE),
+        side_sample(transforms.lengths(squares), budget, noise=CLIP_SHARE**-0.5, whole=True),
+        budget,
         guess=4 * math.sqrt(squares.d),
-        noise=math.sqrt(2 * squares.d) / (table.weight * budget.mu),
+        noise_factor=math.sqrt(2 * squares.d),
         n=table.weight,
     )
     means, std = budget.release("error variances", mean_in_orthant(squares, math.inf, radius))

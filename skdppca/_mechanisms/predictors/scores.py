@@ -34,7 +34,6 @@ from skdppca.privacy import Budget, Noisy
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _VERDICTS_SHARE = 0.12  # how many rows are right, wrong, or have a label that is no class
 _LOSS_SHARE = 0.25
-_CLIP_SHARE = 0.25  # of that
 _EDGES_SHARE = 0.25  # for two classes, the quantiles of the log odds; their counts get the rest
 _CENTRE_SHARE = 0.25  # a regression's target's mean
 _LENGTH_SHARE = 0.2  # the most for a typical distance
@@ -85,9 +84,7 @@ def classifier_scores(rows: Rows, budget: Budget, *, classes: tuple[Level, ...])
 
 def _mean_loss(losses: Rows, budget: Budget) -> tuple[Noisy, float]:
     """With the cap on each loss."""
-    noise = 1 / (losses.weight * budget.mu)
-    part = budget.part(_CLIP_SHARE)
-    clip = private_clip("loss clip", losses, part, guess=1.0, noise=noise, n=losses.weight)
+    clip = private_clip("loss clip", losses, budget, guess=1.0, noise_factor=1, n=losses.weight)
     cap = min(max(clip.radius, _LEAST_LOSS_CLIP), LARGEST_LOSS)
     (mean,), std = budget.release("log loss", mean_in_box(losses, 0, cap))
     mean = max(mean, std / 2)

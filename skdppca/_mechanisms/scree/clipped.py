@@ -17,7 +17,6 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy, Statistic
 
-_ROW_CLIP_SHARE = 0.05
 _OUTLIERS = 0.01  # a far group with a smaller share of the people does not raise a clip
 
 
@@ -26,7 +25,7 @@ def adaptive(
 ) -> tuple[Noisy, Array]:
     """Few rows are far out in several columns, so one release of whole rows needs less noise."""
     d, n = squares.d, squares.weight
-    clips = clips_of(sizes, scree, noise := adaptive_noise(squares, budget), squares)
+    clips = clips_of(sizes, scree, adaptive_noise(squares, budget), squares)
     radius, kept = 1.0, 1.0
     if d > 1:
         boxed = transforms.clipped(transforms.rescaled(sample, scale=clips), 0.0, 1.0)
@@ -34,9 +33,9 @@ def adaptive(
         radius, kept, _ = private_clip(
             "variance clip",
             transforms.lengths(boxed),
-            budget.part(_ROW_CLIP_SHARE),
+            budget,
             guess=2 * usual,
-            noise=noise * math.sqrt(d),
+            noise_factor=math.sqrt(2 * d),
             n=n,
             least=1.0,
         )
