@@ -176,10 +176,12 @@ def of_columns(released: Covariance, d: int, chosen: Sequence[int]) -> Covarianc
 def allowances(released: Covariance, values: Array, standardized: bool) -> Array:
     """How far privacy may have moved these eigenvalues, beyond the noise in the matrix.
 
-    Clipping shrinks the large ones most. Standardizing cancels what all columns share.
+    Clipping shrinks the large ones most. Standardizing cancels what all columns share, and keeps
+    the total fixed, so one that holds most of it can hardly move.
     """
     shared = 0.0 if standardized else math.hypot(released.weight_error, (1 - released.kept) / 4)
-    uneven = _CLIP_SCATTER * (1 - released.kept) * np.abs(values - values.mean() * standardized)
+    movable = (values - values.mean()) * (1 - values / values.sum()) if standardized else values
+    uneven = _CLIP_SCATTER * (1 - released.kept) * np.abs(np.nan_to_num(movable))
     return np.hypot(uneven, values * math.hypot(shared, math.sqrt(2) * released.trimming_error))
 
 

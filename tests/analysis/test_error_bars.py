@@ -1,6 +1,7 @@
 """Warnings, error bars, rotations and planning."""
 
 import math
+import re
 import warnings
 
 import numpy as np
@@ -73,8 +74,10 @@ def test_warnings_tell_bad_fits_from_good_ones():
 @both
 def test_a_warning_names_the_components_and_a_remedy(kind):
     X = np.random.default_rng(0).normal(size=(6000, 60)) * np.r_[12, np.ones(59)]
-    with pytest.warns(UtilityWarning, match=r"component\(s\) 2 to 3:.*rows.*eps=\d"):
-        kind(n_components=3, eps=0.7, random_state=0).fit(X)
+    with pytest.warns(UtilityWarning) as caught:
+        [kind(n_components=3, eps=0.7).fit(X) for _ in range(7)]
+    pattern = r"component\(s\) 2 to 3:.*rows.*eps=\d"
+    assert sum(bool(re.search(pattern, str(each.message))) for each in caught) > 3
 
 
 @both

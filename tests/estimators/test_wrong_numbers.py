@@ -110,12 +110,13 @@ def test_an_empty_column_is_named_and_harms_no_other(rng):
 
 def test_bars_on_standardized_variances_cover(rng):
     z = []
-    for fit in range(120):
+    for _ in range(120):
         X = correlated(rng, 5000, 6) * rng.uniform(1, 100, 6)
         fitted = PrivatePCA(2, standardize=True).fit(X)
         exact = np.linalg.eigvalsh(np.corrcoef(X.T))[::-1][:2]
-        z.append(((fitted.explained_variance_ - exact) / fitted.explained_variance_std_)[fit % 2])
-    assert_rate_at_most(np.abs(z) > 1.96, 0.05)
+        z.append((fitted.explained_variance_ - exact) / fitted.explained_variance_std_)
+    for of_one_variance in np.transpose(z):
+        assert_rate_at_most(np.abs(of_one_variance) > 1.96, 0.05)
     assert np.std(z) > 0.4
 
 

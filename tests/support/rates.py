@@ -1,7 +1,6 @@
 """Tests of a promised rate, which code that keeps the promise fails less than once in 10,000."""
 
 import numpy as np
-import pytest
 from scipy.stats import binom
 
 FALSE_ALARMS = 1e-4
@@ -45,8 +44,3 @@ def assert_right_and_quiet(fits, is_wrong):
     fits = list(fits)
     assert_right_or_warned(fits, is_wrong)
     assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
-
-
-def unkept(cause):
-    """A promise that the code does not keep yet. A run may still pass by chance."""
-    return pytest.mark.xfail(reason=cause, raises=AssertionError, strict=False)
