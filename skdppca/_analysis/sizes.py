@@ -8,9 +8,10 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_propagation, correlate1d
+from scipy.ndimage import binary_propagation, convolve1d, correlate1d
 from scipy.special import ndtr, ndtri, softmax
 
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._support.typing import Array
 
 _FALSE_ALARMS = 1e-3  # the chance that noise alone fills the bin where people are most expected
@@ -34,6 +35,7 @@ _SHAPES = np.vstack([_TAILS, _TAILS * (_STEPS <= 0), _STEPS == 0])  # or an abru
 # A Gaussian's, if the last bin starts at each of these many standard deviations.
 _STARTS = np.geomspace(0.5, 4, 19)[:, None] * np.exp2(_STEPS / 2)
 _GAUSSIAN = ndtr(-_STARTS) - ndtr(-math.sqrt(2) * _STARTS)
+_THIN_GROUP = np.diff(2 * ndtr(np.exp2(np.arange(-5.5, 6) / 2)))  # half-normal sizes, by bin
 
 
 class Sizes(NamedTuple):
@@ -42,6 +44,7 @@ class Sizes(NamedTuple):
     values: Array
     shares: Array
     noise: float  # in a bin's share; it is infinite if they rest on a guess alone
+    total: float = 0.0  # what the shares should add up to, if that is known
 
     @property
     def is_measured(self) -> bool:
@@ -107,7 +110,10 @@ class Sizes(NamedTuple):
         """Less those who lie beyond a gap, if they are under this share, or may be only noise."""
         beyond = self.shares[::-1].cumsum()[::-1]
         fullest = 2 * np.maximum.accumulate(self.shares[::-1])[::-1]  # A bin has two values.
-        is_few = (beyond < most) | (fullest < _FAR_GROUP_Z * self.noise)
+        # Even faint bins hold people, if the nearer ones do not account for everyone.
+        lacking = (self.total - self.shares.cumsum()) / self.noise
+        is_needed = _is_many(lacking, np.cumsum(self.shares > 0) / 2)
+        is_few = (beyond < most) | ((fullest < _FAR_GROUP_Z * self.noise) & ~is_needed)
         is_end = (self.shares == 0) & is_few & (beyond < beyond[0] / 2)
         end = int(is_end.argmax()) if is_end.any() else None
         return self._replace(values=self.values[:end], shares=self.shares[:end])
@@ -133,6 +139,29 @@ def shown_counts(z: Array, distances: Array, rivals: int = 1) -> Array:
 
 def last_bins(shown: Array) -> Array:
     return (np.arange(shown.shape[1]) * (shown > 0)).argmax(axis=1)
+
+
+def thin_group(z: Array, shown: Array, total: float, distances: Array) -> Array:
+    """The counts of the people whom one `shown` histogram leaves out of its known `total`.
+
+    Where most rows tie, the others can be spread too thinly for any bin to show. Their number is
+    known, though, so only their place need be found. All is in standard deviations of the noise.
+    """
+    is_free, lacking = shown == 0, total - shown.sum()
+    if is_free.all() or not _is_many(lacking, np.sum(~is_free)):
+        return np.zeros(len(z))
+    counts = lacking * _THIN_GROUP
+    energies = correlate1d(1.0 * is_free, counts**2, mode="constant")
+    fits = correlate1d(z * is_free, counts, mode="constant") - energies / 2
+    log_odds = np.where(is_free, fits - distances, -np.inf)
+    # The total may itself be wrong, as when the weights' sum is noisy. Then no place fits.
+    is_place = (np.arange(len(z)) == log_odds.argmax()) & (log_odds > -(CLEAR_Z**2) / 2)
+    return convolve1d(1.0 * is_place, counts, mode="constant") * is_free
+
+
+def _is_many(lacking: Any, bins: Any) -> Any:
+    """Whether noise cannot explain what is `lacking` from this many bins and that of the zeros."""
+    return lacking > CLEAR_Z * np.sqrt(1 + bins)
 
 
 def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from skdppca._analysis.sizes import Sizes, hidden_tails, last_bins, shown_counts
+from skdppca._analysis.sizes import Sizes, hidden_tails, last_bins, shown_counts, thin_group
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares, half_octave_edges
 from skdppca._statistics.exact import largest_value
@@ -73,13 +73,15 @@ def private_sizes(
     exact = bin_shares(transforms.rescaled(table, scale=guesses), half_octave_edges(bins))
     shares, std = budget.release(name, exact)
     std = max(std, _LEAST_STD)
-    z = shares[:, 1:] / std  # The first bin holds the zeros.
-    shown = shown_counts(z, np.abs(bins - np.clip(bins, NEAR.start, _BULK_BINS)), table.d)
+    z, totals = shares[:, 1:] / std, 1 - shares[:, 0]  # The first bin holds the zeros.
+    distances = np.abs(bins - np.clip(bins, NEAR.start, _BULK_BINS))
+    shown = shown_counts(z, distances, table.d)
+    shown += [thin_group(*each, distances) for each in zip(z, shown, totals / std, strict=True)]
     last = last_bins(shown)
     for at, hidden in enumerate(hidden_tails(z, last, gaussian_odds)):
         if shown[at].any():
             own = np.append(shown[at, : last[at] + 1], hidden) * std
-            found[at] = _in_bins(own, guesses[at], bins, power, std)
+            found[at] = _in_bins(own, guesses[at], bins, power, std)._replace(total=totals[at])
     return found
 
 

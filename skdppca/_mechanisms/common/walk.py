@@ -44,6 +44,8 @@ def walked(
         moved, step, noise = stepped(rows, known, scales, part)
         before = scales.scale[0]
         scales, _ = per_typical_length(sample, known, moved, budget.part(LENGTH_SHARE), 1.0)
+        # No distance can fall by more than the step, though a histogram may see only tied rows.
+        scales = replace(scales, scale=np.maximum(scales.scale, moved.scale * (1 - step)))
         short = _SHORT * scales.scale[0] / before
         if step**2 < short**2 + 2 * noise**2 and noise < short:
             return scales, found
