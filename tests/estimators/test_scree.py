@@ -8,6 +8,7 @@ from skdppca import GDPPCA, PrivateScree
 from skdppca.datasets import make_spiked
 from tests.support.estimators import METHODS
 from tests.support.oracles import has_unit_scale
+from tests.support.rates import SILENTLY_WRONG, assert_rate_at_most, is_off
 
 COLUMNS = {"directions": "identity", "center": False, "monotone": False}
 
@@ -156,3 +157,20 @@ def test_bad_parameters_are_named(name, value, X):
 def test_a_long_walk_is_refused(X):
     with pytest.raises(ValueError, match="10,000,000"):
         PrivateScree(method="pmwm", bounds=(0, 1e9), beta=1 + 1e-9).fit(X)
+
+
+def mostly_tied(rng, n):
+    return (rng.normal(size=(n, 4)) * [3, 2, 1, 0.5] + 3) * (rng.random((n, 1)) < 0.3)
+
+
+def zero_inflated_counts(rng, n):
+    return rng.poisson(rng.gamma(0.5, 2, (n, 1)) * [3, 2, 1, 0.5, 0.2])
+
+
+@pytest.mark.parametrize(("table", "n"), [(mostly_tied, 3000), (zero_inflated_counts, 12_000)])
+@pytest.mark.parametrize("method", ["adaptive", "clipped"])
+def test_tied_rows_neither_hide_the_others_nor_feign_a_tail(method, table, n, rng):
+    X = table(rng, n)
+    fits = [PrivateScree(method=method, n_components=2).fit(X) for _ in range(40)]
+    off = [is_off(x.explained_variance_[0], x.transform(X)[:, 0].var(), 1.35) for x in fits]
+    assert_rate_at_most(off, SILENTLY_WRONG)
