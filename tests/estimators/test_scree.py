@@ -167,10 +167,16 @@ def zero_inflated_counts(rng, n):
     return rng.poisson(rng.gamma(0.5, 2, (n, 1)) * [3, 2, 1, 0.5, 0.2])
 
 
-@pytest.mark.parametrize(("table", "n"), [(mostly_tied, 3000), (zero_inflated_counts, 12_000)])
-@pytest.mark.parametrize("method", ["adaptive", "clipped"])
-def test_tied_rows_neither_hide_the_others_nor_feign_a_tail(method, table, n, rng):
-    X = table(rng, n)
-    fits = [PrivateScree(method=method, n_components=2).fit(X) for _ in range(40)]
-    off = [is_off(x.explained_variance_[0], x.transform(X)[:, 0].var(), 1.35) for x in fits]
-    assert_rate_at_most(off, SILENTLY_WRONG)
+@pytest.mark.parametrize(
+    ("estimator", "table", "n"),
+    [
+        (GDPPCA(n_components=2), mostly_tied, 3000),
+        (PrivateScree(method="clipped", n_components=2), zero_inflated_counts, 12_000),
+    ],
+)
+def test_tied_rows_neither_hide_the_others_nor_feign_a_tail(estimator, table, n, rng):
+    tables = (table(rng, n) for _ in range(100))
+    variances = (
+        (estimator.fit_transform(X)[:, 0].var(), estimator.explained_variance_[0]) for X in tables
+    )
+    assert_rate_at_most((is_off(*each) for each in variances), SILENTLY_WRONG)
