@@ -14,7 +14,8 @@ from skdppca._tables import Levels
 
 _ROUNDING = 1e-10  # of the largest: a smaller singular value is 0
 _LEAST_VARIANCE = 1e-8  # along any axis, for filling gaps
-_SHRINKING = 2.2  # the automatic ridge halves a direction whose variance is this many of its noises
+# An automatic ridge halves a direction whose variance is this many of its noises.
+_SHRINKING = {"auto": 2.2, "light": 0.6}
 _MOST_LOST = 0.1  # warn if noise is expected to cost this much of R squared
 
 
@@ -58,8 +59,8 @@ def _is_lost(released: Covariance) -> Array:
 
 def ridge_gains(axes: Axes, alpha: Any) -> Array:
     """What stands for 1 / variance along each axis."""
-    if alpha == "auto":
-        return axes.variances / (axes.variances**2 + (_SHRINKING * axes.noise) ** 2)
+    if alpha in _SHRINKING:
+        return axes.variances / (axes.variances**2 + (_SHRINKING[alpha] * axes.noise) ** 2)
     return 1 / (np.maximum(axes.variances, axes.noise) + alpha)
 
 
@@ -144,6 +145,13 @@ def least_squares(
         residual_scale=float(spread * np.sqrt(max(unexplained, _LEAST_VARIANCE))),
     )
     return Outcome(model, Code.NOISY_PREDICTOR.when(lost > _MOST_LOST))
+
+
+def between(first: Linear, second: Linear, way: float) -> Linear:
+    """The model this share of the `way` from the first to the second."""
+    ends = np.array([[each.slopes[0], each.errors] for each in (first, second)])
+    slopes, errors = ends[0] + way * (ends[1] - ends[0])
+    return replace(first, slopes=slopes[None], errors=errors)
 
 
 def faded(model: Linear) -> Linear:

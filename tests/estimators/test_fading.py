@@ -43,6 +43,15 @@ def test_a_year_and_its_square_are_no_worse_than_the_mean(rng):
     assert np.median(scores) > 0.5
 
 
+def test_many_columns_do_not_shrink_a_regression_more_than_they_must(rng):
+    X = rng.normal(size=(6000, 40)) + rng.normal(size=(6000, 1))
+    signal = X @ np.cos(np.arange(40))
+    y = signal / signal.std() + rng.normal(0, 0.7, 6000)  # The best R squared is 0.67.
+    assert_seldom_over(
+        (1 - PrivateLinearRegression().fit(X, y).score(X, y) for _ in range(25)), 0.5
+    )
+
+
 @pytest.mark.parametrize("eps", [8.0, math.inf])
 def test_intervals_cover_when_the_errors_grow_with_a_column(eps, rng):
     missed = []

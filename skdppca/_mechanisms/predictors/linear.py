@@ -1,16 +1,18 @@
 """Linear regression: the covariance of the columns and the target, which is the last column.
 
-Two small releases then look at the model's errors on the rows as `predict` will see them.
+Small releases then look at the model's errors on the rows as `predict` will see them.
 """
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from skdppca._analysis.covariance import definite
 from skdppca._analysis.known import Known
-from skdppca._analysis.least_squares import faded, influences, least_squares
+from skdppca._analysis.least_squares import between, faded, influences, least_squares
 from skdppca._analysis.shortfalls import Code, has, without
 from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
 from skdppca._mechanisms.common import closing
@@ -31,6 +33,8 @@ _INTERCEPT_SHARE = 0.12  # taken from that, below this `affordance`
 _INTERCEPT_BELOW = 70
 _CLOSING_SHARE = 0.4  # of the rest, in that case
 _ERROR_RADIUS = 2.5  # deviations of the target
+_RIDGE_SHARE = 0.35  # of the rest, to see whether a lighter ridge predicts better
+_LEAST_CHANGE = 0.05  # deviations of the target: a lighter ridge that moves less cannot gain
 _UNEVEN_SHARE = 0.6  # of the rest
 _UNEVEN_NEEDS = 150  # mu n over the root of d: with less, the noise outweighs any sampling error
 _WORSE = 1.0  # variances of the target, in which the closing check measures what is overshot
@@ -46,7 +50,8 @@ def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> O
         target=ALL_DIRECTIONS,
     )
     target, levels = rows.d - 1 - len(known.labelled), released.levels  # Levels come last.
-    model, own = least_squares(released, target, levels, alpha, rows.weight)
+    solve = partial(least_squares, released, target, levels, n=rows.weight)
+    model, own = solve(alpha)
     is_far = has(shortfalls, Code.FAR_ROWS)
     shortfalls = without(shortfalls, Code.FAR_ROWS) + Code.FAR_TARGETS.when(is_far) + own
 
@@ -54,8 +59,12 @@ def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> O
     sample = transforms.encoded_with_target(sample, levels or {})
     if sample.weight * budget.mu > _UNEVEN_NEEDS * math.sqrt(sample.d):
         table = with_residuals(sample, model, influences(released, target, alpha))
-        unevenness = _unevenness(table, budget.part(_UNEVEN_SHARE))
-        model = least_squares(released, target, levels, alpha, rows.weight, unevenness).values
+        solve = partial(solve, unevenness=_unevenness(table, budget.part(_UNEVEN_SHARE)))
+        model = solve(alpha).values
+    if alpha == "auto" and not (is_short or budget.exact):
+        correlation = np.delete(np.delete(definite(released.correlation), target, 0), target, 1)
+        part = budget.part(_RIDGE_SHARE)
+        model = _with_best_ridge(sample, model, solve("light").values, correlation, part)
     part = budget.part(_CLOSING_SHARE if is_short else 1.0)
     far = closing.far_count(
         squared_overshoots(sample, model), np.array([_WORSE]), part, rank=1, capped=False
@@ -67,6 +76,20 @@ def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> O
     if is_short:
         model = _with_intercept(sample, model, budget)
     return Outcome(model, shortfalls + Code.WORSE_THAN_THE_MEAN.when(is_worse))
+
+
+def _with_best_ridge(
+    rows: Rows, model: Linear, light: Linear, correlation: Array, budget: Budget
+) -> Linear:
+    """Moved toward the `light` one, as far as its errors go with the change in its predictions."""
+    unit = model.target_scale or 1.0
+    change = (light.slopes - model.slopes)[0] / unit
+    if not (size := math.sqrt(max(change @ correlation @ change, 0.0))) > _LEAST_CHANGE:
+        return model
+    table = with_residuals(rows, replace(model, residual_scale=unit), change[:, None] / size)
+    products = mean_offset(transforms.times_first(table), np.zeros(1), _ERROR_RADIUS)
+    (pull,), std = budget.release("ridge check", products)
+    return between(model, light, float(np.clip((pull - std / 2) / size, 0, 1)))
 
 
 def _with_intercept(rows: Rows, model: Linear, budget: Budget) -> Linear:
