@@ -38,7 +38,7 @@ from tests.support.estimators import (
     each,
     fitted_arrays,
 )
-from tests.support.rates import assert_seldom_over
+from tests.support.rates import NEEDLESS_WARNINGS, assert_rate_at_most, assert_seldom_over
 
 OURS = [estimator for estimator in PROJECTIONS if estimator in BY_PERSON]
 
@@ -130,6 +130,12 @@ def test_weights_that_had_to_be_trimmed_are_said_aloud(X):
     weights = np.where(np.arange(len(X)) < 25, 1e3, 1)
     with pytest.warns(UtilityWarning, match="trimmed"):
         GDPPCA(10, random_state=0).fit(np.tile(X, 6), weights=weights)
+
+
+def test_an_ordinary_panel_is_not_said_to_belong_to_a_few(X, rng):
+    fits = (PrivatePCA(1).fit(X[:1800], persons=rng.integers(800, size=1800)) for _ in range(40))
+    codes = ([each.code for each in fit._fit.shortfalls] for fit in fits)
+    assert_rate_at_most(("ROWS_CAPPED" in each for each in codes), NEEDLESS_WARNINGS)
 
 
 def test_a_false_bin_of_weights_does_not_set_their_cap(X, rng, monkeypatch):

@@ -11,7 +11,7 @@ import numpy as np
 
 from skdppca._analysis.shortfalls import Code
 from skdppca._analysis.sizes import Sizes
-from skdppca._analysis.thresholds import CLEAR_Z, LIKELY_Z
+from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._mechanisms.common.clips import WIDE, length_sizes, private_sizes
 from skdppca._results import Layout, Outcome
 from skdppca._statistics import transforms
@@ -31,7 +31,7 @@ _NOISE = 2  # times d / (mu n), roughly: that of a correlation
 # Its bias, over the share of the weight that the cap moves. Extra rows seldom matter.
 _BIAS_BY_WEIGHT, _BIAS_BY_ROWS = 0.7, 0.15
 _MUCH_EXCESS = 0.3  # of the weight that the cap keeps: this much of a few persons' must show
-_TOO_MUCH_EXCESS = 0.9  # warn if it takes this much of them all
+_TOO_MUCH_MOVED = 0.3  # warn if it moves this share of the weight to other persons
 _LEAST_EXCESS_CLIP = 4  # caps
 _BELOW_EVERY_WEIGHT = -2000.0  # in log2
 
@@ -57,7 +57,7 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     (sizes,) = private_sizes("weight cap", squares, part, 1.0, bins=WIDE, power=0.5)
     sizes = sizes.without_outliers(0.0)  # A cap at a false bin would leave next to no weight.
     bias = _BIAS_BY_WEIGHT if layout.weighted else _BIAS_BY_ROWS
-    cap = _best_cap(sizes, _NOISE * rows.d / (budget.mu * rows.n), bias)
+    cap, moved = _best_cap(sizes, _NOISE * rows.d / (budget.mu * rows.n), bias)
     capped = rows.capped(log_unit + math.log2(cap))
     if layout.weighted or cap > 1:  # Otherwise every person has a weight of 1.
         capped = _with_total(capped, positive_share, budget)
@@ -68,7 +68,8 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     capped = capped.weighed(replace(capped.weighing, effective_persons=effective))
     excess, std = _excess(capped, budget)
     seen = sizes.mean / sizes.clipped_mean(cap) - 1  # the excess that the histogram showed
-    is_much = max(excess - LIKELY_Z * std, seen) > _TOO_MUCH_EXCESS or excess > seen + CLEAR_Z * std
+    # What it missed belongs to a few persons, unless that is just the thin end of what it showed.
+    is_much = moved > _TOO_MUCH_MOVED or excess - seen > max(CLEAR_Z * std, seen / 2)
     if not layout.weighted:
         return Outcome(capped, Code.ROWS_CAPPED.when(is_much))
     # The weight that was taken is a sample of its own, of about as many persons as it has caps.
@@ -78,13 +79,14 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     return Outcome(capped, Code.WEIGHTS_TRIMMED.when(is_much))
 
 
-def _best_cap(sizes: Sizes, noise: float, bias: float) -> float:
-    """Capping all weights alike would change nothing, so the bias is that of the weight moved."""
+def _best_cap(sizes: Sizes, noise: float, bias: float) -> tuple[float, float]:
+    """With the share of the weight that it moves, as capping all alike would change nothing."""
     caps = sizes.values[:, None]
     kept = np.minimum(sizes.values, caps) * sizes.shares
     spread = kept / kept.sum(axis=1, keepdims=True)
     moved = np.abs(spread - spread[-1]).sum(axis=1) / 2
-    return float(caps[np.hypot(noise * caps[:, 0] / kept.sum(axis=1), bias * moved).argmin(), 0])
+    best = np.hypot(noise * sizes.values / kept.sum(axis=1), bias * moved).argmin()
+    return float(sizes.values[best]), float(moved[best])
 
 
 def _with_total(rows: Rows, positive_share: float, budget: Budget) -> Rows:
