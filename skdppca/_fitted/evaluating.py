@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 
-from skdppca._estimators.base import fit_privately, pooling
+from skdppca._estimators.base import fit_privately, is_ours, pooling
+from skdppca._estimators.branches import is_split
 from skdppca._estimators.evaluation import Evaluation
 from skdppca._estimators.kmeans import PrivateKMeans
 from skdppca._estimators.linear import PrivateLinearRegression
 from skdppca._estimators.logistic import PrivateLogisticRegression
 from skdppca._estimators.projection import Projection
 from skdppca._estimators.state import fit_of
-from skdppca._estimators.walk import with_last_opened, with_winners
+from skdppca._estimators.walk import copied, opened, with_last_opened, with_winners
 from skdppca._fitted.composition import foreign_causes, privacy_spent
 from skdppca._statistics.model import lengths_along_and_across
 from skdppca._statistics.predicting import distance_to_nearest
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Seed
-from skdppca._tables.source import widened
+from skdppca._tables.widening import widened
 from skdppca.privacy import BudgetAccountant
 
 
@@ -92,9 +93,9 @@ def evaluate(
     if task != "distances" and y is None:
         raise ValueError(f"evaluate needs y, the targets, for a {type(last).__name__}.")
     with np.errstate(all="ignore"):  # A floating-point warning would tell of a row.
-        table = widened(X) if earlier else X
+        table = X
         for step in earlier:
-            table = step.transform(table)
+            table = copied(step, _widen_input).transform(table)
         outputs = _outputs(last, table)
     outputs = outputs[:, None] if outputs.ndim == 1 else outputs
     if is_pandas_dataframe(X) and isinstance(outputs, np.ndarray):  # to compare y's index with it
@@ -103,6 +104,13 @@ def evaluate(
     result = Evaluation(task, classes=classes, eps=eps, delta=delta, **settings)
     fit_privately(result, outputs, y, persons, weights)
     return result.set_params(classes=None)  # They are the model's, and under its guarantee.
+
+
+def _widen_input(step: Any) -> None:
+    """Our own steps read each cell on its own, and must see levels as they were given."""
+    is_safe = any(is_ours(first) or is_split(first) for first in opened(step)[:1])
+    if not is_safe and (transform := getattr(step, "transform", None)):
+        step.transform = lambda X, **params: transform(widened(X), **params)
 
 
 def check_is_of(evaluation: Evaluation, fitted: Any) -> None:

@@ -92,7 +92,7 @@ class Source:
             if table.implementation.is_pandas_like():
                 table = _with_fills(table.to_native())
             elif table.implementation.is_pyarrow():
-                table = nw.from_native(_decoded(table.to_native())).to_numpy()
+                table = nw.from_native(decoded(table.to_native())).to_numpy()
             elif text:
                 table = table.to_numpy()
             else:
@@ -211,28 +211,6 @@ def as_frame(X: Any) -> Any:
     return frame.drop(index) if (index := index_columns(X)) else frame
 
 
-def widened(X: Any) -> Any:
-    """A frame with its booleans and nullable numbers as float64, in its categories too.
-
-    scikit-learn's steps turn a frame into an array, whose dtype would follow from whether any
-    such cell is null. One person would then decide how every other row is rounded.
-    """
-    if hasattr(X, "__dask_graph__") or (frame := as_frame(X)) is None:
-        return X
-    if not hasattr(X, "iloc"):
-        kinds = frame.schema.items()
-        names = [name for name, x in kinds if x in _EXACT_IN_FLOAT32 or x.is_integer()]
-        return nw.from_native(X).with_columns(nw.col(names).cast(nw.Float64)).to_native()
-    X = X.copy(deep=False)
-    for place, dtype in enumerate(X.dtypes):
-        levels, column = getattr(dtype, "categories", None), X.iloc[:, place]
-        cells = dtype if levels is None else levels.dtype
-        is_settled = isinstance(cells, np.dtype) and (cells.kind == "f" or cells == np.int64)
-        if cells.kind in "biuf" and not is_settled:
-            X.isetitem(place, column.astype(float) if levels is None else column.map(float))
-    return X
-
-
 def _refuse_lazy(library: Any) -> None:
     kind, first = "a lazy frame", "Call its collect() first" if library.is_polars() else "Load it"
     if library.is_duckdb():
@@ -262,7 +240,7 @@ def _with_fills(table: Any) -> Any:
     return type(table)(dict(enumerate(dense)))
 
 
-def _decoded(table: Any) -> Any:
+def decoded(table: Any) -> Any:
     """Arrow gives NumPy a dictionary's last entry for a null, and one row can choose that entry."""
     arrow = sys.modules["pyarrow"]
     fields = [

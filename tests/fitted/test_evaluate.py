@@ -6,14 +6,17 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from scipy.special import expit
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 from skdppca import (
@@ -238,6 +241,52 @@ def test_one_persons_null_does_not_change_how_the_others_are_rounded(frame_of, r
     )
     assert whole.scores["rmse"] == pytest.approx(with_null.scores["rmse"], rel=1e-3)
     assert whole._fit.layout == with_null._fit.layout
+
+
+def dictionary(cells):
+    return pa.array(cells, pa.int64()).dictionary_encode()
+
+
+ZERO_FILL = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
+NULLABLE_TABLES = {
+    "Arrow": lambda cells: pa.table({"a": pa.array(cells, pa.int64())}),
+    "Arrow dictionary": lambda cells: pa.table({"a": dictionary(cells)}),
+    "polars": lambda cells: pl.DataFrame({"a": cells}),
+    "categorical": lambda cells: pd.DataFrame({"a": pd.Categorical(cells)}),
+    "nullable categorical": lambda x: pd.DataFrame({"a": pd.Categorical(pd.array(x, "Int64"))}),
+    "pandas dictionary": lambda x: pd.DataFrame(
+        {"a": pd.arrays.ArrowExtensionArray(dictionary(x))}
+    ),
+    "Dask": lambda cells: dd.from_pandas(pd.DataFrame({"a": pd.array(cells, "Int64")}), 2),
+}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize(
+    ("steps", "kind"),
+    [
+        *(([ZERO_FILL], kind) for kind in NULLABLE_TABLES),
+        ([make_union("passthrough"), ZERO_FILL], "nullable categorical"),
+    ],
+)
+def test_one_person_cannot_change_what_scikit_learns_steps_make_of_the_others(steps, kind):
+    X = pd.DataFrame({"a": [0.0, 1.0] * 50})
+    model = clone(make_pipeline(*steps, PrivateLogisticRegression(math.inf))).fit(X, X["a"] > 0)
+    for others in [0, 1, *[None] * 97], [0, 1, *[0] * 97]:
+        y = np.array([False, *map(bool, others)])
+        for first in 0, 1, None, 2**53 + 1:
+            result = evaluate(model, NULLABLE_TABLES[kind]([first, *others]), y, eps=math.inf)
+            assert result.scores["accuracy"] == pytest.approx(0.99 if first else 1)
+
+
+@pytest.mark.parametrize("levels", [pd.array([0.1, 0.2], "Float32"), pd.array([2**60, 2**60 + 1])])
+@pytest.mark.parametrize("in_branch", [False, True])
+def test_our_encoder_sees_levels_as_they_were_given(levels, in_branch):
+    y = np.arange(N) % 2
+    X, first = pd.DataFrame({"code": levels[y]}), PrivateOneHotEncoder()
+    first = ColumnTransformer([("codes", first, ["code"])]) if in_branch else first
+    model = make_pipeline(first, PrivateLogisticRegression()).fit(X, y)
+    assert evaluate(model, X, y, eps=math.inf).scores["accuracy"] == 1
 
 
 @pytest.mark.filterwarnings("error:X does not have valid feature names")

@@ -1,0 +1,47 @@
+"""Frames in a form that scikit-learn's own steps map row by row.
+
+They turn a frame into an array, whose dtype follows from whether any cell is null. One person would
+then decide how every other row is rounded, or whether the step raises.
+"""
+
+import sys
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skdppca._tables.source import as_frame, decoded
+
+
+def widened(X: Any) -> Any:
+    """With plain float64 for every column of numbers or booleans that could hold a null."""
+    if hasattr(X, "__dask_graph__"):
+        return X.map_partitions(widened) if hasattr(X, "columns") else X
+    if (frame := as_frame(X)) is None:
+        return X
+    if hasattr(X, "iloc"):
+        X = X.copy(deep=False)
+        for place, dtype in enumerate(X.dtypes):
+            if not isinstance(dtype, np.dtype):
+                X.isetitem(place, _of_pandas_column(X.iloc[:, place]))
+        return X
+    if not frame.implementation.is_pyarrow():
+        return frame.with_columns(nw.col(_numeric_names(frame)).cast(nw.Float64)).to_native()
+    table, arrow = decoded(frame.to_native()), sys.modules["pyarrow"]
+    names = _numeric_names(nw.from_native(table))
+    fields = [x.with_type(arrow.float64()) if x.name in names else x for x in table.schema]
+    return table.cast(arrow.schema(fields), safe=False)  # A safe cast would quote a large cell.
+
+
+def _numeric_names(frame: Any) -> list[str]:
+    return [name for name, x in frame.schema.items() if x.is_numeric() or x == nw.Boolean]
+
+
+def _of_pandas_column(column: Any) -> Any:
+    own: Any = getattr(column.dtype, "pyarrow_dtype", None)
+    if hasattr(own, "index_type"):  # an Arrow dictionary
+        column = column.astype(type(column.dtype)(own.value_type))
+    if (levels := getattr(column.dtype, "categories", None)) is not None:
+        is_numeric = levels.dtype.kind in "biuf"
+        return np.append(levels.to_numpy(float), np.nan)[column.cat.codes] if is_numeric else column
+    return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "biuf" else column
