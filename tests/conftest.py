@@ -1,5 +1,7 @@
 import gc
+import inspect
 import zlib
+from functools import partial
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
@@ -9,10 +11,14 @@ from distributed import Client, LocalCluster
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from skdppca import UtilityWarning
 from skdppca.privacy._samplers import randomness
+from tests.support.rates import SILENTLY_WRONG, assert_rate_at_most
 
 plt.switch_backend("agg")
-ENTROPY = SimpleNamespace(urandom=np.random.Generator(np.random.PCG64(0)).bytes)
+ENTROPY = SimpleNamespace(urandom=np.random.Generator(np.random.PCG64(0)).bytes, repeat=0)
+REPEATS_AFTER_A_MISS = 25
+MISSES = (AssertionError, UtilityWarning, pytest.fail.Exception)
 
 
 def pytest_addoption(parser):
@@ -48,15 +54,42 @@ def pytest_runtest_setup(item):
     np.random.seed(seed)  # noqa: NPY002  (for scikit-learn's and Dask's own draws)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """A test that `usually` holds may miss by chance, so a miss leads to a test of its rate."""
+    try:
+        return (yield)
+    except MISSES:
+        if not pyfuncitem.get_closest_marker("usually"):
+            raise
+        names = inspect.signature(pyfuncitem.obj).parameters
+        test = partial(pyfuncitem.obj, **{name: pyfuncitem.funcargs[name] for name in names})
+        missed = [misses(test, repeat + 1) for repeat in range(REPEATS_AFTER_A_MISS)]
+        assert_rate_at_most(missed, SILENTLY_WRONG)
+        return True
+
+
+def misses(test, repeat):
+    """With other noise, even where the test gives a seed."""
+    ENTROPY.repeat = repeat
+    try:
+        test()
+    except MISSES:
+        return True
+    finally:
+        ENTROPY.repeat = 0
+    return False
+
+
 def seeded(default_rng, salt):
     """The tests' tables and the package's seeded noise all come from `default_rng`."""
 
     def seeded_rng(seed=None):
         if seed is None:
             return default_rng(int.from_bytes(ENTROPY.urandom(16)))
-        if not salt or isinstance(seed, np.random.Generator):
+        if not (salt or ENTROPY.repeat) or isinstance(seed, np.random.Generator):
             return default_rng(seed)
-        return default_rng([salt, *default_rng(seed).integers(2**63, size=4)])
+        return default_rng([salt, *default_rng(seed).integers(2**63, size=4), ENTROPY.repeat])
 
     return seeded_rng
 

@@ -25,6 +25,7 @@ from skdppca.plot import UtilityCurveDisplay
 both = pytest.mark.parametrize("kind", [GDPPCA, PrivatePCA])
 
 
+@pytest.mark.usually
 def test_the_mean_of_columns_in_mixed_units():
     rng, n = np.random.default_rng(0), 10_000
     X = np.column_stack(
@@ -93,6 +94,7 @@ def test_a_hopeless_shape_is_said_before_the_charge_and_a_paid_result_is_kept(ki
     assert (len(pca.accountant), pca.components_.shape) == (1, (40, 40))
 
 
+@pytest.mark.usually
 @both
 @pytest.mark.parametrize("spectrum", ["two spikes", "flat"])
 def test_intervals_cover_and_errors_are_right(kind, spectrum):
@@ -131,6 +133,7 @@ def test_factors_of_a_questionnaire():
         pca.scaled_loadings("quartimax")
 
 
+@pytest.mark.usually
 def test_the_utility_curve_predicts_real_fits_and_charges_nothing():
     X, accountant = make_spiked(4000, 10, random_state=0)[0], BudgetAccountant(1, 1e-6)
     pca = PrivatePCA(2, accountant=accountant)

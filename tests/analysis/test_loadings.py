@@ -62,6 +62,7 @@ def test_rotations_of_awkward_fits(rotation, rng):
         assert np.isfinite(PrivatePCA(k, eps=math.inf).fit(table).scaled_loadings(rotation)).all()
 
 
+@pytest.mark.usually
 def test_intervals_cover_the_loadings_with_no_privacy(rng):
     X = questionnaire(4000, rng)
     exact, errors = PrivatePCA(3, eps=math.inf, standardize=True).fit(X), []

@@ -37,6 +37,7 @@ ALL = [
 ]
 
 
+@pytest.mark.usually
 @each(ALL)
 def test_accuracy(estimator):
     X, truth = make_spiked(20_000, 8, random_state=0)

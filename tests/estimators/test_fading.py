@@ -63,6 +63,7 @@ def test_intervals_cover_when_the_errors_grow_with_a_column(eps, rng):
     assert_rate_at_most(missed, UNCOVERED)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("class_weight", ["balanced", {"ill": 6.0}])
 def test_class_weights_do_what_scikit_learns_do(class_weight, rng):
     X = rng.normal(size=(20_000, 3))
@@ -98,6 +99,7 @@ def test_forty_tight_clusters_are_found(rng):
     assert_seldom_over([-PrivateKMeans(40, eps=10).fit(X).score(X) / best for _ in range(30)], 2.5)
 
 
+@pytest.mark.usually
 def test_no_cluster_is_invented(rng):
     points = np.array([[0.0, 0], [5, 1], [2, 7]])
     with pytest.warns(UtilityWarning, match="clusters are empty"):

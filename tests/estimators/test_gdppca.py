@@ -11,6 +11,7 @@ from tests.support.estimators import assert_same_fit
 from tests.support.rates import UNCOVERED
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("move", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
 def test_default_accuracy(move):
     (scale, shift), errors = move, []
@@ -22,6 +23,7 @@ def test_default_accuracy(move):
     assert (np.median(errors, axis=0) < 0.06).all()
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("model", [{}, {"distribution": "t"}, {"contamination": 0.05}])
 @pytest.mark.parametrize("g", ["sph", "wins"])
 def test_directions_are_robust(model, g):
@@ -45,6 +47,7 @@ def test_spatial_signs_match_their_definition(g, xi, X):
     assert release.sensitivity == pytest.approx(math.sqrt(2) * exact.radius_**2 / len(X))
 
 
+@pytest.mark.usually
 def test_spatial_signs_beat_kendall_and_fall_back_to_it():
     losses = []
     for seed in range(10):
@@ -61,6 +64,7 @@ def test_spatial_signs_beat_kendall_and_fall_back_to_it():
     )
 
 
+@pytest.mark.usually
 def test_rounds_reach_directions_far_below_the_first():
     rotation = stats.special_ortho_group.rvs(10, random_state=np.random.default_rng(0))
     X = np.random.default_rng(0).normal(size=(5000, 10)) * 3.0 ** -np.arange(10) @ rotation
@@ -82,6 +86,7 @@ def test_many_rounds_on_a_rank_deficient_table(X):
     assert sin_theta(pca.components_[:2], basis[:2]) < 0.05
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("statistic", ["kendall", "spatial_sign"])
 def test_error_bars_are_honest(statistic):
     estimated, true, covered = [], [], []
@@ -138,6 +143,7 @@ def test_rank_is_chosen_from_noisy_variances():
     assert GDPPCA(n_components=0.38, random_state=0).fit(X).n_components_ == 2
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("eps", [1.0, math.inf])
 def test_mle_with_tied_eigenvalues(eps):
     tied = np.tile(np.vstack([np.eye(5), -np.eye(5)]), (200, 1))
@@ -156,6 +162,7 @@ def test_the_model_is_one_gaussian(X):
     assert pca.explained_variance_ratio_.sum() == pytest.approx(13 / 14.25, abs=0.02)
 
 
+@pytest.mark.usually
 def test_a_centre_out_of_reach_is_said_aloud():
     X, _ = make_spiked(600, 40, random_state=0)
     with pytest.warns(UtilityWarning) as caught:

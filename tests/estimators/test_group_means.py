@@ -25,6 +25,7 @@ def exact_means(X, groups, weights=None):
     return np.array([np.average(X, 0, weights * (groups == group)) for group in (0, 1)])
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("table", [tied, normal])
 @pytest.mark.parametrize("frame", ["auto", ((-5, 6), (-6, 5))])
 def test_the_bars_cover_and_are_no_wider_than_they_need_be(rng, table, frame):

@@ -35,6 +35,7 @@ def exact_counts(fitted, X, y):
     return np.array([np.histogram2d(*X[y == group].T, edges)[0] for group in fitted.groups])
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", ["add", "sparse"])
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-9, 0), (1, 1e6)])
 def test_close_to_the_exact_histogram(method, scale, shift, clusters):
@@ -64,6 +65,7 @@ def test_counts_are_exact_counts_plus_the_reported_noise():
     assert has_unit_scale((fitted.counts_ - exact) / fitted.counts_std_)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("eps", [2, math.inf])
 def test_unlisted_labels_count_nowhere(eps, clusters):
     X, y = clusters[0] + 1e5, clusters[1]
@@ -99,6 +101,7 @@ def test_labels_match_at_their_own_precision(groups, dtype, X):
         assert fitted.fit(X, labels).counts_.sum(axis=(1, 2)).tolist() == [2500, 2500]
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", ["add", "sparse"])
 def test_labels_that_match_nothing_draw_a_warning(method, clusters):
     fitted = PrivateScoreHistogram(method=method, groups=["A"], frame=[(-9, 9)] * 2, random_state=0)
@@ -106,6 +109,7 @@ def test_labels_that_match_nothing_draw_a_warning(method, clusters):
         fitted.fit(*clusters)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", ["add", "sparse"])
 def test_synthetic_groups_have_their_own_size_and_spread(method):
     rng, sizes, errors = np.random.default_rng(0), np.array([1200, 2000, 3000, 4000, 5000]), []
@@ -133,6 +137,7 @@ def test_synthetic_groups_have_their_own_size_and_spread(method):
     assert (np.median(errors, axis=0) < 1).all()
 
 
+@pytest.mark.usually
 def test_a_thin_wide_group_stays_wide():
     X = np.random.default_rng(0).uniform(-1, 1, (2500, 2))
     fitted = PrivateScoreHistogram(0.45, groups=[0], frame=[(-1, 1)] * 2)
@@ -152,6 +157,7 @@ def test_the_frame_of_a_small_share_of_the_rows():
         assert fitted.group_sizes_ == pytest.approx([2000], rel=0.05)
 
 
+@pytest.mark.usually
 def test_last_step_of_a_pipeline(X):
     first, second = split_budget(1, 1e-6, [1, 1])
     pipeline = make_pipeline(GDPPCA(*first), PrivateScoreHistogram(*second, groups=[False, True]))

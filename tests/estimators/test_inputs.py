@@ -38,6 +38,7 @@ def assert_finite(fitted):
         assert (np.isinf(value) if unlimited else np.isfinite(value)).all(), name
 
 
+@pytest.mark.usually
 @each(PROJECTIONS)
 @pytest.mark.parametrize(
     ("scale", "shift", "dtype"),
@@ -68,6 +69,7 @@ def test_no_attribute_follows_an_outlier(estimator, outliers, X):
             assert np.isfinite(getattr(fitted, method)(X)).all()
 
 
+@pytest.mark.usually
 @each(PROJECTIONS)
 @pytest.mark.parametrize(
     "spoil",
@@ -109,6 +111,7 @@ def test_degenerate_tables_give_bounded_output(estimator, spoil, eps, X):
     assert np.abs(fitted.transform(table)).max() < 1000
 
 
+@pytest.mark.usually
 @each(ESTIMATORS)
 @pytest.mark.parametrize("shape", [(2, 4), (3, 4), (30, 4), (10, 40)])
 def test_tiny_tables_fit_and_warn(estimator, shape):
@@ -117,6 +120,7 @@ def test_tiny_tables_fit_and_warn(estimator, shape):
     assert_finite(fitted)
 
 
+@pytest.mark.usually
 @each(PROJECTIONS)
 def test_one_column(estimator, X):
     fitted = configured(estimator, eps=4.0).fit(X[:, :1])

@@ -40,6 +40,7 @@ def copies(model, folder):
     return model, load(folder / "model.json"), pickle.loads(pickle.dumps(model))
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("searched", [False, True])
 def test_classes_in_any_order_suit_scikit_learns_tools(X, searched):
     def model(classes):
@@ -84,6 +85,7 @@ def test_the_report_of_a_stored_model_names_the_right_class(tmp_path):
     assert "“yes” rises most with x0" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("listed", [False, True])
 @pytest.mark.parametrize(
     "labels",
@@ -142,6 +144,7 @@ def test_dates_are_refused_in_other_containers(X, form):
         PrivateLogisticRegression().fit(table.drop(columns="day"), y)
 
 
+@pytest.mark.usually
 def test_objects_are_named_by_their_text_and_can_be_scored(X):
     """Their dtype does not tell what they are, and no one label may decide on a refusal."""
     y = DAYS.dt.date.to_numpy()[(X[:, 0] > 0).astype(int)]
@@ -157,6 +160,7 @@ def test_the_score_weighs_rows_and_leaves_out_those_with_no_label(X):
     assert model.score(da.from_array(rows), dd.from_pandas(pd.Series(y), 2)) == 1 / 3
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize(
     ("classes", "labels", "most"),
     [(["Yes", "No"], ["no", "yes"], 0.6), (["no", "yes"], [0, 1], 0.6), ([1, 2], [0, 1], 0.85)],
@@ -168,6 +172,7 @@ def test_a_list_that_misses_the_labels_gives_no_certainty(X, classes, labels, mo
     assert model.predict_proba(X).max() < most
 
 
+@pytest.mark.usually
 def test_a_list_that_lacks_a_class_warns_and_still_tells_the_others_apart(X):
     y = np.array(["a", "b", "c"])[np.digitize(X[:, 0], [-1.3, 1.3])]
     with pytest.warns(UtilityWarning, match=r"About [234]\d% of the rows .* not in classes"):
@@ -175,6 +180,7 @@ def test_a_list_that_lacks_a_class_warns_and_still_tells_the_others_apart(X):
     assert model.score(X[y != "c"], y[y != "c"]) > 0.9
 
 
+@pytest.mark.usually
 @pytest.mark.filterwarnings("error::skdppca.exceptions.UtilityWarning")
 def test_missing_labels_are_not_blamed_on_the_list(X):
     y = np.where(X[:, 1] > 1, None, yes_or_no(X))
@@ -182,6 +188,7 @@ def test_missing_labels_are_not_blamed_on_the_list(X):
     assert model.score(X, y) > 0.9
 
 
+@pytest.mark.usually
 def test_one_vs_rest_takes_a_class_of_four_rows(X):
     y = np.where(np.arange(len(X)) < 4, 2, X[:, 0] > 0)
     model = OneVsRestClassifier(PrivateLogisticRegression(random_state=0)).fit(X, y)

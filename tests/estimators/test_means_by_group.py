@@ -55,13 +55,14 @@ def test_many_uneven_groups_are_accurate_and_their_bars_cover(listed, rng):
     assert_rate_at_most(missed, 0.1)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_skewed_column_is_clipped_on_each_side_as_it_needs(sign, rng):
     """The best clip that is alike on both sides has an error of 42."""
     groups = rng.integers(51, size=100_000)
     x = sign * rng.exponential(np.exp(rng.normal(0, 0.2, 51))[groups])
     exact, sizes = pd.Series(x).groupby(groups).mean().to_numpy(), np.bincount(groups)
-    means = [PrivateGroupMeans(groups=range(51)).fit(x[:, None], groups).means_ for _ in range(8)]
+    means = [PrivateGroupMeans(groups=range(51)).fit(x[:, None], groups).means_ for _ in range(16)]
     assert np.sqrt(np.mean(((np.hstack(means).T - exact) * sizes / x.std()) ** 2)) < 38
 
 
@@ -94,6 +95,7 @@ def test_bars_cover_with_gaps_flags_and_weights_and_the_population_too(rng):
         assert_rate_at_most(np.array(missed_population)[..., column].ravel(), UNCOVERED)
 
 
+@pytest.mark.usually
 def test_a_far_group_is_not_pulled_toward_the_others(rng):
     groups = rng.choice(3, 30_000, p=[0.49, 0.49, 0.02])
     X = rng.normal(size=(30_000, 1)) + 7 * (groups == 2)[:, None]
@@ -123,6 +125,7 @@ def test_labels_come_back_as_they_were_listed_and_a_rare_one_never_shows(rng, tm
     assert b"secret" not in pickle.dumps(PrivateGroupMeans().fit(X, labels))
 
 
+@pytest.mark.usually
 def test_groups_that_are_too_small_are_warned_of(rng):
     X = rng.normal(size=(5000, 1))
     with pytest.warns(UtilityWarning, match=r"groups \['typo'\] are mostly noise"):
@@ -131,6 +134,7 @@ def test_groups_that_are_too_small_are_warned_of(rng):
         assert PrivateGroupMeans().fit(X, np.arange(5000)).means_.shape == (0, 1)
 
 
+@pytest.mark.usually
 def test_it_ends_a_pipeline_on_any_container_and_is_drawn(rng):
     frame, region = mixed(rng, 20_000)
     lazy = dd.from_pandas(frame.assign(region=region), npartitions=3)

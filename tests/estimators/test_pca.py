@@ -40,6 +40,7 @@ def lost(components, matrix):
     return 1 - np.trace(components @ matrix @ components.T) / best
 
 
+@pytest.mark.usually
 def test_standardized(skewed):
     exact, correlation = make_pipeline(StandardScaler(), PCA(3)).fit(skewed), np.corrcoef(skewed.T)
     losses = {}
@@ -54,6 +55,7 @@ def test_standardized(skewed):
     assert losses[8] < losses[1] / 3 < 0.002
 
 
+@pytest.mark.usually
 def test_raw(skewed):
     exact, fits = PCA(3).fit(skewed), [PrivatePCA(3, random_state=s).fit(skewed) for s in range(75)]
     variances = np.median([pca.explained_variance_ for pca in fits], axis=0)
@@ -63,6 +65,7 @@ def test_raw(skewed):
     assert np.median(errors) < 0.15
 
 
+@pytest.mark.usually
 def test_a_steep_spectrum_in_no_columns_direction():
     rotation = stats.special_ortho_group.rvs(10, random_state=np.random.default_rng(0))
     X = np.random.default_rng(0).normal(size=(10_000, 10)) * 3.0 ** -np.arange(10) @ rotation
@@ -70,6 +73,7 @@ def test_a_steep_spectrum_in_no_columns_direction():
     assert np.median([sin_theta(pca.components_, rotation[:3]) for pca in fits]) < 0.15
 
 
+@pytest.mark.usually
 def test_many_rows_a_person_help():
     def error(rows, seed):
         X, truth = make_spiked(2000 * rows, 20, random_state=seed)
@@ -144,6 +148,7 @@ def test_non_private_mode_is_empirical_covariance(assume_centered, X):
     assert not ours.covariance_std_.any()
 
 
+@pytest.mark.usually
 def test_the_covariance_and_its_error_bars(X):
     X = X @ np.tri(4) * [1, 1e3, 1e-3, 1]
     fits = [PrivateCovariance(random_state=seed).fit(X) for seed in range(200)]
@@ -158,6 +163,7 @@ def test_the_covariance_and_its_error_bars(X):
     assert fitted.mahalanobis(X).mean() == pytest.approx(4, rel=0.2)
 
 
+@pytest.mark.usually
 def test_a_noisy_covariance_is_positive_and_says_so():
     X = np.random.default_rng(0).normal(size=(400, 3)).repeat(10, axis=1)
     with pytest.warns(UtilityWarning):
@@ -193,6 +199,7 @@ def test_from_covariance_costs_nothing(skewed):
         PrivatePCA.from_covariance(pca)
 
 
+@pytest.mark.usually
 def test_tight_and_loose_bounds_and_flags(X):
     frame = pd.DataFrame({"a": X[:, 0], "flag": X[:, 1] > 2, "b": X[:, 2]})
     pca = PrivatePCA(bounds={"b": (-3, 3), "a": (-1, 1)}, standardize=True, random_state=0).fit(
@@ -230,6 +237,7 @@ def test_a_seed_that_came_with_code_for_pca_warns(X, recwarn):
         PrivatePCA(2, svd_solver="randomized", random_state=0).fit(X)
 
 
+@pytest.mark.usually
 def test_error_estimates():
     X, _ = make_spiked(5000, 10, random_state=0)
     exact, fits = PCA(2).fit(X), [PrivatePCA(2, random_state=s).fit(X) for s in range(100)]

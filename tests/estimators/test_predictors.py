@@ -60,6 +60,7 @@ def test_least_squares_without_noise_is_scikit_learns(rng):
     assert ours.intercept_ == pytest.approx(theirs.intercept_)
 
 
+@pytest.mark.usually
 def test_intervals_cover_and_are_not_too_wide(rng):
     z = []
     for _ in range(40):
@@ -71,6 +72,7 @@ def test_intervals_cover_and_are_not_too_wide(rng):
     assert np.std(z) > 0.25
 
 
+@pytest.mark.usually
 def test_rows_with_no_target_are_left_out(rng):
     X = columns(rng, 20_000)
     y = np.where(X[:, 0] > 5, np.nan, X @ SLOPES + rng.normal(size=20_000))
@@ -94,12 +96,14 @@ def test_a_regression_from_a_covariance_costs_nothing(rng):
         PrivateLinearRegression.from_covariance(covariance, "job")
 
 
+@pytest.mark.usually
 def test_a_gap_is_filled_from_the_other_cells(rng):
     X = rng.normal(size=(20_000, 1)) + rng.normal(size=(20_000, 2)) / 10
     model = PrivateLinearRegression().fit(X, X[:, 0] + rng.normal(size=20_000) / 3)
     assert model.predict([[np.nan, 2.0]]) == pytest.approx(2, abs=0.15)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("eps", [1.0, math.inf])
 def test_chances_are_those_of_the_model(rng, eps):
     X = columns(rng, 20_000)
@@ -151,6 +155,7 @@ def test_a_bad_target_costs_nothing(rng, kind, y, cause):
     assert len(accountant) == 0
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_clusters_in_any_units(rng, unit):
     groups = rng.choice(4, 8000, p=[0.4, 0.3, 0.2, 0.1])
@@ -167,6 +172,7 @@ def test_too_many_clusters_are_warned_of(rng):
     assert_right_or_warned(fits, lambda fit: is_off(-fit.score(X), exact))
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("form", [sparse.csr_array, lambda X: da.from_array(X, 2500)])
 @pytest.mark.parametrize("kind", [PrivateLinearRegression, PrivateLogisticRegression])
 def test_containers_persons_and_weights(rng, kind, form):
@@ -197,6 +203,7 @@ def test_a_saved_formula_gives_the_predictions(rng, first, kind, tmp_path):
     assert "Coefficients" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("kind", [PrivateLinearRegression, PrivateLogisticRegression])
 def test_a_search_tunes_a_whole_pipeline_within_one_budget(rng, kind, tmp_path):
     X = rng.normal(size=(30_000, 10)) * np.linspace(10, 1, 10)

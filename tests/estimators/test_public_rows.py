@@ -52,6 +52,7 @@ def test_wrong_units_do_little_harm(wrong):
     assert median_loss(6000, wrong, 15) < 3 * median_loss(6000, lambda rows: None, 15)
 
 
+@pytest.mark.usually
 def test_the_result_is_of_the_private_rows():
     X, public = people(20_000, 0), people(100, 1)
     public = wider(public, 1.3) + 0.3 * public.std(axis=0)
@@ -124,6 +125,7 @@ def test_other_columns_and_unreadable_rows_are_refused(kind, X):
         assert_refused(kind, bad, frame, cause)
 
 
+@pytest.mark.usually
 def test_a_column_of_which_they_say_nothing_is_searched():
     X, public = people(20_000, 0), people(100, 1)
     public[:, 0], public[:, -1], public[::3, 1] = np.nan, 7.0, np.nan

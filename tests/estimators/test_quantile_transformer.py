@@ -29,6 +29,7 @@ def test_without_noise_it_is_scikit_learns(rng):
     np.testing.assert_allclose(ours.transform(X), theirs.transform(X), atol=0.003)
 
 
+@pytest.mark.usually
 def test_quintiles_of_a_skewed_column_are_close_in_rank(rng):
     errors = []
     for _ in range(21):
@@ -38,6 +39,7 @@ def test_quintiles_of_a_skewed_column_are_close_in_rank(rng):
     assert np.median(errors) < 0.012
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("tie", [0.0, 40.0, math.pi / 7, -math.e * 1e5])
 def test_a_tied_value_goes_to_the_middle_of_its_ranks_and_comes_back(rng, tie):
     X = tie + np.where(rng.random((20_000, 1)) < 0.8, 0, rng.gamma(2, 50, (20_000, 1)))
@@ -61,6 +63,7 @@ def test_gaps_stay_gaps_and_do_not_move_the_quantiles(rng):
     np.testing.assert_array_equal(np.isnan(back), np.isnan(X))
 
 
+@pytest.mark.usually
 def test_weights_count(rng):
     X = rng.random((20_000, 1))
     weights = np.where(X[:, 0] < 0.5, 1, 3)
@@ -81,6 +84,7 @@ def test_it_makes_long_tails_safe_for_pca(rng):
     assert np.abs(np.log(ratios)).max() < math.log(1.3)
 
 
+@pytest.mark.usually
 def test_synthetic_rows_have_the_marginals_and_the_rank_correlations(rng):
     X = skewed(rng, 20_000)
     pipeline = make_pipeline(PrivateQuantileTransformer(output_distribution="normal"), PrivatePCA())
@@ -89,6 +93,7 @@ def test_synthetic_rows_have_the_marginals_and_the_rank_correlations(rng):
     assert np.abs(spearmanr(rows).statistic - spearmanr(X).statistic).max() < 0.1
 
 
+@pytest.mark.usually
 def test_too_few_people_give_a_warning(rng):
     with pytest.warns(UtilityWarning, match="quantiles of columns"):
         PrivateQuantileTransformer(0.3).fit(rng.normal(size=(300, 5)))

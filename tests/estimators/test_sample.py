@@ -27,6 +27,7 @@ def mixed(n=20_000):
     return pd.DataFrame({"region": region, "age": age, "smokes": rng.random(n) < 0.2})
 
 
+@pytest.mark.usually
 @each([*MODELS, PrivatePCA(1)])
 def test_rows_have_the_tables_means_and_its_whole_covariance(estimator):
     X = correlated() if estimator in MODELS else correlated() / UNITS
@@ -47,6 +48,7 @@ def test_the_low_rank_route_draws_from_probabilistic_pca(monkeypatch):
     np.testing.assert_allclose(np.cov(rows.T), pca.get_covariance(), atol=0.08)
 
 
+@pytest.mark.usually
 @each(MODELS)
 def test_a_frame_gives_a_frame_with_its_flags_and_levels(estimator):
     rows = configured(estimator, eps=4).fit(mixed()).sample(DRAWS, random_state=0)

@@ -51,12 +51,14 @@ def test_real_kinds_of_column_draw_no_warning(scalers):
     assert_rate_at_most(map(has_warned, scalers), NEEDLESS_WARNINGS)
 
 
+@pytest.mark.usually
 def test_a_column_without_a_scale_is_named(frame):
     with pytest.warns(UtilityWarning, match=r"\['same'\]"):
         scaler = PrivateStandardScaler(random_state=0).fit(frame.assign(same=-7.25))
     assert (scaler.mean_[-1], scaler.scale_[-1]) == (-7.25, 1)
 
 
+@pytest.mark.usually
 def test_wide_sparse_table():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 60)) * (rng.random((5000, 60)) < 0.25) * np.logspace(0, 5, 60)

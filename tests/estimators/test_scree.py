@@ -13,6 +13,7 @@ from tests.support.rates import SILENTLY_WRONG, assert_rate_at_most, is_off
 COLUMNS = {"directions": "identity", "center": False, "monotone": False}
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
 def test_accuracy_in_any_unit(method, unit):
@@ -37,6 +38,7 @@ def test_one_wild_row_stays_within_the_noise(method, X):
         assert (np.abs(fits(X).mean(axis=0) - clean.mean(axis=0)) < clean.std(axis=0)).all()
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", METHODS)
 def test_automatic_constants_follow_a_tail_that_shows(method):
     """Winsorizing one row in a hundred would cut off 17% of these variances."""
@@ -92,6 +94,7 @@ def test_split_mode_spends_each_share_on_both_halves(X):
     np.testing.assert_allclose(scree.explained_variance_, X.var(axis=0), rtol=0.15)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", METHODS)
 def test_squares_that_never_vary(method):
     X = np.random.default_rng(0).choice([-2.0, 2.0], (5000, 1))
@@ -99,6 +102,7 @@ def test_squares_that_never_vary(method):
     assert scree.explained_variance_ == pytest.approx([4], rel=0.1)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("method", METHODS)
 def test_shares_of_the_total_and_of_the_kept(method, X):
     screes = [PrivateScree(4, method=method, directions=np.eye(4)[1:3]).fit(X) for _ in range(7)]

@@ -53,6 +53,7 @@ def test_a_small_table_far_from_the_origin_gets_its_centre(shift, rng):
     assert_seldom_over((np.linalg.norm(mean - shift) for mean in means), 1)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize(("method", "constant"), [("clipped", "clip"), ("huber", "tau")])
 def test_a_constant_that_is_too_low_is_warned_of(method, constant, X):
     with pytest.warns(UtilityWarning, match=f"the given {constant} cuts off"):
@@ -99,6 +100,7 @@ def test_a_search_keeps_the_components_that_a_predictor_needs(rng):
     assert_rate_at_most((search.fit(X, y).best_index_ != 2 for _ in range(30)), 0.06)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("g", [np.sqrt, np.log1p, np.square])
 def test_a_function_gets_nearly_the_best_radius(g):
     def error(radius):

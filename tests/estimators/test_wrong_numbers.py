@@ -62,6 +62,7 @@ def test_what_one_person_in_a_hundred_has_is_measured(variances_of_one_in_a_hund
     assert_rate_at_most((is_off(each, 1) for each in variances_of_one_in_a_hundred), SILENTLY_WRONG)
 
 
+@pytest.mark.usually
 def test_sparse_counts_get_no_wild_scale(rng):
     rates = rng.gamma(0.1, 3, (12_000, 4)) @ rng.gamma(0.2, 1, (4, 300))
     X = rng.poisson(0.3 * rates * rng.gamma(0.5, 2, rates.shape))
@@ -101,6 +102,7 @@ def test_a_column_that_is_seldom_seen_is_filled_with_its_mean(rng):
     np.testing.assert_allclose(PrivateImputer().fit(X).statistics_, 100, atol=3)
 
 
+@pytest.mark.usually
 def test_an_empty_column_is_named_and_harms_no_other(rng):
     X = np.c_[np.full(5000, np.nan), correlated(rng, 5000, 4, 2 / 3)]
     with pytest.warns(UtilityWarning, match=r"columns \[0\]"):
@@ -120,12 +122,14 @@ def test_bars_on_standardized_variances_cover(rng):
     assert np.std(z) > 0.4
 
 
+@pytest.mark.usually
 def test_a_group_that_is_mostly_noise_is_named(rng):
     groups = np.where(np.arange(20_000) < 60, "few", "many")
     with pytest.warns(UtilityWarning, match=r"groups \['few'\]"):
         PrivateScoreHistogram(groups=["few", "many"]).fit(rng.normal(size=(20_000, 2)), groups)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("frame", ["auto", (-4, 6)])
 def test_a_histogram_takes_a_single_column_of_scores(rng, frame, tmp_path):
     groups = rng.integers(2, size=20_000)
@@ -137,6 +141,7 @@ def test_a_histogram_takes_a_single_column_of_scores(rng, frame, tmp_path):
     assert "Mean of x0" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.usually
 def test_components_of_a_noisy_covariance_raise_their_warning(rng):
     released = PrivateCovariance(0.3).fit(rng.normal(size=(1500, 20)))
     with pytest.warns(UtilityWarning, match="Do not trust|mostly noise"):

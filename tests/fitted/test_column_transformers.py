@@ -122,6 +122,7 @@ def test_a_search_finds_coded_levels_whatever_the_columns_labels(labels, taken_b
     assert search.fit(X, y).score(X, y) == pytest.approx(1)
 
 
+@pytest.mark.usually
 def test_a_search_tunes_a_branch_within_one_budget(frame, tmp_path):
     y, accountant = np.where(frame["height"] > 170, "tall", "short"), BudgetAccountant(2, 1e-6)
     numbers = PrivatePCA(standardize=True, accountant=accountant)

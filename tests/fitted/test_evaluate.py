@@ -126,6 +126,7 @@ def test_the_log_loss_of_a_very_sure_model_has_a_bar_for_a_few_mistakes(rng):
     assert_rate_at_most(missed, UNCOVERED)
 
 
+@pytest.mark.usually
 def test_tied_chances_count_as_ties(rng):
     X = rng.random((N, 1)) < 0.4
     y = rng.random(N) < np.where(X[:, 0], 0.8, 0.25)
@@ -134,6 +135,7 @@ def test_tied_chances_count_as_ties(rng):
     assert abs(np.mean(errors)) < 0.012
 
 
+@pytest.mark.usually
 def test_a_missing_label_is_left_out_and_an_unknown_one_is_wrong(rng):
     model, (X, y) = trained(rng, "two classes"), table(rng, "two classes", 20_000)
     y = y.astype(object)

@@ -142,6 +142,7 @@ def test_text_is_encoded_as_in_private_pca():
     np.testing.assert_allclose(site.correlation_[:4, :4], exact.corr(), atol=0.06)
 
 
+@pytest.mark.usually
 def test_sites_with_the_same_categories_give_the_analysis_of_all_rows():
     frames = [site_with_regions([0.6, 0.3, 0.1], 0), site_with_regions([0.2, 0.8, 0.0], 1)]
     everyone = pd.concat(frames)

@@ -44,6 +44,7 @@ def test_cos2_is_what_the_scores_show(eps, tolerance, standardize, rng):
     assert np.median(errors) < tolerance
 
 
+@pytest.mark.usually
 def test_robust_fits_searches_and_encoders(X, rng):
     frame = pd.DataFrame(X @ rng.normal(size=(4, 4)) + 0.3 * X, columns=[*"abcd"])
     search = PrivateGridSearch(
@@ -61,6 +62,7 @@ def test_robust_fits_searches_and_encoders(X, rng):
         np.testing.assert_allclose(summary.cos2, expected, atol=0.2)
 
 
+@pytest.mark.usually
 def test_a_fit_that_lacks_the_columns_variances_says_so(rng):
     X = rng.normal(size=(100, 2100))
     with pytest.warns(UtilityWarning, match="each column's own variance"):

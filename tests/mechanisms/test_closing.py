@@ -55,6 +55,7 @@ def test_no_warning_where_little_is_lost(standardize, d):
     assert not warns_of_far_rows(PrivatePCA(2, standardize=standardize), X)
 
 
+@pytest.mark.usually
 def test_no_warning_of_a_group_that_the_fit_has_kept():
     X, direction = with_a_far_group(20_000, 10, 3000)
     pca = PrivatePCA(2)

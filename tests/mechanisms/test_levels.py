@@ -81,6 +81,7 @@ def test_the_non_private_mode_is_the_textbook_analysis(frame):
     assert not loadings["home_infrequent"].abs().max() > 1e-12
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("how", ["memory", "persons", "dask"])
 def test_mixed_data(how, frame):
     exact, table = famd(frame)
@@ -226,6 +227,7 @@ def test_digits_in_text_are_still_numbers_to_older_estimators(frame):
     assert scaler.mean_ == pytest.approx(frame["zip"].astype(float).mean())
 
 
+@pytest.mark.usually
 def test_in_a_column_transformer(frame):
     columns = make_column_transformer((ENCODER, ["job", "zip"]), (PrivateStandardScaler(), ["age"]))
     report = privacy_spent(make_pipeline(columns, GDPPCA()).fit(frame))

@@ -38,6 +38,7 @@ def is_low_rank(pca):
     return "scores clip" in [each.name for each in pca.privacy_.releases]
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("how", ["plain", "far", "tiny", "persons", "dask"])
 def test_spikes(how, wide):
     (X, exact), scale, shift = wide, 1e-9 if how == "tiny" else 1, 1e6 * (how == "far")
@@ -71,6 +72,7 @@ def test_intervals_cover_the_loadings(shift, wide):
     assert np.mean(missed) < UNCOVERED
 
 
+@pytest.mark.usually
 def test_the_error_of_the_centre_is_no_component():
     spikes = np.eye(2, 600) * np.sqrt([[20], [10]])
     rng = np.random.default_rng(0)
@@ -82,6 +84,7 @@ def test_the_error_of_the_centre_is_no_component():
     np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.25)
 
 
+@pytest.mark.usually
 def test_the_error_of_the_centre_is_no_variance_outside_the_components():
     X = spiked(20_000, 600) + 6000
     fits = (PrivatePCA(2, random_state=seed).fit(X) for seed in range(8))
@@ -103,6 +106,7 @@ def test_a_scale_that_is_only_noise_does_not_move_the_centre(monkeypatch):
     np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.25)
 
 
+@pytest.mark.usually
 def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
     X = np.random.default_rng(0).normal(size=(1500, 300))
     fits = [PrivatePCA(2, standardize=True, random_state=seed).fit(X) for seed in range(5)]
@@ -123,6 +127,7 @@ def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeyp
     np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.15)
 
 
+@pytest.mark.usually
 def test_standardized_in_mixed_units(wide):
     X = wide[0] * np.logspace(-1.5, 1.5, 260) + 20
     pca = PrivatePCA(2, eps=8, standardize=True, random_state=0).fit(X)
@@ -133,6 +138,7 @@ def test_standardized_in_mixed_units(wide):
     np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.2)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("how", ["centred", "uncentred", "exact", "dask"])
 def test_sparse_counts_stay_sparse(how):
     X, center = topic_counts(40_000, 12_000), how != "uncentred"
@@ -148,6 +154,7 @@ def test_sparse_counts_stay_sparse(how):
     np.testing.assert_allclose(scores[:9], pca.transform(X[:9].toarray()), atol=1e-10)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("standardize", [False, True])
 def test_missing_cells_and_noise(standardize, wide):
     X = np.where(np.random.default_rng(0).random((12_000, 260)) < 0.3, np.nan, wide[0])

@@ -51,6 +51,7 @@ def survey():
     return whole, np.where((rng.random((30_000, 1)) < 0.4) & (np.arange(8) < 4), np.nan, whole)
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("how", ["memory", "persons", "dask"])
 def test_cells_missing_in_blocks(how, survey):
     whole, X = survey
@@ -69,6 +70,7 @@ def test_gaps_are_not_taken_for_far_rows(survey):
     assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
 
 
+@pytest.mark.usually
 def test_scores_of_incomplete_rows_keep_their_spread(survey):
     whole, X = survey
     pca, incomplete = PrivatePCA(2, standardize=True, random_state=0).fit(X), np.isnan(X[:, 0])
@@ -105,6 +107,7 @@ def test_the_non_private_mode(survey):
         )
 
 
+@pytest.mark.usually
 def test_the_scaler_keeps_gaps_and_the_imputer_fills_them(survey):
     whole, X = survey
     # In about one fit in twenty, one column's rough scale is far off and its last one 10% off.

@@ -109,6 +109,7 @@ def test_a_panel(estimator):
     assert_seldom_over([np.abs(each.mean_ - 1e5) for each in fits], 0.3)
 
 
+@pytest.mark.usually
 @each(OURS)
 def test_zero_weights_filter(estimator, X):
     table = np.vstack([X, np.full((45_000, 4), 1e3)])
@@ -126,6 +127,7 @@ def test_a_filter_that_keeps_nobody_warns_and_is_no_error(estimator, X):
     assert all(np.isfinite(value).all() for value in fitted_arrays(fitted).values())
 
 
+@pytest.mark.usually
 def test_weights_that_had_to_be_trimmed_are_said_aloud(X):
     weights = np.where(np.arange(len(X)) < 25, 1e3, 1)
     with pytest.warns(UtilityWarning, match="trimmed"):
@@ -225,6 +227,7 @@ def test_bad_ids_and_weights_spend_nothing(estimator, given, cause, X):
     assert len(accountant) == 0
 
 
+@pytest.mark.usually
 @each(BY_PERSON)
 def test_sparse_and_dask(estimator):
     X, weights = strata(12_000)

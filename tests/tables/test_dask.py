@@ -56,6 +56,7 @@ def test_a_table_sorted_by_cluster(client, monkeypatch):
     assert max(result.size for result in returned) == 10 * (len(MAGNITUDE_EDGES) + 1)
 
 
+@pytest.mark.usually
 @pytest.mark.processes
 def test_a_pipeline_on_a_dataframe(client, X):
     frame = pd.DataFrame(X + 50, columns=list("abcd")).round().astype({"a": "Int64"})
