@@ -16,6 +16,7 @@ from skdppca._support.typing import Array
 
 _FALSE_ALARMS = 1e-3  # the chance that noise alone fills the bin where people are most expected
 _BESIDE_Z = 1.5  # next to a bin that holds people, one needs only this many standard deviations
+_IN_THIN_ENDS = 0.5  # standard deviations of people lie in a bulk's ends, for each bin that shows
 _FITTED_BINS = 8  # the last of those that show, from which a tail is continued
 HIDDEN_BINS = 8  # and for how many more
 _RATIOS = np.linspace(0.05, 0.65, 13)  # of a tail's count in one bin to that in the one before
@@ -162,8 +163,8 @@ def thin_group(z: Array, shown: Array, total: float, distances: Array) -> Array:
 
 
 def _is_many(lacking: Any, bins: Any) -> Any:
-    """Whether noise cannot explain what is `lacking` from this many bins and that of the zeros."""
-    return lacking > CLEAR_Z * np.sqrt(1 + bins)
+    """Whether more is `lacking` from so many bins than their noise and thin ends explain."""
+    return lacking > CLEAR_Z * np.sqrt(1 + bins) + _IN_THIN_ENDS * bins
 
 
 def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:

@@ -41,8 +41,10 @@ def test_the_mean_of_columns_in_mixed_units():
     assert np.quantile(np.abs((means - X.mean(axis=0)) / X.std(axis=0)).max(axis=1), 0.8) < 0.25
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("k", [None, 2, 0.9])
 def test_components_are_in_order_of_variance_when_that_is_clear(k, X):
+    X = X.copy()
     X[:500, 2] += 100
     fits = [GDPPCA(n_components=k, random_state=seed).fit(X) for seed in range(7)]
     errors = [

@@ -152,6 +152,7 @@ def test_mle_with_tied_eigenvalues(eps):
     assert 0 <= pca.n_components_ < 5
 
 
+@pytest.mark.usually
 def test_the_model_is_one_gaussian(X):
     pca = GDPPCA(n_components=2, whiten=True, random_state=0).fit(X)
     covariance = pca.get_covariance()
