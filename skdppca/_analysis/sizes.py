@@ -19,6 +19,8 @@ _BESIDE_Z = 1.5  # next to a bin that holds people, one needs only this many sta
 _IN_THIN_ENDS = 0.5  # standard deviations of people lie in a bulk's ends, for each bin that shows
 _FITTED_BINS = 8  # the last of those that show, from which a tail is continued
 HIDDEN_BINS = 8  # and for how many more
+_FEWEST_FITTED = 3  # if ties spoil the others
+_CLIFF = 3  # a bin of ties holds this many times the people of the next
 _RATIOS = np.linspace(0.05, 0.65, 13)  # of a tail's count in one bin to that in the one before
 _BENDS = np.geomspace(0.01, 0.3, 7)  # of its log counts, which are a parabola if it is lognormal
 _MISFIT = 0.1  # no such tail is expected to give a count more closely than this share of it
@@ -31,8 +33,6 @@ _TAIL_RANK = 0.8  # a bar that leaves out a tail is worse than one that is too w
 _UPPER_RANK, _UPPER_RATIO = 0.9, 3  # a typical size is at least that quantile over this ratio
 
 _STEPS = np.arange(1 - _FITTED_BINS, HIDDEN_BINS + 1)
-# A single score's bulk lies among the fitted bins, and ties can fill one of them.
-_MISFITS_OF_SCORE = _MISFIT * np.maximum(-_STEPS / 2, 1) ** 2
 _TAILS = np.array([r**_STEPS * np.exp(-bend * _STEPS**2) for r, bend in product(_RATIOS, _BENDS)])
 _SHAPES = np.vstack([_TAILS, _TAILS * (_STEPS <= 0), _STEPS == 0])  # or an abrupt end
 # A Gaussian's, if the last bin starts at each of these many standard deviations.
@@ -170,17 +170,19 @@ def _is_many(lacking: Any, bins: Any) -> Any:
 def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:
     """The counts to expect after each `last` bin: the posterior mean over lognormal tails.
 
-    `gaussian_odds` are for single scores. It is then a posterior quantile, which a small chance of
-    a long tail leaves.
+    With `gaussian_odds`, it is a posterior quantile, which a small chance of a long tail leaves.
     """
     places = last[:, None] + _STEPS
     is_inside = (places >= 0) & (places < z.shape[1])
     window = np.take_along_axis(z, places.clip(0, z.shape[1] - 1), axis=1) * is_inside
+    # A bin that towers over the next holds ties, so the tail is fitted to those after it.
+    is_tied = (window > _CLIFF * np.roll(window, -1, axis=1).clip(1)) & (_STEPS <= -_FEWEST_FITTED)
+    is_inside &= ~np.logical_or.accumulate(is_tied[:, ::-1], axis=1)[:, ::-1]
     shapes, priors = _SHAPES, np.where(_SHAPES[:, -1] == 0, _ABRUPT_ODDS, 1.0)
     if gaussian_odds:
         each = gaussian_odds * priors.sum() / len(_GAUSSIAN)
         shapes, priors = np.vstack([shapes, _GAUSSIAN]), np.append(priors, [each] * len(_GAUSSIAN))
-    weights = is_inside / (1 + ((_MISFITS_OF_SCORE if gaussian_odds else _MISFIT) * window) ** 2)
+    weights = is_inside / (1 + (_MISFIT * window) ** 2)
     energies = weights @ shapes.T**2
     heights = np.maximum(weights * window @ shapes.T, 0) / energies
     chances = softmax(heights**2 * energies / 2 + np.log(priors), axis=1)
