@@ -126,6 +126,15 @@ def test_a_classifiers_errors_allow_for_the_sample_that_its_descent_reads(rng):
     assert_rate_at_most(np.ravel(missed), UNCOVERED)
 
 
+def test_a_classifiers_errors_do_not_set_two_copies_of_a_column_against_each_other(rng):
+    X = rng.normal(size=(20_000, 4))[:, [0, 1, 2, 3, 3]]
+    y = rng.random(20_000) < expit(X[:, 0])
+    fits = [PrivateLogisticRegression().fit(X, y)._fit.values for _ in range(50)]
+    assert_rate_at_most(
+        (abs(x.slopes[0, 3]) > 1.96 * x.logit_errors[0, 3] for x in fits), UNCOVERED
+    )
+
+
 def test_long_tailed_counts_do_not_make_a_classifier_sure_and_wrong(rng):
     def fall_in_log_loss(n=3000):
         frailty = rng.gamma(0.5, 2, (2 * n, 1))

@@ -111,7 +111,10 @@ def private_logistic(
             weights = np.ones(k)
         else:
             descent = _descended_privately(table, start, axes, shares, budget)
-        slopes, errors = descent.estimate, np.sqrt(matrix**2 @ descent.std**2).T
+        slopes = descent.estimate
+        # Along an axis that may not vary at all, nothing pulls the descent's noise back.
+        adrift = matrix * (1 - ridge_gains(axes, "light") * axes.variances) @ slopes[:-1]
+        errors = np.sqrt(matrix**2 @ descent.std**2 + adrift**2).T
     elif can_learn:
         if count == 1:
             base_rate = Noisy(shares[1], sizes.std / sizes.estimate.sum())
