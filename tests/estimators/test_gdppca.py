@@ -136,6 +136,7 @@ def test_budget_split_and_public_centre(X):
     assert not np.shares_memory(pca.mean_, centre)
 
 
+@pytest.mark.usually
 def test_rank_is_chosen_from_noisy_variances():
     X, _ = make_spiked(5000, 20, random_state=0)
     ranks = [GDPPCA(n_components="mle", random_state=s).fit(X).n_components_ for s in range(9)]

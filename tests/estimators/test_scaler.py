@@ -17,9 +17,7 @@ from tests.support.rates import (
 )
 
 
-@pytest.fixture(scope="module")
-def frame():
-    rng, n = np.random.default_rng(0), 20_000
+def real_kinds(rng, n=20_000):
     return pd.DataFrame(
         {
             "zero-inflated": rng.exponential(500, n) * (rng.random(n) < 0.1),
@@ -33,21 +31,22 @@ def frame():
 
 
 @pytest.fixture(scope="module")
-def scalers(frame):
-    return [PrivateStandardScaler(random_state=seed).fit(frame) for seed in range(150)]
+def frame():
+    return real_kinds(np.random.default_rng(0))
 
 
-def test_real_kinds_of_column_are_scaled(scalers, frame):
+def test_real_kinds_of_column_are_scaled(frame):
     mean, deviation = frame.mean().to_numpy(), frame.std().to_numpy()
 
     def is_wrong(scaler):
         shifted = (np.abs(scaler.mean_ - mean) > 0.1 * deviation).any()
         return shifted or is_off(scaler.var_, deviation**2)
 
-    assert_right_or_warned(scalers, is_wrong)
+    assert_right_or_warned((PrivateStandardScaler().fit(frame) for _ in range(100)), is_wrong)
 
 
-def test_real_kinds_of_column_draw_no_warning(scalers):
+def test_real_kinds_of_column_draw_no_warning(rng):
+    scalers = (PrivateStandardScaler().fit(real_kinds(rng)) for _ in range(150))
     assert_rate_at_most(map(has_warned, scalers), NEEDLESS_WARNINGS)
 
 

@@ -168,12 +168,13 @@ def test_without_noise_reliability_is_the_textbooks(kind, rng):
 
 
 def test_noise_does_not_shrink_reliability_and_its_bars_cover(rng):
-    X = answers(rng, 2400)
-    exact = reliability(PrivateCovariance(math.inf).fit(X))
-    found = [reliability(PrivateCovariance(bounds=(1, 5)).fit(X)) for _ in range(55)]
-    assert abs(np.mean([each.alpha for each in found]) - exact.alpha) < 0.025
+    tables = [answers(rng, 2400) for _ in range(11)]
+    exact = [reliability(PrivateCovariance(math.inf).fit(X)) for X in tables] * 5
+    found = [reliability(PrivateCovariance(bounds=(1, 5)).fit(X)) for X in tables * 5]
+    pairs = list(zip(found, exact, strict=True))
+    assert abs(np.mean([x.alpha - true.alpha for x, true in pairs])) < 0.025
     for name in "alpha", "omega", "kmo":
-        missed = (abs(x[name] - exact[name]) > 1.96 * x[f"{name}_std"] for x in found)
+        missed = (abs(x[name] - true[name]) > 1.96 * x[f"{name}_std"] for x, true in pairs)
         assert_rate_at_most(missed, UNCOVERED)
         assert np.median([x[f"{name}_std"] for x in found]) < 0.06
 

@@ -136,6 +136,7 @@ def test_the_page_leads_with_what_was_found(rng, tmp_path):
     assert re.search(r"<details><summary>Where the privacy budget went", page.source)
 
 
+@pytest.mark.usually
 @each([PrivatePCA(2, standardize=True), PrivateCovariance(), PrivateLinearRegression()])
 def test_a_pooled_level_is_shown_only_if_it_holds_people(estimator, rng, tmp_path):
     frame = survey(20_000, rng)
