@@ -9,7 +9,10 @@ from benchmarks.trust import with_a_far_group
 from benchmarks.wide import spiked
 from skdppca import PrivateCovariance, PrivatePCA
 from tests.support.rates import (
+    SILENTLY_WRONG,
+    assert_rate_at_most,
     assert_right_or_warned,
+    has_warned,
     is_off,
 )
 
@@ -27,11 +30,13 @@ def test_a_lost_first_component_is_warned_of_in_a_long_table():
     assert warns_of_far_rows(pca, X) or abs(pca.components_[0] @ direction) > 0.9
 
 
-@pytest.mark.parametrize("factor", [1.5, 1.2])
-def test_far_rows_that_a_sample_misses_are_kept_or_warned_of(factor):
-    X, _ = with_a_far_group(60_000, 50, 800)
-    fits, exact = (PrivatePCA(1).fit(X) for _ in range(30)), np.linalg.eigvalsh(np.cov(X.T))[-1]
-    assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, exact, factor))
+def test_far_rows_that_a_sample_misses_are_kept_or_warned_of(rng):
+    def is_silently_off():
+        X, _ = with_a_far_group(60_000, 50, 800, rng)
+        fit, exact = PrivatePCA(1).fit(X), np.linalg.eigvalsh(np.cov(X.T))[-1]
+        return is_off(fit.explained_variance_, exact, 1.2) and not has_warned(fit)
+
+    assert_rate_at_most((is_silently_off() for _ in range(30)), SILENTLY_WRONG)
 
 
 def test_a_far_group_in_a_short_table_is_kept_or_warned_of():
