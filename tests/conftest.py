@@ -23,6 +23,7 @@ MISSES = (AssertionError, UtilityWarning, pytest.fail.Exception)
 
 def pytest_addoption(parser):
     parser.addoption("--salt", type=int, default=0, help="mix this number into every seed")
+    parser.addoption("--runs", type=int, default=1, help="good runs that a `usually` test needs")
 
 
 def pytest_configure(config):
@@ -54,31 +55,33 @@ def pytest_runtest_setup(item):
     np.random.seed(seed)  # noqa: NPY002  (for scikit-learn's and Dask's own draws)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     """A test that `usually` holds may miss by chance, so a miss leads to a test of its rate."""
-    try:
-        return (yield)
-    except MISSES:
-        if not pyfuncitem.get_closest_marker("usually"):
-            raise
-        names = inspect.signature(pyfuncitem.obj).parameters
-        test = partial(pyfuncitem.obj, **{name: pyfuncitem.funcargs[name] for name in names})
-        missed = [misses(test, repeat + 1) for repeat in range(REPEATS_AFTER_A_MISS)]
-        assert_rate_at_most(missed, SILENTLY_WRONG)
-        return True
+    if not pyfuncitem.get_closest_marker("usually"):
+        return None
+    names = inspect.signature(pyfuncitem.obj).parameters
+    test = partial(pyfuncitem.obj, **{name: pyfuncitem.funcargs[name] for name in names})
+    runs = pyfuncitem.config.getoption("runs")
+    if first := next(filter(None, (miss_of(test, run) for run in range(runs))), None):
+        missed = [bool(miss_of(test, runs + repeat)) for repeat in range(REPEATS_AFTER_A_MISS)]
+        try:
+            assert_rate_at_most(missed, SILENTLY_WRONG)
+        except AssertionError as too_often:
+            raise too_often from first
+    return True
 
 
-def misses(test, repeat):
+def miss_of(test, repeat):
     """With other noise, even where the test gives a seed."""
     ENTROPY.repeat = repeat
     try:
         test()
-    except MISSES:
-        return True
+    except MISSES as miss:
+        return miss
     finally:
         ENTROPY.repeat = 0
-    return False
+    return None
 
 
 def seeded(default_rng, salt):
