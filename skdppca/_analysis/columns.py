@@ -13,7 +13,7 @@ from skdppca.privacy import Noisy
 ORDINARY_EXTENT = 2.0  # standard deviations: the values of any column go this far
 MEASURED_ERROR = 0.7  # in a log scale: with less, it is known to about a factor of two
 LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far group
-TOO_LONG_TAIL = 0.65  # and with this much, the variance comes out far too low
+TOO_LONG_TAIL = 0.55  # and with this much, the variance comes out far too low
 _REFUTED = 0.2  # of the expected variance
 _PILED = 0.5  # of the span's square: with a larger mean square, most cells may be at their caps
 

@@ -39,6 +39,12 @@ class Noisy(NamedTuple):
     estimate: Any
     std: Any
 
+    def pooled(self, other: "Noisy") -> "Noisy":
+        """With another release of the same value, each weighted by its precision."""
+        weight = self.std**2 / (self.std**2 + other.std**2)
+        estimate = self.estimate + weight * (other.estimate - self.estimate)
+        return Noisy(estimate, other.std * np.sqrt(weight))
+
 
 class Splittable(Protocol):
     def split(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]: ...

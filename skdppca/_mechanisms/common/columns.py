@@ -35,7 +35,6 @@ _FLAGS_SHARE = 0.15  # the means of boolean columns, if all columns are such
 _PUBLIC_SHARE = 0.07  # whether the public rows are like the private ones
 _TARGET_SHARE = 0.3  # the most for a regression's target, which is searched on its own
 _TARGET_STEP_SHARE = 0.4  # of that, for each histogram
-_TAILS_SHARE = 0.06  # the far values; twice this if the result is to hold their variance
 
 _FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a larger sample
 _FLAGS_ENOUGH = 300  # times sqrt(flags)
@@ -78,8 +77,8 @@ def describe_columns(
 
     # 3. Find how far its tail goes.
     if (counted := ~known.flags & ~columns.is_empty).any() and mu_n > _TAILS_NEED[tight]:
-        part = budget.part(_TAILS_SHARE if tight else 2 * _TAILS_SHARE)
-        columns = with_tails(bounded.large.columns(numbers), columns, counted, known.bounds, part)
+        sample = bounded.large.columns(numbers)
+        columns = with_tails(sample, columns, counted, known.bounds, budget, tight)
     if tight:  # The span is then no guess: the capped values end there.
         columns = replace(columns, extent=columns.span)
 

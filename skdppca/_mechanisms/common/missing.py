@@ -12,7 +12,7 @@ from skdppca._statistics.missing import incomplete_share, missing_shares
 from skdppca._statistics.moments import person_norms, second_moment
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
 _INCOMPLETE_SHARE = 0.01  # one count of incomplete rows; the next two run only if it shows any
 _COLUMNS_SHARE = 0.025  # each column's share of missing cells
@@ -74,11 +74,7 @@ def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget)
             radius = min(clip.radius, radius) if clip.is_measured else radius
         both, std = budget.release_symmetric("missing pairs", second_moment(marks(rows), radius))
         # The covariance of two marks is that of the observed cells, but for their signs.
-        ones = (
-            (np.diag(both) * shares_std**2 + ones * std**2) / (shares_std**2 + std**2 or 1)
-            if std
-            else ones
-        )
+        ones = Noisy(ones, shares_std).pooled(Noisy(np.diag(both), std)).estimate if std else ones
         seen = np.where(rare, ones, 1 - ones)
         covariance = (both - np.outer(ones, ones)) * np.outer(signs, signs)
         together[np.ix_(partial, partial)] = np.outer(seen, seen) + covariance

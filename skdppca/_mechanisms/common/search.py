@@ -73,9 +73,8 @@ def _magnitudes(offsets: Rows, observed: Array, noise: float, budget: Budget) ->
         others = np.min(1 - locating.middle_shares(shares) - std, where=sparse, initial=1.0)
         noise = max(others / _SPARSE_Z, _LEAST_SPARSE_STD)
         again = _histograms("column magnitudes", table, MAGNITUDE_EDGES, seen, noise, part)
-        weight = std[sparse] ** 2 / (std[sparse] ** 2 + again.std**2)
-        shares[sparse] += weight[:, None] * (again.estimate - shares[sparse])
-        std[sparse] = again.std * np.sqrt(weight)
+        first = Noisy(shares[sparse].T, std[sparse])
+        shares.T[:, sparse], std[sparse] = first.pooled(Noisy(again.estimate.T, again.std))
     return Noisy(shares, std)
 
 

@@ -2,16 +2,20 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from skdppca._analysis import sizes
-from skdppca._analysis.columns import Columns
+from skdppca._analysis.columns import LONG_TAIL, Columns
 from skdppca._statistics import transforms
 from skdppca._statistics.moments import half_octaves
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
+
+_SHARE = 0.06  # twice this if the result is to hold the far values' variance
+_SECOND_LOOK_SHARE = 0.25  # and then this, if a tail may go on beyond those that show
 
 _FAR = math.sqrt(8)  # scales: a Gaussian column has one cell in 200 beyond this
 _BINS = 200  # half octaves
@@ -21,28 +25,39 @@ _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 
 
 def with_tails(
-    sample: Rows, columns: Columns, counted: Array, bounds: Array, budget: Budget
+    sample: Rows, columns: Columns, counted: Array, bounds: Array, budget: Budget, tight: bool
 ) -> Columns:
     """Raise the extent and the scale of each `counted` column to the far values that show."""
     # In a column that seemed constant any other value is far, so the bins lie about its span.
-    first_expected = np.where(columns.varies, 0, _BINS // 2)
     around_span = _TOP_OF_BIN * columns.span / 2 ** (_BINS / 4)
     lowest = np.where(columns.varies, _FAR * columns.scale, around_span)
     table = transforms.rescaled(sample, columns.centre, np.where(counted, lowest, np.inf))
-    counts, std = budget.release("column tails", half_octaves(table, 1.0, _BINS))
+    counts = half_octaves(table, 1.0, _BINS)
+    read = partial(_read, columns, counted, bounds, lowest, sample.weight)
 
+    first = budget.part(_SHARE if tight else 2 * _SHARE).release("column tails", counts)
+    found = read(first)
+    if tight or not (found.cut > LONG_TAIL).any():
+        return found
+    return read(first.pooled(budget.part(_SECOND_LOOK_SHARE).release("column tails", counts)))
+
+
+def _read(
+    columns: Columns, counted: Array, bounds: Array, lowest: Array, people: float, released: Noisy
+) -> Columns:
+    (counts, std), first_expected = released, np.where(columns.varies, 0, _BINS // 2)
     distances = np.abs(np.arange(_BINS) - first_expected[:, None])
     # A false bin far past a bulk that was found would replace its scale, so it must show more.
     distances = distances * np.exp(distances / _DOUBTED_BINS * columns.varies[:, None])
     # A bin past a column's bounds can hold only noise.
     room = np.abs(bounds - columns.centre).max(axis=0) / lowest
     is_possible = np.arange(_BINS) <= 2 * np.log2(room)[:, None]
-    shown = sizes.shown_counts(counts / std * is_possible, distances, rivals=sample.d)
+    shown = sizes.shown_counts(counts / std * is_possible, distances, rivals=len(counts))
     last, has_tail = sizes.last_bins(shown), shown.any(axis=1) & counted
     hidden = sizes.hidden_tails(counts / std, last)
 
     # These are mean squares, in units of `lowest`, with each value at the middle of its bin.
-    squares = np.exp2(np.arange(_BINS) + 0.5) * std / sample.weight
+    squares = np.exp2(np.arange(_BINS) + 0.5) * std / people
     in_bulk = (columns.scale / lowest) ** 2
     in_tail = shown @ squares / columns.filled
     beyond = hidden @ squares[: sizes.HIDDEN_BINS] * np.exp2(last + 1) / columns.filled
