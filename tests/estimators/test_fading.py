@@ -24,14 +24,15 @@ HARMFUL = 0.04  # the share of fits that may be clearly worse than a constant
 
 @pytest.mark.parametrize(("n", "labelled"), [(1000, 1.0), (5000, 0.05), (300, 1.0)])
 def test_a_classifier_is_no_worse_than_the_base_rate(n, labelled, rng):
-    table = fair.load_pandas().data.sample(frac=1, random_state=rng)
-    y, X = (table.pop("affairs") > 0).to_numpy(), table.to_numpy()
-    base, losses = log_loss(y[n:], np.full(len(y) - n, y.mean())), []
+    table, excess = fair.load_pandas().data, []
     for _ in range(40):
+        shuffled = table.sample(frac=1, random_state=rng)
+        y, X = (shuffled.pop("affairs") > 0).to_numpy(), shuffled.to_numpy()
         labels = np.where(rng.random(n) < labelled, y[:n], np.nan)
         model = PrivateLogisticRegression(classes=[0, 1]).fit(X[:n], labels)
-        losses.append(log_loss(y[n:], model.predict_proba(X[n:])))
-    assert_rate_at_most(np.array(losses) > base + 0.05, HARMFUL)
+        base = log_loss(y[n:], np.full(len(y) - n, y.mean()))
+        excess.append(log_loss(y[n:], model.predict_proba(X[n:])) - base)
+    assert_rate_at_most(np.array(excess) > 0.05, HARMFUL)
 
 
 def test_a_year_and_its_square_are_no_worse_than_the_mean(rng):
@@ -94,9 +95,12 @@ def test_a_few_hundred_rows_seldom_give_a_target_a_false_scale(rng):
 
 
 def test_forty_tight_clusters_are_found(rng):
-    X = rng.uniform(size=(40, 2)).repeat(1000, axis=0) + rng.normal(0, 0.01, (40_000, 2))
-    best = KMeans(40, n_init=3).fit(X).inertia_
-    assert_seldom_over([-PrivateKMeans(40, eps=10).fit(X).score(X) / best for _ in range(30)], 2.5)
+    def over_the_best():
+        centres = rng.uniform(size=(40, 2))
+        X = centres.repeat(1000, axis=0) + rng.normal(0, 0.01, (40_000, 2))
+        return PrivateKMeans(40, eps=10).fit(X).score(X) / KMeans(40, init=centres).fit(X).score(X)
+
+    assert_seldom_over((over_the_best() for _ in range(30)), 2.5)
 
 
 @pytest.mark.usually

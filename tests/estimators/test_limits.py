@@ -23,9 +23,8 @@ from skdppca import (
 from tests.support.formulas import by_formula
 from tests.support.rates import (
     NEEDLESS_WARNINGS,
+    assert_holds_for,
     assert_rate_at_most,
-    assert_right_and_quiet,
-    assert_right_or_warned,
     is_off,
 )
 from tests.support.replay import fit_and_listen
@@ -40,23 +39,25 @@ def with_typos(rng, n=5000, d=6):
     return X * rng.uniform(1, 50, d) + 7
 
 
+def lognormal(rng, own, shared):
+    return np.exp(own * rng.normal(size=(8000, 5)) + shared * rng.normal(size=(8000, 1)))
+
+
 def scores_are_off(fitted, X):
     return is_off(fitted.transform(X).var(axis=0), fitted.explained_variance_)
 
 
 def test_scores_vary_as_reported_despite_a_few_far_cells(rng):
-    X = with_typos(rng)
-    fits = (PrivatePCA(2, standardize=True).fit(X) for _ in range(40))
-    assert_right_and_quiet(fits, lambda fit: scores_are_off(fit, X))
+    tables = (with_typos(rng) for _ in range(40))
+    assert_holds_for(tables, PrivatePCA(2, standardize=True), scores_are_off, quietly=True)
 
 
 def test_the_model_describes_the_capped_table(rng):
-    X = np.exp(1.3 * rng.normal(size=(8000, 5)) + 0.7 * rng.normal(size=(8000, 1)))
-
-    def is_wrong(fit):
+    def is_wrong(fit, X):
         return scores_are_off(fit, X) or is_off(fit.scale_, X.clip(*fit.limits_).std(axis=0))
 
-    assert_right_or_warned((PrivatePCA(2, standardize=True).fit(X) for _ in range(40)), is_wrong)
+    tables = (lognormal(rng, 1.3, 0.7) for _ in range(40))
+    assert_holds_for(tables, PrivatePCA(2, standardize=True), is_wrong)
 
 
 def test_ordinary_columns_are_hardly_touched(X):
@@ -95,9 +96,8 @@ def test_the_fit_sees_no_cell_beyond_the_limits(n, d, rng):
 
 
 def test_long_tails_are_warned_of_where_the_transform_is_linear(rng):
-    X = np.exp(rng.normal(size=(8000, 5)) + 1.7 * rng.normal(size=(8000, 1)))
-    fits = (PrivatePCA(2, standardize=True, winsorize=False).fit(X) for _ in range(30))
-    assert_right_or_warned(fits, lambda fit: scores_are_off(fit, X))
+    tables = (lognormal(rng, 1, 1.7) for _ in range(30))
+    assert_holds_for(tables, PrivatePCA(2, standardize=True, winsorize=False), scores_are_off)
 
 
 @pytest.mark.parametrize(

@@ -127,11 +127,12 @@ def test_a_few_heavy_weights_are_covered_or_warned_of(rng):
 
 
 def test_public_rows_in_other_units_are_set_aside(rng):
-    X = factors(rng, 1100, 10) * rng.uniform(0.5, 2, 10) + 2
-    fits = (
-        PrivatePCA(1, standardize=True, public_rows=3 * X[:100]).fit(X[100:]) for _ in range(40)
-    )
-    assert_seldom_over((variance_lost(x.components_, np.corrcoef(X.T)) for x in fits), 0.04)
+    def lost():
+        X = factors(rng, 1100, 10) * rng.uniform(0.5, 2, 10) + 2
+        fit = PrivatePCA(1, standardize=True, public_rows=3 * X[:100]).fit(X[100:])
+        return variance_lost(fit.components_, np.corrcoef(X.T))
+
+    assert_seldom_over((lost() for _ in range(40)), 0.04)
 
 
 @pytest.mark.parametrize("value", [1.0, -7.25, 2015.0, 0.1 + 0.2])

@@ -10,9 +10,9 @@ from skdppca import PrivateStandardScaler, UtilityWarning
 from tests.support.rates import (
     NEEDLESS_WARNINGS,
     SILENTLY_WRONG,
+    assert_holds_for,
     assert_rate_at_most,
     assert_right_or_warned,
-    has_warned,
     is_off,
 )
 
@@ -35,19 +35,13 @@ def frame():
     return real_kinds(np.random.default_rng(0))
 
 
-def test_real_kinds_of_column_are_scaled(frame):
-    mean, deviation = frame.mean().to_numpy(), frame.std().to_numpy()
+def test_real_kinds_of_column_are_scaled_and_draw_no_warning(rng):
+    def is_wrong(scaler, X):
+        shifted = (np.abs(scaler.mean_ - X.mean()) > 0.1 * X.std()).any()
+        return shifted or is_off(scaler.var_, X.var())
 
-    def is_wrong(scaler):
-        shifted = (np.abs(scaler.mean_ - mean) > 0.1 * deviation).any()
-        return shifted or is_off(scaler.var_, deviation**2)
-
-    assert_right_or_warned((PrivateStandardScaler().fit(frame) for _ in range(100)), is_wrong)
-
-
-def test_real_kinds_of_column_draw_no_warning(rng):
-    scalers = (PrivateStandardScaler().fit(real_kinds(rng)) for _ in range(150))
-    assert_rate_at_most(map(has_warned, scalers), NEEDLESS_WARNINGS)
+    tables = (real_kinds(rng) for _ in range(150))
+    assert_holds_for(tables, PrivateStandardScaler(), is_wrong, quietly=True)
 
 
 @pytest.mark.usually
@@ -114,9 +108,12 @@ def test_a_rare_flag_is_right_or_warned_of(share, rng):
 
 
 def test_a_tail_that_is_too_long_is_named_and_no_other(rng):
-    X = pd.DataFrame(rng.lognormal(0, [0.5, 2.3], (50_000, 2)), columns=["a", "b"])
-    fits = [PrivateStandardScaler().fit(X) for _ in range(60)]
-    texts = [" ".join(each.text for each in fit._fit.shortfalls) for fit in fits]
-    assert_rate_at_most(("'a'" in text for text in texts), NEEDLESS_WARNINGS)
-    wrong = np.array([is_off(fit.var_[1], X["b"].var()) for fit in fits])
-    assert_rate_at_most(wrong & ["'b'" not in text for text in texts], SILENTLY_WRONG)
+    needless, silent = [], []
+    for _ in range(150):
+        X = pd.DataFrame(rng.lognormal(0, [0.5, 2.3], (50_000, 2)), columns=["a", "b"])
+        fit = PrivateStandardScaler().fit(X)
+        text = " ".join(each.text for each in fit._fit.shortfalls)
+        needless.append("'a'" in text)
+        silent.append(is_off(fit.var_[1], X["b"].var()) and "'b'" not in text)
+    assert_rate_at_most(needless, NEEDLESS_WARNINGS)
+    assert_rate_at_most(silent, SILENTLY_WRONG)

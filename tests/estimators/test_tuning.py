@@ -64,9 +64,10 @@ def test_a_constant_that_is_too_low_is_warned_of(method, constant, X):
     ("method", "constant", "promise"), [("clipped", "clip", 0.08), ("huber", "tau", 0.16)]
 )
 def test_a_private_search_ends_near_the_variance(method, constant, promise, rng):
-    X, off = rng.standard_t(6, (8000, 4)) * [1.5, 1, 0.5, 0.5], []
+    off = []
     search = PrivateGridSearch(PrivateScree(method=method, n_components=2), {constant: GRID})
     for _ in range(80):
+        X = rng.standard_t(6, (8000, 4)) * [1.5, 1, 0.5, 0.5]
         best = search.fit(X).best_estimator_
         off.append(is_off(best.explained_variance_, best.transform(X).var(axis=0), 1.22))
     assert_rate_at_most(off, promise)

@@ -20,8 +20,8 @@ from skdppca import (
 from tests.support.rates import (
     SILENTLY_WRONG,
     UNCOVERED,
+    assert_holds_for,
     assert_rate_at_most,
-    assert_right_and_quiet,
     assert_right_or_warned,
     assert_seldom_over,
     is_off,
@@ -38,10 +38,10 @@ def correlated(rng, n, d, correlation=0.6):
 
 
 def test_scores_of_long_tails_vary_as_reported_or_are_warned_of(rng):
-    X = np.exp(1.5 * correlated(rng, 6000, 10))
-    fits = (PrivatePCA(3, standardize=True).fit(X) for _ in range(40))
-    assert_right_or_warned(
-        fits, lambda x: is_off(x.transform(X).var(axis=0), x.explained_variance_)
+    assert_holds_for(
+        (np.exp(1.5 * correlated(rng, 6000, 10)) for _ in range(40)),
+        PrivatePCA(3, standardize=True),
+        lambda fit, X: is_off(fit.transform(X).var(axis=0), fit.explained_variance_),
     )
 
 
@@ -203,7 +203,9 @@ def test_the_first_rounds_clip_does_not_inflate_the_largest_direction(rng):
 
 
 def test_a_small_steep_table_gets_the_rounds_that_it_needs(rng):
-    X = prices(rng, 3000, 4)
-    exact = np.linalg.eigvalsh(np.cov(X.T))[:0:-1]
-    fits = (PrivatePCA(3).fit(X) for _ in range(60))
-    assert_right_and_quiet(fits, lambda fit: is_off(fit.explained_variance_, exact))
+    assert_holds_for(
+        (prices(rng, 3000, 4) for _ in range(60)),
+        PrivatePCA(3),
+        lambda fit, X: is_off(fit.explained_variance_, np.linalg.eigvalsh(np.cov(X.T))[:0:-1]),
+        quietly=True,
+    )

@@ -104,13 +104,14 @@ def test_without_noise_the_scores_are_scikit_learns(kind, weighted, rng):
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_scores_are_close_and_their_bars_cover(kind, rng):
-    model, (X, y) = trained(rng, kind), table(rng, kind)
-    exact, results = exact_scores(kind, model, X, y), [evaluate(model, X, y) for _ in range(60)]
-    for name, value in exact.items():
-        errors = np.array([abs(each.scores[name] - value) for each in results])
+    model, tables = trained(rng, kind), [table(rng, kind) for _ in range(60)]
+    exact = pd.DataFrame([exact_scores(kind, model, X, y) for X, y in tables])
+    results = [evaluate(model, X, y) for X, y in tables]
+    for name, values in exact.items():
+        errors = np.abs([each.scores[name] for each in results] - values)
         bars = np.array([each.scores_std[name] for each in results])
         assert_rate_at_most(errors > 1.96 * bars, UNCOVERED)
-        limit = {"accuracy": 0.01, "roc_auc": 0.015, "r2": 0.03}.get(name, 0.04 * value)
+        limit = {"accuracy": 0.01, "roc_auc": 0.015, "r2": 0.03}.get(name, 0.04 * values.mean())
         assert np.median(errors) < limit
         assert np.median(bars) < 2 * limit
 

@@ -82,9 +82,10 @@ def test_rotated_scores_have_the_stated_correlations_and_pattern(rotation, white
 
 
 def test_an_unstable_factor_is_warned_of_and_a_stable_one_is_not(rng):
-    X = questionnaire(1000, rng)
-    exact, silent = rotate(exact_pca(X, 4)).loadings_, []
+    silent = []
     for _ in range(30):
+        X = questionnaire(1000, rng)
+        exact = rotate(exact_pca(X, 4)).loadings_
         factors = rotate(PrivatePCA(4, standardize=True).fit(X))
         silent.append(
             congruences(factors.loadings_, exact).min() < 0.8 and not factors._shortfalls()
@@ -168,9 +169,9 @@ def test_without_noise_reliability_is_the_textbooks(kind, rng):
 
 
 def test_noise_does_not_shrink_reliability_and_its_bars_cover(rng):
-    tables = [answers(rng, 2400) for _ in range(11)]
-    exact = [reliability(PrivateCovariance(math.inf).fit(X)) for X in tables] * 5
-    found = [reliability(PrivateCovariance(bounds=(1, 5)).fit(X)) for X in tables * 5]
+    tables = [answers(rng, 2400) for _ in range(55)]
+    exact = [reliability(PrivateCovariance(math.inf).fit(X)) for X in tables]
+    found = [reliability(PrivateCovariance(bounds=(1, 5)).fit(X)) for X in tables]
     pairs = list(zip(found, exact, strict=True))
     assert abs(np.mean([x.alpha - true.alpha for x, true in pairs])) < 0.025
     for name in "alpha", "omega", "kmo":

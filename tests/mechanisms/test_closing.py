@@ -10,6 +10,7 @@ from benchmarks.wide import spiked
 from skdppca import PrivateCovariance, PrivatePCA
 from tests.support.rates import (
     SILENTLY_WRONG,
+    assert_holds_for,
     assert_rate_at_most,
     assert_right_or_warned,
     has_warned,
@@ -39,10 +40,12 @@ def test_far_rows_that_a_sample_misses_are_kept_or_warned_of(rng):
     assert_rate_at_most((is_silently_off() for _ in range(30)), SILENTLY_WRONG)
 
 
-def test_a_far_group_in_a_short_table_is_kept_or_warned_of():
-    X, _ = with_a_far_group(15_000, 50, 150)
-    fits, exact = (PrivatePCA(1).fit(X) for _ in range(30)), np.linalg.eigvalsh(np.cov(X.T))[-1]
-    assert_right_or_warned(fits, lambda fit: is_off(fit.explained_variance_, exact))
+def test_a_far_group_in_a_short_table_is_kept_or_warned_of(rng):
+    assert_holds_for(
+        (with_a_far_group(15_000, 50, 150, rng)[0] for _ in range(30)),
+        PrivatePCA(1),
+        lambda fit, X: is_off(fit.explained_variance_, np.linalg.eigvalsh(np.cov(X.T))[-1]),
+    )
 
 
 def test_in_any_units_with_gaps_and_persons():

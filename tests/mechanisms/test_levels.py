@@ -86,7 +86,7 @@ def test_the_non_private_mode_is_the_textbook_analysis(frame):
 def test_mixed_data(how, frame):
     exact, table = famd(frame)
     given = {"persons": np.arange(len(frame)) % 11_000, "weights": np.full(len(frame), 3)}
-    frame.loc[::9, "pay"] = np.nan
+    frame = frame.assign(pay=frame["pay"].mask(frame.index % 9 == 0))
     X = (
         dd.from_pandas(frame.sort_values("zip"), npartitions=3, sort=False)
         if how == "dask"

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.stats import binom
+from sklearn.base import clone
 
 FALSE_ALARMS = 1e-4
 # What a user is promised, as shares of fits.
@@ -44,3 +45,12 @@ def assert_right_and_quiet(fits, is_wrong):
     fits = list(fits)
     assert_right_or_warned(fits, is_wrong)
     assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)
+
+
+def assert_holds_for(tables, estimator, is_wrong, *, quietly=False):
+    """A promise for a kind of table needs one for each fit: with a long tail, no two are alike."""
+    fits = ((clone(estimator).fit(X), X) for X in tables)
+    wrong, warned = np.transpose([(is_wrong(fit, X), has_warned(fit)) for fit, X in fits])
+    assert_rate_at_most(wrong & ~warned, SILENTLY_WRONG)
+    if quietly:
+        assert_rate_at_most(warned, NEEDLESS_WARNINGS)
