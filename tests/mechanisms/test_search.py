@@ -1,6 +1,5 @@
 """The scales of columns that are hard to find are right, or are warned of."""
 
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -112,15 +111,13 @@ def test_uneven_flags_with_any_two_values_are_measured(rng):
 
 
 @pytest.mark.parametrize(("z", "is_believed"), [(5.6, False), (12.0, True)])
-def test_a_lone_bin_far_past_the_bulk_needs_more_than_noise_gives(z, is_believed, monkeypatch):
+def test_a_lone_bin_far_past_the_bulk_needs_more_than_noise_gives(z, is_believed):
     counts = np.zeros((1, 200))
     counts[0, 129] = z
-    monkeypatch.setattr(tails.transforms, "rescaled", lambda *_: None)
-    monkeypatch.setattr(tails, "half_octaves", lambda *_: None)
-    sample = SimpleNamespace(d=1, weight=1e5)
-    budget = SimpleNamespace(release=lambda *_: Noisy(counts, 1.0))
     bulk, bounds = Columns.of(np.zeros(1), 0.1, 1.0, 0.1), np.array([[-np.inf], [np.inf]])
-    found = tails.with_tails(sample, bulk, np.ones(1, bool), bounds, budget)
+    found = tails.from_tails(
+        bulk, np.ones(1, bool), bounds, np.full(1, 3.0), 1e5, Noisy(counts, 1.0)
+    )
     assert (found.scale[0] > 1) == is_believed
 
 

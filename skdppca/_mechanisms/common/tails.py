@@ -33,7 +33,7 @@ def with_tails(
     lowest = np.where(columns.varies, _FAR * columns.scale, around_span)
     table = transforms.rescaled(sample, columns.centre, np.where(counted, lowest, np.inf))
     counts = half_octaves(table, 1.0, _BINS)
-    read = partial(_read, columns, counted, bounds, lowest, sample.weight)
+    read = partial(from_tails, columns, counted, bounds, lowest, sample.weight)
 
     first = budget.part(_SHARE if tight else 2 * _SHARE).release("column tails", counts)
     found = read(first)
@@ -42,7 +42,7 @@ def with_tails(
     return read(first.pooled(budget.part(_SECOND_LOOK_SHARE).release("column tails", counts)))
 
 
-def _read(
+def from_tails(
     columns: Columns, counted: Array, bounds: Array, lowest: Array, people: float, released: Noisy
 ) -> Columns:
     (counts, std), first_expected = released, np.where(columns.varies, 0, _BINS // 2)
