@@ -13,7 +13,7 @@ from skdppca._estimators.own_values import to_store
 from skdppca._estimators.state import fit_of
 from skdppca._mechanisms.robust.histogram import private_histogram
 from skdppca._results import Fit, Layout
-from skdppca._statistics.transforms import with_constant
+from skdppca._statistics.transforms import rescaled
 from skdppca._support.checks import (
     check_option,
     finite_array,
@@ -234,7 +234,7 @@ def _labelled_points(axes: list[int], positions: dict[Any, int], rows: Rows, y: 
     """Rows of (x, y, the label's position among the groups or -1). A lone x is its own y."""
     points = rows.columns(axes * 2 if len(axes) == 1 else axes)
     if not positions:
-        return with_constant(points, 0.0)
+        return rescaled(points, constant=0.0)
     if y is None:
         raise ValueError("groups needs y, with one label for each row.")
     codes, distinct = read_labels("y", y, rows.n)

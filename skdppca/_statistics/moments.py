@@ -110,7 +110,8 @@ class _SharedBins:
         return math.sqrt(2)
 
     def total(self, chunk: Chunk) -> Array:
-        (n, d), sizes = chunk.values.shape, np.abs(chunk.values)
+        n, d = chunk.values.shape
+        sizes = np.abs(chunk.values, out=chunk.values if isinstance(chunk, OwnedChunk) else None)
         row, column = np.divmod(np.flatnonzero(~(sizes < self.lowest)), d)
         at = clip(2 * np.log2(sizes[row, column] / self.lowest), 0, self.bins - 1).astype(int)
         parts = np.exp2(np.minimum(at, _FAR_BIN) / 2)

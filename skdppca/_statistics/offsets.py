@@ -265,8 +265,9 @@ class _Cross:
         white *= _shrinking(squared_norms(white), self.score)[:, None]
         weighted = white * chunk.weights[:, None]
         pulls = weighted * _shrinking(residuals, self.residual)[:, None]
-        cross = z.transposed_times(pulls) - self.view.basis @ (scores.T @ pulls)
-        return np.vstack([cross, self.beside * (white.T @ weighted)])
+        # Transposed, the products have one layout, and so are quicker to subtract.
+        cross = z.transposed_times(pulls).T - (pulls.T @ scores) @ self.view.basis.T
+        return np.hstack([cross, self.beside * (white.T @ weighted)]).T
 
     def confined(self, total: Array) -> Array:
         cross, own = np.split(total, [len(self.view.basis)])

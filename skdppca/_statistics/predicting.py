@@ -14,35 +14,32 @@ from skdppca._statistics.cells import by_column
 from skdppca._statistics.filling import filled, solved
 from skdppca._statistics.signs import Winsorized, squared_norms
 from skdppca._support.typing import Array, Product, RowMap
-from skdppca._tables import Chunk, Levels, Rows, row_products, rows_per_chunk, saturate, spans
+from skdppca._tables import Chunk, Levels, Rows, row_products, rows_per_chunk, spans
 from skdppca.privacy import Statistic
 
 _LARGEST_FEATURE = 1e50  # so that no product or square of features overflows
 
 
 def linear_values(model: Linear, product: Product = row_products) -> RowMap:
-    """Predictions or logits. A gap gets its mean, given the other cells if those are modelled."""
-    precision = model.precision
-
-    def solve(columns: Array, pulls: Array) -> tuple[Array, Array]:
-        assert precision is not None
-        return solved(precision[columns[:, :, None], columns[:, None, :]], pulls)
-
-    def of_rows(values: Array) -> Array:
-        offsets, missing = _standardized(values, model), np.isnan(values)
-        if missing.any() and precision is not None:
-            offsets = filled(offsets, missing, lambda x: row_products(x, precision), solve)[0]
-        elif missing.any():
-            offsets[missing] = 0.0
-        return product(offsets, model.slopes.T) + model.at_mean
-
-    return of_rows
+    """Predictions or logits."""
+    return lambda values: product(_standardized(values, model), model.slopes.T) + model.at_mean
 
 
 def _standardized(values: Array, model: Linear) -> Array:
-    offsets = np.array(values, np.float64, order="C")
+    """A gap gets its mean, given the other cells if those are modelled."""
+    offsets, precision = np.array(values, np.float64, order="C"), model.precision
+    missing = np.isnan(offsets)
     by_column(np.subtract, offsets, model.mean, offsets)
-    return by_column(np.divide, offsets, model.scales, offsets)
+    by_column(np.divide, offsets, model.scales, offsets)
+    if not missing.any():
+        return offsets
+    if precision is None:
+        return np.where(missing, 0.0, offsets)
+
+    def solve(columns: Array, pulls: Array) -> tuple[Array, Array]:
+        return solved(precision[columns[:, :, None], columns[:, None, :]], pulls)
+
+    return filled(offsets, missing, lambda x: row_products(x, precision), solve)[0]
 
 
 def class_logits(logits: Array, classes: int) -> Array:
@@ -56,7 +53,8 @@ def nearest(values: Array, centres: Array, product: Product = row_products) -> A
     apart = centres - middle
     halves, places = squared_norms(apart) / 2, np.empty(len(values), np.intp)
     for start, stop in spans(len(values), rows_per_chunk(len(centres))):
-        places[start:stop] = (product(values[start:stop] - middle, apart.T) - halves).argmax(axis=1)
+        nearness = product(by_column(np.subtract, values[start:stop], middle), apart.T)
+        places[start:stop] = by_column(np.subtract, nearness, halves, nearness).argmax(axis=1)
     return places
 
 
@@ -104,13 +102,13 @@ def _of_nan_rows(rows: Rows, levels: Levels, function: RowMap) -> Rows:
 def with_residuals(rows: Rows, model: Linear, matrix: Array) -> Rows:
     """Of encoded rows that end with their target: the error over `residual_scale`, and then the
     standardized columns times `matrix`."""
-    predict, product = linear_values(model, rows.product), rows.product
+    both, product = np.hstack([model.slopes.T, matrix]), rows.product
 
     def columns(values: Array) -> Array:
-        features, target = values[:, :-1], values[:, -1:]
-        errors = (target - predict(features)) / (model.residual_scale or 1.0)
-        offsets = saturate(_standardized(features, model), np.float64)
-        return np.hstack([np.nan_to_num(errors), product(offsets, matrix)])
+        found = product(_standardized(values[:, :-1], model), both)
+        errors = (values[:, -1] - model.at_mean - found[:, 0]) / (model.residual_scale or 1.0)
+        found[:, 0] = np.nan_to_num(errors)
+        return found
 
     return rows.with_nan().map(columns, 1 + matrix.shape[1])
 

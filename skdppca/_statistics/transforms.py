@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skdppca._statistics.cells import Operation, operated
+from skdppca._statistics.cells import operated
 from skdppca._statistics.signs import differences, squared_norms
 from skdppca._support.typing import Array, RowMap
 from skdppca._tables import Chunk, Level, Levels, OwnedChunk, Rows, row_products, saturate
@@ -32,15 +32,13 @@ def capped(rows: Rows, limits: Array | None) -> Rows:
     return rows if limits is None or np.isinf(limits).all() else clipped(rows, *limits)
 
 
-def rescaled(rows: Rows, centre: Numbers = 0.0, scale: Numbers = 1.0) -> Rows:
-    """(x - centre) / scale."""
-    return operated(rows, _to_scale(centre, np.divide, scale))
-
-
-def _to_scale(centre: Numbers, ufunc: np.ufunc, numbers: Numbers) -> list[Operation]:
-    """Without the operations that would change nothing."""
+def rescaled(
+    rows: Rows, centre: Numbers = 0.0, scale: Numbers = 1.0, constant: float | None = None
+) -> Rows:
+    """(x - centre) / scale, and then a column that is `constant`, if one is given."""
+    factors = np.divide(1.0, scale)  # Multiplying the cells takes half the time.
     shift = [(np.subtract, centre)] * bool(np.any(centre))
-    return shift + [(ufunc, numbers)] * bool(np.any(np.not_equal(numbers, 1)))
+    return operated(rows, shift + [(np.multiply, factors)] * bool(np.any(factors != 1)), constant)
 
 
 def powers(rows: Rows, exponent: float) -> Rows:
@@ -87,13 +85,6 @@ def times(rows: Rows, matrix: Array) -> Rows:
         return OwnedChunk(values.astype(np.float64, copy=False), chunk.weights, chunk.starts)
 
     return rows.then(step, d=matrix.shape[-1])
-
-
-def with_constant(
-    rows: Rows, constant: float | None, centre: Numbers = 0.0, factors: Numbers = 1.0
-) -> Rows:
-    """(x - centre) * factors, and then a column that is `constant`, if one is given."""
-    return operated(rows, _to_scale(centre, np.multiply, factors), constant)
 
 
 def lengths(rows: Rows, centre: Numbers = 0.0) -> Rows:
@@ -173,7 +164,7 @@ def with_label_places(rows: Rows, labels: Sequence[Level]) -> Rows:
 
 
 def with_zeros(rows: Rows) -> Rows:
-    """With one more column. Unlike `with_constant`, this keeps the missing cells."""
+    """With one more column. Unlike a `rescaled` table's constant, this keeps the missing cells."""
 
     def step(chunk: Chunk) -> Chunk:
         values, observed = np.pad(chunk.values, [(0, 0), (0, 1)]), chunk.observed

@@ -1,6 +1,5 @@
 """The scales of columns that are hard to find are right, or are warned of."""
 
-
 import numpy as np
 import pytest
 

@@ -17,10 +17,11 @@ def test_work_in_place_gives_numpys_bits_and_leaves_the_table_alone(shape, form,
     X = form(rng.normal(size=shape))
     X.flags.writeable, (centre, scale) = False, rng.uniform(0.5, 2, (2, shape[1]))
     rows = transforms.clipped(transforms.rescaled(ArrayRows.of(X), centre, scale), -scale, 0.5)
-    expected = np.clip((X - centre) / scale, -scale, 0.5)
+    expected = np.clip((X - centre) * (1 / scale), -scale, 0.5)
     np.testing.assert_array_equal(whole(rows), expected)
-    branches = [transforms.powers(rows, 2), transforms.with_constant(rows, 7.0, centre, scale)]
-    beside = np.column_stack([expected**2, (expected - centre) * scale, np.full(len(X), 7.0)])
+    branches = [transforms.powers(rows, 2), transforms.rescaled(rows, centre, scale, 7.0)]
+    again = (expected - centre) * (1 / scale)
+    beside = np.column_stack([expected**2, again, np.full(len(X), 7.0)])
     np.testing.assert_array_equal(whole(rows.beside([*branches, rows]))[:, : -rows.d], beside)
 
 

@@ -170,7 +170,7 @@ def _whitened(
     centre: Array, divisors: Array, transform: Array, rows: Rows, constant: float | None
 ) -> Rows:
     if transform.ndim == 1:
-        return transforms.with_constant(rows, constant, centre, transform / divisors)
-    table = transforms.with_constant(rows, constant, centre, 1 / divisors)
+        return transforms.rescaled(rows, centre, divisors / transform, constant)
+    table = transforms.rescaled(rows, centre, divisors, constant)
     ones = np.eye(table.d - rows.d, dtype=transform.dtype)
     return transforms.times(table, block_diag(transform, ones))

@@ -53,7 +53,7 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     )
     spread, rng = math.hypot(*released.deviations) or 1.0, budget.randomness.shuffler()
     sample = side_sample(rows, budget, FINEST, _SPARE * k * math.sqrt(rows.d), whole=True)
-    table = transforms.with_constant(sample, 0.0, released.mean, 1 / spread).columns(slice(-1))
+    table = transforms.rescaled(sample, released.mean, spread)
     table, repeats = table.cached(), _EXACT_REPEATS if budget.exact else 1
     run = partial(_round, table, tail_sample(table, budget))
 

@@ -106,7 +106,7 @@ def _unevenness(table: Rows, budget: Budget) -> Array:
 
     `table` has the errors, and then each row's leverage on each slope.
     """
-    squares = transforms.powers(transforms.times_first(transforms.with_constant(table, 1.0)), 2)
+    squares = transforms.powers(transforms.times_first(transforms.rescaled(table, constant=1.0)), 2)
     radius, kept, _ = private_clip(
         "error variances clip",
         side_sample(transforms.lengths(squares), budget, noise=CLIP_SHARE**-0.5, whole=True),
