@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from skdppca._analysis.thresholds import CLEAR_Z
+from skdppca._analysis.thresholds import CLEAR_Z, FIRM_Z
 from skdppca._support.typing import Array
 
-_TIE_Z = 3.3  # a tie counts if its share is this many standard deviations above 0
-_FILLED_Z = 2.5  # the same for a bin beside a tie, or at either end
 _FIRST_REACH = 4.5  # the first edges reach sinh of this many scales from the centre
 _RAREST = 0.002  # the later ones leave at least this share at each end
 _OPEN_WIDTH = 2  # a bin with no outer edge is taken to be this many times as wide as the next
@@ -58,18 +56,18 @@ def with_tie_bins(edges: list[Array]) -> Array:
 def from_shares(edges: Array, shares: Array, std: float, scale: float) -> Marginal:
     """From one column's noisy shares in the bins of `with_tie_bins`."""
     between, at = shares[: 2 * len(edges) + 1 : 2].copy(), shares[1 : 2 * len(edges) : 2]
-    tied = at > _TIE_Z * std
-    if at[~tied].sum() > _FILLED_Z * std * math.sqrt(len(at)):  # Many small ties, as of ages.
+    tied = at > CLEAR_Z * std
+    if at[~tied].sum() > FIRM_Z * std * math.sqrt(len(at)):  # Many small ties, as of ages.
         between += np.convolve(at * ~tied, [0.5, 0.5])
     beside_tie = np.convolve(tied, [1, 1]) > 0
-    between[beside_tie & (between < _FILLED_Z * std)] = 0.0
+    between[beside_tie & (between < FIRM_Z * std)] = 0.0
     cleaned = np.column_stack([between, np.append(at * tied, 0.0)]).ravel()[:-1]
 
     gaps = np.diff(edges)[[0, -1]] if len(edges) > 1 else np.full(2, scale)
     low, high = edges[[0, -1]] + _OPEN_WIDTH * gaps * [-1, 1]
     values = np.r_[low, edges.repeat(2), high]
     # Beyond the clear bins there is mostly noise, so one more bin stands for all of a tail.
-    clear = np.flatnonzero(cleaned >= min(_FILLED_Z * std, cleaned.max()))
+    clear = np.flatnonzero(cleaned >= min(FIRM_Z * std, cleaned.max()))
     first, last = max(clear[0] - 2, 0), min(clear[-1] + 2, len(cleaned) - 1)
     ranks = np.maximum.accumulate(np.append(0.0, cleaned[first : last + 1].cumsum()).clip(0))
     if not ranks[-1] > 0:

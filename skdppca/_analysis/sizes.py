@@ -11,11 +11,10 @@ import numpy as np
 from scipy.ndimage import binary_propagation, convolve1d, correlate1d
 from scipy.special import ndtr, ndtri, softmax
 
-from skdppca._analysis.thresholds import CLEAR_Z
+from skdppca._analysis.thresholds import CLEAR_Z, FAINT_Z
 from skdppca._support.typing import Array
 
 _FALSE_ALARMS = 1e-3  # the chance that noise alone fills the bin where people are most expected
-_BESIDE_Z = 1.5  # next to a bin that holds people, one needs only this many standard deviations
 _IN_THIN_ENDS = 0.5  # standard deviations of people lie in a bulk's ends, for each bin that shows
 _FITTED_BINS = 8  # the last of those that show, from which a tail is continued
 HIDDEN_BINS = 8  # and for how many more
@@ -93,7 +92,7 @@ class Sizes(NamedTuple):
 
     @property
     def _unseen(self) -> float:
-        return min(_BESIDE_Z * self.noise, _MOST_HIDDEN)
+        return min(FAINT_Z * self.noise, _MOST_HIDDEN)
 
     def with_long_tail(self, share: float = 1.0) -> "Sizes":
         """These squares, with this share of the people whom the noise could hide past their `end`.
@@ -135,7 +134,7 @@ def shown_counts(z: Array, distances: Array, rivals: int = 1) -> Array:
     """
     needed = -ndtri(_FALSE_ALARMS / rivals / (1 + distances) ** 2)
     pairs = correlate1d(z, [0.0, 1.0, 1.0], mode="constant") / np.sqrt(2)
-    is_beside = z > _BESIDE_Z
+    is_beside = z > FAINT_Z  # Next to a bin that holds people, that is enough.
     seeds = is_beside & (np.maximum(z, pairs) > needed)
     return z * binary_propagation(seeds, np.ones((1, 3), dtype=bool), is_beside)
 

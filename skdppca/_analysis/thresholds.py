@@ -5,6 +5,8 @@ Each follows from a rate of false alarms. A test takes the level that suits the 
 
 from scipy.special import ndtri
 
-LIKELY_Z = -float(ndtri(1 / 40))  # a false alarm costs a little accuracy
+FAINT_Z = -float(ndtri(1 / 15))  # a false alarm costs next to nothing
+LIKELY_Z = -float(ndtri(1 / 40))  # it costs a little accuracy
+FIRM_Z = -float(ndtri(1 / 160))  # it costs some, or is a needless warning
 CLEAR_Z = -float(ndtri(1 / 1000))  # it costs much
 SURE_Z = -float(ndtri(1 / 20_000))  # it is checked in every fit, or for each of many columns

@@ -98,9 +98,10 @@ class Budget:
         child._parent = self
         return child
 
-    def parts(self, count: int) -> list["Budget"]:
-        """Deal out all that is left in equal shares."""
-        return [self.part(1 / count) for _ in range(count)]
+    def parts(self, count: int, growth: float = 1.0) -> list["Budget"]:
+        """Deal out all that is left, with each share `growth` times the one before."""
+        sizes = growth ** np.arange(count)
+        return [self.part(share) for share in (sizes / sizes.sum()).tolist()]
 
     def split(self, rows: Table, sizes: Sequence[int], what: str) -> list[tuple[Table, "Budget"]]:
         """Spend all that is left on random, disjoint sets of persons, each with that whole amount.

@@ -38,14 +38,15 @@ MOST_ENTRIES = 20_000_000  # of the basis
 MOST_COLUMNS_FOR_A_MATRIX = 10_000  # past this, there is no other route
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
-_ROUND_SHARES = (0.06, 0.08, 0.11, 0.18, 0.36, 0.9)  # the late rounds decide the error
+_ROUNDS_SHARE = 0.96
 _OUTSIDE_SHARE = 0.1  # the variance outside the basis
 _MEAN_SHARE = 0.02  # the scores' mean, of each round and of their last second moments
 
 _FLOAT32_FROM = 12  # directions: float32 then halves the time of a round's scores
 _FLOAT32_HARM = 0.02  # its allowance may lengthen a typical squared residual by this share
 _ROUND_CLIP_NOISE = 10  # times that of one count, as each clip has little budget
-_EXACT_ROUNDS = 30  # at eps=inf
+_ROUNDS, _EXACT_ROUNDS = 6, 30
+_GROWTH = 1.45  # of each round's share over the one before, as the late rounds decide the error
 _FEWEST_SPARE = 2  # directions beyond the wanted ones, which speed up the iteration
 _SPARE = 0.12  # or this share of the wanted ones
 _OWN_WEIGHT = 0.35  # of the scores' own moments in a round; it adds 3% to the noise
@@ -102,8 +103,9 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     moving = scales  # The rounds' moves of the centre serve the basis, and are too noisy to keep.
     # The rounds clip within the bulk, which a smaller sample shows.
     in_rounds = table._replace(sample=side_sample(table.sample, budget, COARSE, _ROUND_CLIP_NOISE))
-    for share in [1.0] * _EXACT_ROUNDS if budget.exact else _ROUND_SHARES:
-        iterate, moving = _round(in_rounds, moving, iterate, recentre, budget.part(share))
+    rounds = _EXACT_ROUNDS if budget.exact else _ROUNDS
+    for part in budget.part(_ROUNDS_SHARE).parts(rounds, _GROWTH):
+        iterate, moving = _round(in_rounds, moving, iterate, recentre, part)
 
     # 3. Release the scores' second moments, and the variance outside the basis.
     view = _view(table.known, scales, iterate)

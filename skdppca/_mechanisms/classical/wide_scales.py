@@ -15,7 +15,7 @@ from skdppca._analysis.columns import Columns
 from skdppca._analysis.components import Analysis, within_reach
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
-from skdppca._analysis.thresholds import SURE_Z
+from skdppca._analysis.thresholds import FIRM_Z, SURE_Z
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.columns import Description, affordance, describe_columns
@@ -37,15 +37,13 @@ from skdppca.privacy import Budget
 _CENTRE_SHARE = 0.06
 _DESCRIPTION_SHARE = 0.1  # instead, if each column is described on its own
 _SCALES_SHARE = 0.3  # only to standardize
-# Of what is left of those.
-_ROUND_SHARES = (0.12, 0.15, 0.3, 1.0)  # the rounds for the scales
-_ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 
+_ROUNDS, _GROWTH = 4, 1.7  # for the scales, and each one's share over the one before
+_ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
 _DESCRIPTION_NEEDS = 45
 _HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
-_MIN_VARIANCE_Z = 2.5  # a variance below this many standard deviations is taken to be that
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
 
 
@@ -136,8 +134,7 @@ def _standardized(
     rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
 ) -> Columns:
     """With each column's standard deviation as its scale, or the noise that hides it."""
-    for share in _ROUND_SHARES:
-        part = budget.part(share)
+    for number, part in enumerate(budget.parts(_ROUNDS, _GROWTH), 1):
         scales = stepped(rows, known, scales, part.part(_ROUND_MEAN_SHARE))[0]
         affine = affine_of(scales, known)
         radius, kept, _ = private_clip(
@@ -150,14 +147,14 @@ def _standardized(
             tradeoff=_TRADEOFF,
         )
         squares, std = part.release("variances", mean_of_squares(rows, affine, radius))
-        clear = squares > _MIN_VARIANCE_Z * std
-        variances = np.where(clear, squares / kept, _MIN_VARIANCE_Z * std or 1.0)
+        clear = squares > FIRM_Z * std
+        variances = np.where(clear, squares / kept, FIRM_Z * std or 1.0)
         scales = replace(
             scales,
             scale=scales.scale * np.sqrt(variances / scales.observed),
             scale_error=np.where(clear, std / kept / variances / 2, np.inf),
         )
-        if share < 1:
+        if number < _ROUNDS:
             guess = math.sqrt(max(clear.sum(), 1))
             scales, _ = per_typical_length(sample, known, scales, budget.part(LENGTH_SHARE), guess)
     return scales

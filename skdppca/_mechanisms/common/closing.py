@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from skdppca._analysis.spectrum import is_major
+from skdppca._analysis.thresholds import FIRM_Z
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_box
 from skdppca._support.typing import Array
@@ -17,7 +18,6 @@ from skdppca.privacy import Budget
 
 MOST_SCORES = 3  # that are checked one by one
 _SHARE = 0.045
-_FAR_Z = 2.6  # the count must be this many standard deviations of its noise
 _HARMFUL_SHARE = 0.3  # of a variance: a person counts fully if that many like them would hold this
 _LEAST_SQUARE = 5  # plus 2 ln k, for k scores: Gaussian ones seldom pass it
 _LEAST_CAPPED_SQUARE = 15  # capped cells have no tail beyond, of which large squares are a sign
@@ -49,7 +49,7 @@ def far_count(
     is_own = is_wanted & is_major(variances.clip(max=variances[0]))
     # The others matter only if they hide a lost component.
     units = np.where(is_own, variances, np.maximum(variances[0], variances / _MOST_OUTSIDE))
-    fewest = _FAR_Z / (squares.weight * budget.mu)  # the least share of the people that can show
+    fewest = FIRM_Z / (squares.weight * budget.mu)  # the least share of the people that can show
     ordinary = (_LEAST_CAPPED_SQUARE if capped else _LEAST_SQUARE) + 2 * math.log(is_own.sum() or 1)
     # A row counts in proportion as its largest square climbs from a start to an end.
     harmful = _HARMFUL_SHARE / fewest

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skdppca._analysis.known import Known
-from skdppca._analysis.thresholds import CLEAR_Z, SURE_Z
+from skdppca._analysis.thresholds import CLEAR_Z, FAINT_Z, SURE_Z
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._statistics import transforms
 from skdppca._statistics.missing import incomplete_share, missing_shares
@@ -19,7 +19,6 @@ _COLUMNS_SHARE = 0.025  # each column's share of missing cells
 _PAIRS_SHARE = 0.045  # the same for each two columns
 _INCOMPLETE_ENOUGH = 1000  # shows one incomplete row in 300
 
-_MISSING_Z = 1.5  # a column counts as complete unless its count is this far above its noise
 _SURELY_OBSERVED = 0.3  # with this share of its cells a column is not empty, whatever the noise
 _TRADEOFF = Tradeoff(bias=3.0, free=1.0)  # these shares divide the moments, so bias harms much
 
@@ -37,7 +36,7 @@ def observed_shares(rows: Rows, sample: Rows, known: Known, budget: Budget) -> A
         return np.ones(rows.d)
     missing, std = budget.part(_COLUMNS_SHARE).release("missing cells", missing_shares(rows))
     std = math.hypot(std, rows.weighing.error / 2)
-    observed = 1 - np.where(missing > _MISSING_Z * std, missing, 0.0)
+    observed = 1 - np.where(missing > FAINT_Z * std, missing, 0.0)
     return np.where(observed > min(CLEAR_Z * std, _SURELY_OBSERVED) + 1e-12, observed, 0.0)
 
 

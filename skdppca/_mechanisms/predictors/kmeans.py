@@ -16,6 +16,7 @@ from skdppca._analysis import covariance as analysis
 from skdppca._analysis import synthetic
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code
+from skdppca._analysis.thresholds import FIRM_Z
 from skdppca._mechanisms.classical.covariance import private_covariance
 from skdppca._mechanisms.classical.rounds import Target
 from skdppca._mechanisms.common.clips import private_clip
@@ -30,15 +31,14 @@ from skdppca.privacy import Budget
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _GAUSSIAN_SHARE = 0.3
 _GAUSSIAN_ENOUGH = 1200  # mu n over the root of d: the rounds need only a rough start
-_SPARE_ROUND_SHARES = (0.08, 0.09, 0.11, 0.17)  # the rounds with spare centres
-_ROUND_SHARES = (0.15, 0.2, 0.3, 1.0)  # and those after the merge
+_SPARE_SHARE = 0.38  # the rounds with spare centres
+_MERGED_SHARE = 0.52  # those after the merge, but for the last
 
-_EXACT_REPEATS = 8  # of each round, at eps=inf
+_ROUNDS, _EXACT_ROUNDS = 4, 32  # before the merge, and after it
 _SPARE = 3  # times the wanted centres
 _SYNTHETIC_ROWS = (2000, 20)  # at least this many, and this many for each centre
 _MERGE_STARTS = 10
 _BESIDE = 1e-4  # spreads
-_SIZE_Z = 2.5  # a cluster smaller than this many standard deviations counts as empty
 _MOSTLY_NOISE = 0.3  # warn if noise may add this share to the squared distances
 _OUT_OF_REACH = 0.7  # or if the last move is this share of the clip radius
 
@@ -54,7 +54,7 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
     spread, rng = math.hypot(*released.deviations) or 1.0, budget.randomness.shuffler()
     sample = side_sample(rows, budget, FINEST, _SPARE * k * math.sqrt(rows.d), whole=True)
     table = transforms.rescaled(sample, released.mean, spread)
-    table, repeats = table.cached(), _EXACT_REPEATS if budget.exact else 1
+    table, rounds = table.cached(), _EXACT_ROUNDS if budget.exact else _ROUNDS
     run = partial(_round, table, tail_sample(table, budget))
 
     # 2. Start from the clusters of synthetic rows.
@@ -65,14 +65,13 @@ def private_kmeans(rows: Rows, budget: Budget, *, known: Known, k: int) -> Outco
 
     # 3. Improve those, merge them, and improve the rest.
     sizes = np.ones(len(centres))
-    for share in _SPARE_ROUND_SHARES * repeats:
-        centres = _with_splits(centres, sizes, rng)
-        centres, sizes, _, _ = run(centres, budget.part(share))
+    for part in budget.part(_SPARE_SHARE).parts(rounds):
+        centres, sizes, _, _ = run(_with_splits(centres, sizes, rng), part)
     centres = _public_kmeans(centres, sizes + sizes.sum() * 1e-9 + 1e-9, k, _MERGE_STARTS, rng)
     sizes = np.ones(k)
-    for share in _ROUND_SHARES * repeats:
-        centres = centres if share == 1 else _with_splits(centres, sizes, rng)
-        centres, sizes, added, pull = run(centres, budget.part(share))
+    for part in budget.part(_MERGED_SHARE).parts(rounds - 1):
+        centres, sizes, _, _ = run(_with_splits(centres, sizes, rng), part)
+    centres, sizes, added, pull = run(centres, budget)
 
     centres, sizes = _without_inventions(centres, sizes)
     sizes *= rows.weight / table.weight / rows.weighing.mean_positive_weight
@@ -115,7 +114,7 @@ def _round(
         power=0.5,
     ).radius
     sums, std = budget.release("cluster sums", cluster_sums(table, centres, radius))
-    sizes = np.where(sums[:, -1] > _SIZE_Z * std, sums[:, -1], 0.0)
+    sizes = np.where(sums[:, -1] > FIRM_Z * std, sums[:, -1], 0.0)
     # A move is about as long as the radius at most, so one with more noise than that is shrunk.
     noise = table.d * std**2
     gains = np.divide(sizes, sizes**2 + 2 * noise, out=np.zeros_like(sizes), where=sizes > 0)

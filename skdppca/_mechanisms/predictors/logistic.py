@@ -148,11 +148,8 @@ def _classes(
         part = budget.part(
             _MORE_SIZES_SHARE, enough=math.sqrt(2) / (rows.weight * labelled * _SIZES_STD)
         )
-        again, own = part.release("level shares", level_shares(labels, 1))
-        shares, std = (
-            np.average([shares, again], 0, [own**2, std**2]),
-            std * own / math.hypot(std, own),
-        )
+        again = part.release("level shares", level_shares(labels, 1))
+        shares, std = again.pooled(Noisy(shares, std))
     others = shares[-1] if shares[-1] > _MOST_UNNAMED + SURE_Z * std else 0.0
     # Labels that the list misses may be all of a class that it names, so nothing can be learnt.
     is_mismatched = bool(listed and others and np.sum(shares[:k] > SURE_Z * std) < 2)

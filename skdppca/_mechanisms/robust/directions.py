@@ -22,7 +22,7 @@ from skdppca._statistics.signs import Sign, Tabulated, Winsorized, public_grid
 from skdppca._support.checks import LONGEST, SHORTEST
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget, Statistic
+from skdppca.privacy import Budget, Noisy, Statistic
 
 _RADIUS_SHARE = 0.15  # the most for a typical length
 _GUESSED_RADIUS_SHARE = 0.04  # or this, if the search for the centre has left a guess
@@ -178,11 +178,12 @@ def _kendall_in_rounds(
     spectrum loses nothing.
     """
     shrink = restore = np.eye(rows.d)
-    since_shrinking: list[Scatter] = []
+    earlier: Noisy | None = None  # the rounds since the last shrinking, pooled
     for part in [*budget.part(_EARLY_ROUNDS_SHARE).parts(settings.rounds - 1), budget]:
         table = transforms.finite(transforms.times(transforms.rescaled(rows, centre), shrink))
-        since_shrinking.append(_kendall_scatter(table, Sign(), settings.block_size, part))
-        matrix, noise = _pooled(since_shrinking)
+        scatter = _kendall_scatter(table, Sign(), settings.block_size, part)
+        own = Noisy(scatter.matrix, scatter.noise)
+        matrix, noise = earlier = own.pooled(earlier) if earlier and own.std else own
         if part is budget:
             break
         values, vectors = top_eigenpairs(matrix, rows.d)
@@ -192,15 +193,6 @@ def _kendall_in_rounds(
             factors = np.clip(factors, min(np.linalg.norm(restore, 2) / _MOST_SHRINKING, 1.0), 1.0)
             shrink = shrink @ (vectors.T * factors) @ vectors
             restore = (vectors.T / factors) @ vectors @ restore
-            since_shrinking = []
+            earlier = None
     restored = restore.T @ matrix @ restore
     return Scatter((restored + restored.T) / 2, noise, 1.0, restore)
-
-
-def _pooled(scatters: list[Scatter]) -> tuple[Array, float]:
-    """The precision-weighted mean of releases of one matrix, and its noise."""
-    if not scatters[-1].noise:
-        return scatters[-1].matrix, 0.0
-    precisions = [scatter.noise**-2 for scatter in scatters]
-    mean = np.average([scatter.matrix for scatter in scatters], axis=0, weights=precisions)
-    return mean, 1 / math.sqrt(sum(precisions))
