@@ -36,10 +36,9 @@ _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie fr
 _CONSTANT = 0.07  # the square of the column that carries the mean, as a share of the clip radius
 _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matter in raw units
 # Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
-_FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=70)
-_FOR_BOTH = Tradeoff(bias=0.18, free=1.1, needs=60)
-_FOR_COLUMNS = _FOR_BOTH._replace(needs=30)
-_FOR_VARIANCES = Tradeoff(bias=1.0, free=2.0, needs=35, spare=0.1)
+_FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=45)
+_FOR_BOTH = _FOR_CORRELATIONS._replace(free=1.1)
+_FOR_VARIANCES = _FOR_CORRELATIONS._replace(bias=1.0, free=2.0, spare=0.1)
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
 _NEGLIGIBLE_NOISE = 0.002  # over the last wanted variance
@@ -60,8 +59,6 @@ class Target:
     def tradeoff(self) -> Tradeoff:
         if self.is_capped:
             return _FOR_CORRELATIONS
-        if self.every_column:
-            return _FOR_COLUMNS
         if self.standardized:
             return _FOR_BOTH
         # With several directions, more noise would also turn them into one another.
