@@ -95,12 +95,11 @@ def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> C
     rows, sample = (transforms.rescaled(each, columns.centre, divisors) for each in (rows, sample))
     radius = private_clip(
         "means clip",
-        transforms.squared_lengths(sample),
+        transforms.powers(transforms.squared_lengths(sample), 0.5),
         budget,
-        guess=d + 2,
+        guess=math.sqrt(d + 2),
         noise_factor=2 * math.sqrt(d),
         n=rows.weight,
-        power=0.5,
         least=free,
     ).radius
     shift, std = budget.release("means", mean_offset(rows, np.zeros(d), radius, "means"))
