@@ -31,9 +31,10 @@ def test_a_lost_first_component_is_warned_of_in_a_long_table():
     assert warns_of_far_rows(pca, X) or abs(pca.components_[0] @ direction) > 0.9
 
 
-def test_far_rows_that_a_sample_misses_are_kept_or_warned_of(rng):
+@pytest.mark.parametrize(("n", "d"), [(60_000, 50), (30_000, 100)])
+def test_a_far_group_that_the_clip_shortens_is_kept_or_warned_of(n, d, rng):
     def is_silently_off():
-        X, _ = with_a_far_group(60_000, 50, 800, rng)
+        X, _ = with_a_far_group(n, d, 800, rng)
         fit, exact = PrivatePCA(1).fit(X), np.linalg.eigvalsh(np.cov(X.T))[-1]
         return is_off(fit.explained_variance_, exact, 1.2) and not has_warned(fit)
 
@@ -56,6 +57,7 @@ def test_in_any_units_with_gaps_and_persons():
     assert_right_or_warned(fits, lambda fit: is_off(np.diag(fit.covariance_), exact))
 
 
+@pytest.mark.usually
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("d", [10, 300])
 def test_no_warning_where_little_is_lost(standardize, d):
@@ -71,6 +73,7 @@ def test_no_warning_of_a_group_that_the_fit_has_kept():
     assert abs(pca.components_[0] @ direction) > 0.99
 
 
+@pytest.mark.usually
 def test_no_warning_of_heavy_weights():
     weights = np.where(np.arange(20_000) % 10, 1.0, 9.0)
     assert not warns_of_far_rows(

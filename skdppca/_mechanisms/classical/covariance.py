@@ -19,6 +19,7 @@ from skdppca._mechanisms.common.missing import observed_together
 from skdppca._mechanisms.exact import exact_covariance
 from skdppca._results import Covariance, Outcome
 from skdppca._statistics import transforms
+from skdppca._support.typing import Array
 from skdppca._tables import Rows, encoded_names
 from skdppca.privacy import Budget, Noisy
 
@@ -57,7 +58,9 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
 
     # 5. Count the people who lie far from the result, as `transform` will see them.
     as_used = transforms.capped(uncapped, limits if target.is_winsorized else None)
-    is_far = target.is_checked and _has_far_rows(as_used, filled, columns, target, for_closing)
+    is_far = target.is_checked and _has_far_rows(
+        as_used, filled, columns, measured.clip, target, for_closing
+    )
     shortfalls += doubts + never_together(covariance.together, names)
     shortfalls += _of_columns(
         described, columns, names[: len(known.numeric().names)], target, is_far
@@ -90,7 +93,7 @@ def _of_columns(
 
 
 def _has_far_rows(
-    rows: Rows, released: Covariance, columns: Columns, target: Target, budget: Budget
+    rows: Rows, released: Covariance, columns: Columns, clip: Array, target: Target, budget: Budget
 ) -> bool:
     deviations = released.deviations
     # In raw units, far cells count in a column that seemed constant too.
@@ -103,6 +106,7 @@ def _has_far_rows(
     ends = (columns.end / units) ** 2
     followed = np.append(axes**2 @ ends, np.max((1 - np.sum(axes**2, axis=0)) * ends))[: squares.d]
     variances = np.append(values, np.trace(scatter.matrix) - values.sum()).clip(0)[: squares.d]
+    clipped = 1 / np.sum((axes * np.where(units < np.inf, units, 0.0) @ clip) ** 2, axis=1)
     count = closing.far_count(
         squares,
         variances,
@@ -110,13 +114,14 @@ def _has_far_rows(
         rank=min(k, target.rank),
         capped=target.is_winsorized,
         followed=followed,
+        clipped=np.append(clipped, np.inf)[: squares.d],
     )
     return count > 1
 
 
 def _as_covariance(measured: Measured, before: Columns, rows: Rows) -> tuple[Covariance, Columns]:
     """Combine the rounds with the description. Missing cells still count as the mean."""
-    scatter, divisors, mean, kept = measured
+    scatter, divisors, mean, kept, _ = measured
     diagonal = Noisy(np.diag(scatter.matrix), np.sqrt(np.diag(pair_variances(scatter))))
     # Dividing by a noisy diagonal would spread its noise over whole rows, so it is shrunk first.
     columns = with_mean_squares(before, divisors, diagonal)

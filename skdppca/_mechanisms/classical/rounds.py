@@ -70,6 +70,7 @@ class Measured(NamedTuple):
     divisors: Array
     mean: Noisy
     kept: float  # about how much of the variance the clips left
+    clip: Array  # the last round clipped a usual row plus x if x @ this was longer than 1
 
 
 def moments_in_rounds(
@@ -103,7 +104,9 @@ def moments_in_rounds(
         whitening, rounds = by_column, []  # A sample's round would add next to nothing.
     last, mean = run(rows, samples.large, columns, whitening, budget)
     scatter, kept = analysis.pooled([*rounds[:1], last])
-    return Measured(scatter, divisors, mean, kept)
+    return Measured(
+        scatter, divisors, mean, kept, last.transform / divisors[:, None] / last.room**0.5
+    )
 
 
 def _recentred(columns: Columns, mean: Noisy, samples: Samples) -> Columns:
@@ -160,7 +163,8 @@ def _round(
     moved = shift @ whitening.matrix
     moments = matrix[:d, :d] / kept - np.outer(moved, moved)
     mean = Noisy(columns.centre + shift * to_cells, shift_std * to_cells)
-    return Round(whitening.matrix, moments, std / kept, kept), mean
+    room = max(radius / rows.weighing.mean_positive_weight - trace, 1.0)
+    return Round(whitening.matrix, moments, std / kept, kept, room), mean
 
 
 def _whitened(

@@ -37,11 +37,13 @@ def far_count(
     rank: int,
     capped: bool,
     followed: Array | float = 0.0,
+    clipped: Array | float = math.inf,
 ) -> float:
     """How many rows lie far out, over the fewest that can show: above 1, there are some.
 
     `squares` are their squared scores and then any squared residual, of these `variances`.
-    The first `rank` scores are wanted. The fit is known to have `followed` each square that far.
+    The first `rank` scores are wanted. The fit is known to have `followed` each square that far,
+    and to have `clipped` it from there on.
     """
     if budget.exact or not variances[0] > 0:
         return 0.0
@@ -53,7 +55,7 @@ def far_count(
     ordinary = (_LEAST_CAPPED_SQUARE if capped else _LEAST_SQUARE) + 2 * math.log(is_own.sum() or 1)
     # A row counts in proportion as its largest square climbs from a start to an end.
     harmful = _HARMFUL_SHARE / fewest
-    starts = np.maximum(max(ordinary, harmful / 4) * units, followed)
+    starts = np.minimum(harmful / 4 * units, clipped).clip(np.maximum(ordinary * units, followed))
     ends = np.maximum(2 * starts, harmful * units)
     climbs = transforms.largest(transforms.rescaled(squares, starts, ends - starts))
     return float(budget.gaussian("closing check", mean_in_box(climbs, 0, 1))[0] / fewest)
