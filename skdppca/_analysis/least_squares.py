@@ -26,6 +26,11 @@ class Axes(NamedTuple):
     variances: Array
     noise: Array
 
+    @property
+    def whitened_variances(self) -> Array:
+        """Those to expect after dividing by the roots of the variances and their noise together."""
+        return (self.variances + self.noise / 2) / (self.variances + self.noise)
+
 
 def axes_of(released: Covariance, chosen: Array) -> Axes:
     """Of the chosen columns, less the directions in which no row can vary.

@@ -149,6 +149,7 @@ class _Gradients:
 
     slopes: Array  # a column for each logit
     radius: float
+    least_residual: float  # a smaller |r| counts as this in the clip, which only shortens it more
     product: Product
 
     def diameter(self, d: int) -> float:
@@ -161,7 +162,8 @@ class _Gradients:
         chances = expit(logits) if count == 1 else softmax(logits, axis=1)
         residuals = labels[:, -count:] - chances * reduce(np.maximum, labels.T)[:, None]
         residuals = clip(residuals, -1.0, 1.0)
-        lengths = np.sqrt(squared_norms(residuals) * squared_norms(features))
+        sizes = np.maximum(squared_norms(residuals), self.least_residual**2)
+        lengths = np.sqrt(sizes * squared_norms(features))
         return features.T @ (
             residuals * (chunk.weights / np.maximum(lengths, self.radius))[:, None]
         )
@@ -169,9 +171,14 @@ class _Gradients:
     confined = staticmethod(within_unit_norm)
 
 
-def mean_gradient(rows: Rows, slopes: Array, radius: float) -> Statistic:
-    """The direction in which the log-likelihood rises, with each row's part clipped."""
-    return bounded_mean(rows, _Gradients(slopes, radius, rows.product), factor=radius)
+def mean_gradient(rows: Rows, slopes: Array, radius: float, longest: float = math.inf) -> Statistic:
+    """The direction in which the log-likelihood rises, with each row's part clipped.
+
+    A row longer than `longest` is shortened whatever its label. Otherwise the clip would cut only
+    the surprising labels of such rows, and so exaggerate the effect of a rare level or a tail.
+    """
+    bound = _Gradients(slopes, radius, radius / longest, rows.product)
+    return bounded_mean(rows, bound, factor=radius)
 
 
 @dataclass(frozen=True)

@@ -315,8 +315,9 @@ def _draw(ax: Any, arrows: _Arrows, most: int, scale: float) -> tuple[Any, list[
     if arrows.intervals is not None:
         low, high = (np.asarray(end)[shown] * scale for end in arrows.intervals)
         radii = (high - low) / 2 * ELLIPSE_RADIUS / loadings.Z
+        shade = _INK, min(0.1, 0.6 / len(shown))  # Many overlap, and must not hide the arrows.
         ellipses = [
-            _draw_ellipse(ax, *each, facecolor=(_INK, 0.1), linewidth=0, zorder=2)
+            _draw_ellipse(ax, *each, facecolor=shade, edgecolor=(_INK, 0.15), zorder=2)
             for each in zip((low + high) / 2, radii, strict=True)
         ]
     in_data = {"angles": "xy", "scale_units": "xy", "scale": 1}

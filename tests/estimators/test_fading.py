@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.cluster import KMeans
@@ -137,6 +138,23 @@ def test_a_classifiers_errors_do_not_set_two_copies_of_a_column_against_each_oth
     assert_rate_at_most(
         (abs(x.slopes[0, 3]) > 1.96 * x.logit_errors[0, 3] for x in fits), UNCOVERED
     )
+
+
+def test_a_rare_level_with_a_low_rate_has_a_bar_that_covers(rng):
+    shares, effects = np.r_[0.41, 0.41, [0.03] * 6], np.r_[0.5, -0.2, [-0.7] * 6]
+    effects -= np.average(effects, weights=shares * (1 - shares))  # as the fit fixes their sum
+    errors, bars = [], []
+    for _ in range(30):
+        x, levels = rng.normal(size=(14_000, 14)), rng.choice(8, 14_000, p=shares)
+        X = pd.DataFrame(x).add_prefix("x").assign(level=np.array(list("abcdefgh"))[levels])
+        model = PrivateLogisticRegression().fit(
+            X, rng.logistic(size=len(x)) < x[:, 0] + effects[levels] - 2.5
+        )
+        released, rare = model._fit.values, slice(16, 22)
+        errors += list(np.abs(model.coef_[0, rare] - effects[2:]))
+        bars += list(1.96 * (released.logit_errors / released.scales)[0, rare])
+    assert_rate_at_most(np.greater(errors, bars), UNCOVERED)
+    assert np.median(bars) < 5 * np.median(errors)
 
 
 def test_long_tailed_counts_do_not_make_a_classifier_sure_and_wrong(rng):

@@ -117,6 +117,16 @@ def test_a_group_is_called_the_highest_only_if_the_bars_say_so(rng):
     assert "“f” lies highest." in claim([0, 0, 0, 0, 0, 9]).replace(" and", ".")
 
 
+@pytest.mark.usually
+def test_a_column_is_not_called_the_strongest_beside_unclear_ones_that_may_be(rng, tmp_path):
+    X = rng.normal(size=(8000, 3))
+    y = X.sum(axis=1) + rng.normal(size=8000)
+    assert "may matter more" not in Page(PrivateLinearRegression().fit(X, y), tmp_path).text
+    X[:, 2] = X[:, 1] + rng.normal(size=8000) / 100
+    y = X[:, 0] / 2 + X[:, 1] + rng.normal(size=8000)
+    assert "may matter more" in Page(PrivateLinearRegression().fit(X, y), tmp_path).text
+
+
 def test_a_classifier_has_intervals_that_cover(rng, tmp_path):
     slopes, missed = np.array([1.0, -0.5, 0.0]), []
     for n in [1500, 12_000] * 28:

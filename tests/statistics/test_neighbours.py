@@ -114,6 +114,11 @@ STATISTICS = {
         np.array([1e3, 1e9, 0]),
         np.array([1e3, -1e9, 1e9]),
     ),
+    "logistic gradient of shortened rows": (
+        lambda rows: predicting.mean_gradient(rows, np.zeros((1, 1)), 2.0, 4.0),
+        np.array([1e3, 1e9, 0]),
+        np.array([1e3, -1e9, 1e9]),
+    ),
     "softmax gradient": (
         lambda rows: predicting.mean_gradient(rows, np.array([[1e-4, -1e-4]]), 2.0),
         np.array([1e3, 0, 1]),

@@ -1,8 +1,7 @@
 """Logistic regression: least squares on the labels gives the direction, and a histogram the odds.
 
 Both fade toward the classes' shares as the noise grows. A table with people to spare goes on by
-gradient steps, on rows that the same covariance has whitened. The loss then curves by at most 1/2
-in any direction, so one step size suits every table.
+gradient steps instead.
 """
 
 import math
@@ -16,15 +15,19 @@ from skdppca._analysis.least_squares import Axes, axes_of, ridge_gains, solved
 from skdppca._analysis.shortfalls import Code, Shortfalls
 from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.classical.covariance import ALL_DIRECTIONS, private_covariance
-from skdppca._mechanisms.common.clips import EXACT_MARGIN
 from skdppca._mechanisms.common.levels import frequent_levels
-from skdppca._mechanisms.common.samples import FINEST, side_sample
+from skdppca._mechanisms.predictors.descent import (
+    descended_exactly,
+    descended_privately,
+    level_error_factors,
+    usual_length,
+)
 from skdppca._mechanisms.predictors.targets import frequent_labels, thinned
 from skdppca._results import Linear, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import counts_by_label
 from skdppca._statistics.levels import level_shares
-from skdppca._statistics.predicting import mean_gradient, whitened
+from skdppca._statistics.predicting import whitened
 from skdppca._support.typing import Array
 from skdppca._tables import Level, Rows, by_name, encoded_width
 from skdppca.privacy import Budget, Noisy
@@ -41,11 +44,6 @@ _BEFORE_DESCENT_SHARE = 0.3  # or this, and the gradient steps get the rest
 
 _DESCENT_NEEDS = 65  # mu n, over the length of a gradient and the root of its size
 _BEATS_HISTOGRAM = 1500  # mu n: with less, clipped gradients make slopes on long tails too steep
-_STEPS, _EXACT_STEPS = 40, 400
-_MOMENTUM = 0.8
-_STEP_SIZE = 2.7  # Nesterov's steps are stable up to 1.38 over the curvature
-_RADII = (0.7, 1.5)  # the clip of a gradient, over a typical row's length; more if noise allows
-_HARMLESS_NOISE = 0.008  # the length of the noise in the mean of all steps' gradients
 _LEAST_SLOPE = 0.05
 _SHRUNK = 0.15  # the relative error that clipping and calibration leave in a slope
 _MOSTLY_NOISE = 0.35  # warn if the ridge leaves less than this of what the columns could tell
@@ -106,15 +104,24 @@ def private_logistic(
     table = whitened(table, mean, matrix / scales[:, None])
     errors = None
     if can_learn and descends:
+        of_levels = slice(target - texts, None)
         if budget.exact:  # The weights then count in the loss itself.
-            descent = _descended_exactly(table, start, axes, shares, weights, budget)
+            descent = descended_exactly(table, start, axes, shares, weights, budget)
             weights = np.ones(k)
         else:
-            descent = _descended_privately(table, start, axes, shares, budget)
+            to_levels = (matrix / scales[:, None])[of_levels]
+            descent = descended_privately(table, start, axes, shares, to_levels, budget)
         slopes = descent.estimate
         # Along an axis that may not vary at all, nothing pulls the descent's noise back.
         adrift = matrix * (1 - ridge_gains(axes, "light") * axes.variances) @ slopes[:-1]
-        errors = np.sqrt(matrix**2 @ descent.std**2 + adrift**2).T
+        errors = np.sqrt(matrix**2 @ descent.std**2).T
+        errors[:, of_levels] *= level_error_factors(
+            released.deviations[~is_label][of_levels],
+            (matrix[of_levels] @ slopes[:-1]).T,
+            shares,
+            math.inf if budget.exact else usual_length(axes),
+        )
+        errors = np.hypot(errors, adrift.T)
     elif can_learn:
         if count == 1:
             base_rate = Noisy(shares[1], sizes.std / sizes.estimate.sum())
@@ -181,18 +188,6 @@ def _told(axes: Axes) -> float:
     return float(ridge_gains(axes, "auto") @ axes.variances) / max(len(axes.variances), 1)
 
 
-def _errors_of_descent(slopes: Array, axes: Axes, shares: Array, noise: float, n: float) -> Array:
-    """Along the whitened axes, from the `noise` in the mean gradient and from sampling."""
-    own = shares[-slopes.shape[1] :]
-    curvatures = own * (1 - own) / np.sqrt(1 + np.sum(slopes[:-1] ** 2, axis=0) * math.pi / 8)
-    curvatures = np.outer(_whitened_variances(axes), curvatures)
-    return np.sqrt((noise / curvatures) ** 2 + 1 / (n * curvatures))
-
-
-def _whitened_variances(axes: Axes) -> Array:
-    return (axes.variances + axes.noise / 2) / (axes.variances + axes.noise)
-
-
 def _errors_of_line(of_chances: Array, shares: Array, start: Array, slopes: Array) -> Array:
     """Those of least squares as log odds, grown as the slopes have since their `start`."""
     sizes = [np.linalg.norm(each[:-1]) for each in (start, slopes)]
@@ -202,48 +197,10 @@ def _errors_of_line(of_chances: Array, shares: Array, start: Array, slopes: Arra
 
 def _calibrated(table: Rows, slopes: Array, axes: Axes, base_rate: Noisy, budget: Budget) -> Array:
     """`table` has the whitened columns, a 1, and the label's place."""
-    direction = slopes[:-1] / (math.sqrt(_whitened_variances(axes) @ slopes[:-1, 0] ** 2) or 1.0)
+    direction = slopes[:-1] / (math.sqrt(axes.whitened_variances @ slopes[:-1, 0] ** 2) or 1.0)
     scores = whitened(table, np.zeros(len(direction)), direction).columns([0, -1])
     counts = budget.release("calibration", counts_by_label(scores, 2, calibration.EDGES))
     # A direction that is mostly noise cannot have a steep slope.
     usual_slope = max(_told(axes), _LEAST_SLOPE)
     slope, intercept = calibration.log_odds_line(counts, base_rate, usual_slope)
     return np.vstack([slope * direction, intercept])
-
-
-def _descended_privately(
-    table: Rows, start: Array, axes: Axes, shares: Array, budget: Budget
-) -> Noisy:
-    """With the errors along the whitened axes, from the noise and from the sample that it reads."""
-    length = math.sqrt(1 + _whitened_variances(axes).sum())
-    sample = side_sample(table, budget, FINEST, length * math.sqrt(start.size) / 2, whole=True)
-    sample = transforms.with_label_flags(sample, range(len(shares))).cached()
-    per_radius = 2 * math.sqrt(start.size) / (sample.weight * budget.mu)
-    radius = float(np.clip(_HARMLESS_NOISE / per_radius, *np.multiply(_RADII, length)))
-    noise = radius * per_radius * math.sqrt(2 / start.size)
-    slopes = _descended(sample, start, radius, _STEPS, budget)
-    return Noisy(slopes, _errors_of_descent(slopes, axes, shares, noise, sample.weight))
-
-
-def _descended_exactly(
-    table: Rows, start: Array, axes: Axes, shares: Array, weights: Array, budget: Budget
-) -> Noisy:
-    """A class's flag is scaled by its weight, and so is its part in the gradient."""
-    relative, p, n = weights / weights.max(), len(start), table.weight
-    table = transforms.with_label_flags(table, range(len(shares)))
-    table = transforms.rescaled(table, scale=np.append(np.ones(p), 1 / relative))
-    table = thinned(table, relative @ shares, 0.0).cached()
-    start = np.vstack([start[:-1], start[-1] + np.log(relative / relative[0])[-start.shape[1] :]])
-    slopes = _descended(table, start, EXACT_MARGIN * math.sqrt(p), _EXACT_STEPS, budget)
-    return Noisy(slopes, _errors_of_descent(slopes, axes, shares, 0.0, n))
-
-
-def _descended(table: Rows, slopes: Array, radius: float, steps: int, budget: Budget) -> Array:
-    """The mean of the second half of the path, in which the noise cancels."""
-    velocity, path = np.zeros_like(slopes), []
-    for part in budget.parts(steps):
-        ahead = slopes + _MOMENTUM * velocity
-        gradient = part.gaussian("gradients", mean_gradient(table, ahead, radius))
-        velocity = _MOMENTUM * velocity + _STEP_SIZE * gradient
-        path.append(slopes := slopes + velocity)
-    return np.mean(path[steps // 2 :], axis=0)

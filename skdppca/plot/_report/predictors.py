@@ -64,7 +64,13 @@ def of_regression(model: Any, page: Page) -> Iterator[Section]:
         ends = np.append(np.nan, own - margin), np.append(np.nan, own + margin)
         series.append(Series(heading, np.append(intercept, own), ends=ends, weight=size @ size))
     clear = released.slopes * ~(np.abs(slopes) <= margins)
-    caveat = " This model does not say how much of that is noise." * (errors is None)
+    caveats = [" This model does not say how much of that is noise."] * len(slopes)
+    if errors is not None:
+        # An unclear column may be larger than any that is named.
+        tops = np.abs(clear[:, columns.shown]).max(axis=1, initial=0)
+        reaches = ((sizes + Z * errors) * (clear == 0))[:, columns.shown].max(axis=1, initial=0)
+        wide = " Others may matter more, as their intervals are wide."
+        caveats = [wide * bool(0 < top < reach) for top, reach in zip(tops, reaches, strict=True)]
     chosen = heaviest(np.sum(sizes**2, axis=1), MOST_SENTENCES)
     title = "Coefficients" + ", with 95% intervals; bold ones exclude 0" * (errors is not None)
     weights = np.append(np.inf, sizes.max(axis=0)[columns.shown])
@@ -76,7 +82,7 @@ def of_regression(model: Any, page: Page) -> Iterator[Section]:
         + _CLASS_WEIGHTS * bool(getattr(model, "class_weight", None))
         + _OTHER_UNITS * any(each.kind for each in columns.inputs),
         [Table("coefficients", title, "Column", names, series, weights, "classes")],
-        [f"{subjects[at]} {rises_and_falls(clear[at], columns)}.{caveat}" for at in chosen],
+        [f"{subjects[at]} {rises_and_falls(clear[at], columns)}.{caveats[at]}" for at in chosen],
     )
 
 

@@ -50,7 +50,7 @@ def of_covariance(fitted: Any, page: Page) -> Iterator[Section]:
     if 0 < len(places := np.flatnonzero(deviations)) <= MOST_ROWS:
         first = np.linalg.eigh(fitted.correlation_[np.ix_(places, places)])[1][:, -1]
         scale = _Scale("All numeric columns", places, np.where(first * first.sum() < 0, -1.0, 1.0))
-        text = "It has a meaning only if the columns are items of one scale."
+        text = "These measures have a meaning only if the columns are items of one scale."
         yield from _section(fitted, page, [scale], deviations, text)
 
 
