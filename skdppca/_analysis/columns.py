@@ -93,6 +93,10 @@ class Columns:
         """Those to expect of (x - centre) / divisors, with missing cells at 0."""
         return (self.scale / divisors) ** 2 * self.observed
 
+    def fullest(self, divisors: Array) -> float:
+        """The largest mean square. If all columns were shrunk, less noise is harmless to them."""
+        return float(self.mean_squares(divisors).max()) or 1.0
+
 
 def of_indicators(shares: Array, std: Any) -> Columns:
     """Columns of 0 and 1, whose released shares of 1 say all there is to know."""

@@ -275,7 +275,7 @@ def _magnitude_candidates() -> _Candidates:
 def _zoom_candidates() -> _Candidates:
     shapes = [(_NORMAL, 1.0), (np.sign(_NORMAL), 0.05)]
     sparse, uneven_flag = _skewed(0.5, 0.7), _skewed(0.0, 0.8)
-    for points, prior in (_skewed(0.6), 0.5), (sparse, 0.05), (uneven_flag, 0.1):
+    for points, prior in (_skewed(0.6), 0.5), (sparse, 0.05), (uneven_flag, 0.25):
         points = (points - points.mean()) / points.std()
         shapes += [(points, prior), (-points, prior / 4)]
     # No shift is on an edge, where any small scale would seem to fit two bins.

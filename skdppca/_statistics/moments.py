@@ -13,7 +13,9 @@ from skdppca.privacy import Statistic
 
 # Rows are shortened to this before a norm is taken, so that its square cannot overflow.
 _LONGEST_ROW = 1e60
-_FAR_BIN = 16  # entries from this bin on count alike; it bears on accuracy only
+_FAR_BIN = (
+    4  # later entries count alike, so that no column crowds out the others; for accuracy only
+)
 
 
 def second_moment(

@@ -85,7 +85,7 @@ def test_cross_validation_judges_the_variances_and_not_the_directions(X):
 
 def test_a_search_that_cannot_tell_takes_the_safest_and_says_so(X):
     search = PrivateGridSearch(GDPPCA(g="wins", n_components=2), {"radius": [3.0, 3.5, "auto"]})
-    fits = [search.fit(X[:3000])._fit for _ in range(40)]
+    fits = [search.fit(X)._fit for _ in range(40)]
     undecided = [x.values.index for x in fits if "took the safest" in str(x.shortfalls)]
     assert set(undecided) == {2}
     assert_rate_at_most((x.values.index != 2 for x in fits), 0.08)

@@ -147,7 +147,9 @@ def _round(
         noise_factor=directions,
         n=rows.weight,
         tradeoff=tradeoff,
-        least=free_radius(trace, noise, rows.weight, tradeoff) * has_far_values,
+        least=free_radius(trace, noise, rows.weight, tradeoff)
+        * has_far_values
+        * columns.fullest(divisors),
         usual=trace * is_telling,
     )
     constant = math.sqrt(_CONSTANT * radius)

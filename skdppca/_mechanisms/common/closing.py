@@ -17,7 +17,7 @@ from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
 MOST_SCORES = 3  # that are checked one by one
-_SHARE = 0.07
+_SHARE = 0.08
 _HARMFUL_SHARE = 0.3  # of a variance: a person counts fully if that many like them would hold this
 _LEAST_SQUARE = 5  # plus 2 ln k, for k scores: Gaussian ones seldom pass it
 _LEAST_CAPPED_SQUARE = 15  # capped cells have no tail beyond, of which large squares are a sign

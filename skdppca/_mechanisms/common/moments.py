@@ -81,7 +81,7 @@ def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
         guess=_usual_radius(d),
         noise_factor=math.sqrt(2 * d),
         n=rows.weight,
-        least=free,
+        least=free * columns.fullest(divisors),
     ).radius
     released = budget.release("variances", mean_in_orthant(rows, math.inf, radius))
     return with_mean_squares(columns, divisors, released)

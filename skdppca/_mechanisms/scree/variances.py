@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skdppca._analysis.sizes import Sizes, gaussian_squares
+from skdppca._analysis.thresholds import FAINT_Z, FIRM_Z
 from skdppca._mechanisms.common.clips import WIDE, private_sizes, typical_length
 from skdppca._mechanisms.common.closing import far_count
 from skdppca._mechanisms.common.samples import Samples
@@ -118,6 +119,7 @@ def private_variances(
     if hidden > 1:  # Clips allow for as much of a tail as the count shows, and bars for the worst.
         share = min(max(hidden / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)  # With one score, it is its own.
         likely = [each.with_long_tail(share) for each in sizes]
+    if hidden > FAINT_Z / FIRM_Z:  # A wider bar does less harm, so it takes less evidence.
         sizes = [each.with_long_tail() for each in sizes]
     (means, noise), tops = _METHODS[scree.method](rows, squares.sample, likely, scree, budget)
     kept, least_kept = (np.array(list(map(_kept_share, x, means, tops))) for x in (likely, sizes))
