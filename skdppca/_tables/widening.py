@@ -14,7 +14,12 @@ from skdppca._tables.source import as_frame, decoded
 
 
 def widened(X: Any) -> Any:
-    """With plain float64 for every column of numbers or booleans that could hold a null."""
+    """With float64 for each column that is declared as numbers or booleans and could hold a null.
+
+    Lists, and pandas' other special dtypes, become objects, of which nothing is inferred.
+    """
+    if isinstance(X, list | tuple):
+        return np.array(X, dtype=object)
     if hasattr(X, "__dask_graph__"):
         return X.map_partitions(widened) if hasattr(X, "columns") else X
     if (frame := as_frame(X)) is None:
@@ -41,7 +46,10 @@ def _of_pandas_column(column: Any) -> Any:
     own: Any = getattr(column.dtype, "pyarrow_dtype", None)
     if hasattr(own, "index_type"):  # an Arrow dictionary
         column = column.astype(type(column.dtype)(own.value_type))
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
     if (levels := getattr(column.dtype, "categories", None)) is not None:
-        is_numeric = levels.dtype.kind in "biuf"
-        return np.append(levels.to_numpy(float), np.nan)[column.cat.codes] if is_numeric else column
-    return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "biuf" else column
+        cells = np.append(levels.to_numpy(object), np.nan)[column.cat.codes]
+    else:
+        cells = column.to_numpy(object, na_value=np.nan)
+    return type(column)(cells, column.index, dtype=object)

@@ -282,6 +282,25 @@ def test_one_person_cannot_change_what_scikit_learns_steps_make_of_the_others(st
             assert result.scores["accuracy"] == pytest.approx(0.99 if first else 1)
 
 
+@pytest.mark.parametrize(
+    ("table", "levels", "others"),
+    [
+        (lambda x: [[each] for each in x], [2**53 + 1, 2**53 + 3], [np.nan, 0.5, 2**63]),
+        (lambda x: pd.DataFrame({"a": pd.Categorical(x)}), [2**53 + 1, 2**53 + 3], ["x", None]),
+        (lambda x: pd.DataFrame({"a": pd.array(x, "string")}), ["a", "b"], [None]),
+    ],
+    ids=["lists", "categorical", "text"],
+)
+def test_nor_how_they_pass_on_the_others_levels(table, levels, others):
+    cells, y = levels * 50, [0, 1] * 50
+    fill = SimpleImputer(strategy="constant", fill_value=levels[0], keep_empty_features=True)
+    encoder = PrivateOneHotEncoder(categories=[levels])
+    model = make_pipeline(fill, encoder, PrivateLogisticRegression(math.inf)).fit(table(cells), y)
+    for first in levels[0], *others:
+        result = evaluate(model, table([first, *cells[1:]]), y, eps=math.inf)
+        assert result.scores["accuracy"] >= 0.99
+
+
 @pytest.mark.parametrize("levels", [pd.array([0.1, 0.2], "Float32"), pd.array([2**60, 2**60 + 1])])
 @pytest.mark.parametrize("in_branch", [False, True])
 def test_our_encoder_sees_levels_as_they_were_given(levels, in_branch):
