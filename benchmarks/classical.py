@@ -1,16 +1,14 @@
 """PrivatePCA against scikit-learn's answer and beside GDPPCA. Medians at (1, 1e-6)."""
 
-import warnings
 
 import numpy as np
 
-from benchmarks.common import MODELS, command_line, print_table, real_tables, variance_lost
+from benchmarks.common import MODELS, command_line, print_table, real_tables, variance_lost, warns
 from skdppca import (
     GDPPCA,
     PrivateCovariance,
     PrivatePCA,
     PrivateStandardScaler,
-    UtilityWarning,
     split_budget,
 )
 from skdppca.datasets import make_spiked
@@ -127,16 +125,23 @@ def awkward_columns(n, repeats):
         X = np.column_stack([column, rng.standard_normal((n, 4))])
 
         def measure(seed, X=X):
-            scaler = PrivateStandardScaler(random_state=seed).fit(X)
-            fitted = PrivateCovariance(random_state=seed).fit(X)
-            return fitted.location_[0], fitted.covariance_[0, 0], scaler.mean_[0], scaler.var_[0]
+            scaler, fitted = (
+                kind(random_state=seed) for kind in (PrivateStandardScaler, PrivateCovariance)
+            )
+            warned = np.mean([warns(scaler, X), warns(fitted, X)])
+            return (
+                fitted.location_[0],
+                fitted.covariance_[0, 0],
+                scaler.mean_[0],
+                scaler.var_[0],
+                warned,
+            )
 
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UtilityWarning)
-            shares = medians(measure, repeats) / ([X[:, 0].mean(), X[:, 0].var()] * 2)
+        found = np.array(list(map(measure, range(repeats))))
+        shares = np.median(found[:, :-1], axis=0) / ([X[:, 0].mean(), X[:, 0].var()] * 2)
         names = "covariance: mean", "variance", "scaler: mean", "its variance"
         row = {"column": name, **{key: f"{x:.2f}" for key, x in zip(names, shares, strict=True)}}
-        yield row | {"fits that warn": f"{len(caught) / (2 * repeats):.0%}"}
+        yield row | {"fits that warn": f"{found[:, -1].mean():.0%}"}
 
 
 def main():

@@ -31,10 +31,12 @@ def test_a_lost_first_component_is_warned_of_in_a_long_table():
     assert warns_of_far_rows(pca, X) or abs(pca.components_[0] @ direction) > 0.9
 
 
-@pytest.mark.parametrize(("n", "d"), [(60_000, 50), (30_000, 100)])
-def test_a_far_group_that_the_clip_shortens_is_kept_or_warned_of(n, d, rng):
+@pytest.mark.parametrize(
+    ("n", "d", "size"), [(60_000, 50, 800), (30_000, 100, 800), (30_000, 300, 200)]
+)
+def test_a_far_group_that_the_clip_shortens_is_kept_or_warned_of(n, d, size, rng):
     def is_silently_off():
-        X, _ = with_a_far_group(n, d, 800, rng)
+        X, _ = with_a_far_group(n, d, size, rng)
         fit, exact = PrivatePCA(1).fit(X), np.linalg.eigvalsh(np.cov(X.T))[-1]
         return is_off(fit.explained_variance_, exact, 1.2) and not has_warned(fit)
 

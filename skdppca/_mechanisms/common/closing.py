@@ -21,7 +21,8 @@ _SHARE = 0.08
 _HARMFUL_SHARE = 0.3  # of a variance: a person counts fully if that many like them would hold this
 _LEAST_SQUARE = 5  # plus 2 ln k, for k scores: Gaussian ones seldom pass it
 _LEAST_CAPPED_SQUARE = 15  # capped cells have no tail beyond, of which large squares are a sign
-_MOST_OUTSIDE = 3  # any other square is measured in first variances, or in its own over this
+_MOST_OUTSIDE = 3  # any other square is measured in first variances, or in its own over this,
+_FAR_OUTSIDE = 30  # or over more, so that one this many times its own variance can count fully
 
 
 def set_aside(budget: Budget, is_checked: bool = True) -> tuple[Budget, Budget]:
@@ -49,12 +50,13 @@ def far_count(
         return 0.0
     is_wanted = np.arange(len(variances)) < rank
     is_own = is_wanted & is_major(variances.clip(max=variances[0]))
-    # The others matter only if they hide a lost component.
-    units = np.where(is_own, variances, np.maximum(variances[0], variances / _MOST_OUTSIDE))
     fewest = FIRM_Z / (squares.weight * budget.mu)  # the least share of the people that can show
+    harmful = _HARMFUL_SHARE / fewest
+    # The others matter only if they hide a lost component.
+    own_units = variances / max(_MOST_OUTSIDE, harmful / _FAR_OUTSIDE)
+    units = np.where(is_own, variances, np.maximum(variances[0], own_units))
     ordinary = (_LEAST_CAPPED_SQUARE if capped else _LEAST_SQUARE) + 2 * math.log(is_own.sum() or 1)
     # A row counts in proportion as its largest square climbs from a start to an end.
-    harmful = _HARMFUL_SHARE / fewest
     starts = np.minimum(harmful / 4 * units, clipped).clip(np.maximum(ordinary * units, followed))
     ends = np.maximum(2 * starts, harmful * units)
     climbs = transforms.largest(transforms.rescaled(squares, starts, ends - starts))
