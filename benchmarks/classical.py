@@ -1,6 +1,5 @@
 """PrivatePCA against scikit-learn's answer and beside GDPPCA. Medians at (1, 1e-6)."""
 
-
 import numpy as np
 
 from benchmarks.common import MODELS, command_line, print_table, real_tables, variance_lost, warns

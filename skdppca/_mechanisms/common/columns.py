@@ -40,7 +40,7 @@ _FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a la
 _FLAGS_ENOUGH = 300  # times sqrt(flags)
 _UNLIKE = 0.06  # the squared distance between a column's public and private histograms
 _PUBLIC_ERROR = 0.07  # in a scale, however many public rows there are
-_TAILS_NEED = {False: 120, True: 400}  # mu n, by `tight`: a capped table can do without
+_TAILS_NEED = {False: 120, True: 200}  # mu n, by `tight`: a capped table can do without
 
 
 class Description(NamedTuple):
