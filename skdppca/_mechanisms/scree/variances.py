@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from skdppca._analysis.sizes import Sizes, gaussian_squares
-from skdppca._analysis.thresholds import FAINT_Z, FIRM_Z
 from skdppca._mechanisms.common.clips import WIDE, private_sizes, typical_length
 from skdppca._mechanisms.common.closing import far_count
 from skdppca._mechanisms.common.samples import Samples
@@ -35,13 +34,16 @@ _TAIL_SHARE = 0.1  # the most for a count of the people beyond those histograms'
 _SIZES_NEED = 40  # mu n, for one column: with less, the fullest bins would not show
 _TAIL_ENOUGH = 300  # mu n: that count then shows one person in a hundred
 _BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
-_MUCH_HIDDEN = 1.8  # times the least count that shows: it then stands for 0.4 of a variance
+# These are in units of the least count that shows.
+_NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
+_MUCH_HIDDEN = 1.8  # it then stands for 0.4 of a variance
 _WHOLE_TAIL = 2.7  # and this for as long a tail as the histograms' noise could hide
 _GAUSSIAN_ODDS = 3
 _GUESS_MARGIN = 1.2  # on a deviation, as signs understate the large ones
 _HIGH_GUESS = 1.5  # standard deviations
 _LEAST_SHARE_OUTSIDE = 0.01  # of the variance, in the guess at what the components leave
 _MUCH_CUT, _MUCH_CUT_BY_GIVEN = 0.35, 0.15  # of a variance; a user can mend the second
+_LEAST_KEPT = 0.5  # a bar of more than the value itself would say no more than the warning does
 _METHODS = {"adaptive": adaptive, "clipped": clipped, "huber": huber, "pmwm": pmwm}
 
 
@@ -116,16 +118,13 @@ def private_variances(
     place = best_scree(rows, sizes, screes, k, budget) if len(screes) > 1 else 0
     scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
     likely = sizes
-    if hidden > 1:  # Clips allow for as much of a tail as the count shows, and bars for the worst.
+    if hidden > 1:  # Clips allow for as much of a tail as the count shows.
         share = min(max(hidden / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)  # With one score, it is its own.
         likely = [each.with_long_tail(share) for each in sizes]
-    if hidden > FAINT_Z / FIRM_Z:  # A wider bar does less harm, so it takes less evidence.
-        sizes = [each.with_long_tail() for each in sizes]
     (means, noise), tops = _METHODS[scree.method](rows, squares.sample, likely, scree, budget)
-    kept, least_kept = (np.array(list(map(_kept_share, x, means, tops))) for x in (likely, sizes))
-    # A bar of more than the value itself would say nothing more, and the warning says the rest.
-    cut = 1 / least_kept.clip(0.5, 1.0) - 1
-    unsampled = math.sqrt(1 / rows.n - 1 / n) * np.array(list(map(_deviation, sizes)))
+    kept = np.array(list(map(_kept_share, likely, means, tops)))
+    cut = np.array([_cut_for_bar(*each, hidden) for each in zip(sizes, means, tops, strict=True)])
+    unsampled = math.sqrt(1 / rows.n - 1 / n) * np.array(list(map(_deviation, likely)))
     errors = np.hypot(noise, means * np.hypot(np.hypot(cut, unsampled), rows.weighing.error))
     is_cut = 1 - kept > (_MUCH_CUT if scree.automatic else _MUCH_CUT_BY_GIVEN)
     is_cut |= scree.automatic and hidden > _MUCH_HIDDEN
@@ -152,7 +151,17 @@ def _kept_share(sizes: Sizes, mean: float, top: float) -> float:
     """Of a mean in which no square counted for more than `top`."""
     if not sizes.is_measured:  # The mean then tells more than the guess.
         sizes = gaussian_squares(max(mean, sizes.mean / _GUESS_MARGIN**2))
-    return sizes.clipped_mean(max(top, 0.0)) / sizes.mean
+    return max(sizes.clipped_mean(max(top, 0.0)) / sizes.mean, _LEAST_KEPT)
+
+
+def _cut_for_bar(sizes: Sizes, mean: float, top: float, hidden: float) -> float:
+    """Over the mean. It grows with the `hidden` count, toward and past that of a long tail.
+
+    A wider bar does less harm than a higher clip, so it takes less evidence.
+    """
+    shown, long = (1 / _kept_share(x, mean, top) - 1 for x in (sizes, sizes.with_long_tail()))
+    doubt = max(hidden - _NO_DOUBT, 0) / (_FULL_DOUBT - _NO_DOUBT)
+    return min(shown + doubt * max(long - shown, 0), 1 / _LEAST_KEPT - 1)
 
 
 def _deviation(sizes: Sizes) -> float:
