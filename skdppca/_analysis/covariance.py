@@ -39,7 +39,6 @@ class Round(NamedTuple):
     matrix: Array
     noise: float
     kept: float = 1.0  # about how much of the variance its clip left
-    room: float = math.inf  # for a square, between a usual row's and the clip
 
 
 class Spectrum(NamedTuple):

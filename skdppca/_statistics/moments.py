@@ -13,9 +13,8 @@ from skdppca.privacy import Statistic
 
 # Rows are shortened to this before a norm is taken, so that its square cannot overflow.
 _LONGEST_ROW = 1e60
-_FAR_BIN = (
-    4  # later entries count alike, so that no column crowds out the others; for accuracy only
-)
+# Later entries count alike, so that no column crowds out the others. It bears on accuracy only.
+_FAR_BIN = 4
 
 
 def second_moment(

@@ -202,6 +202,15 @@ def test_the_first_rounds_clip_does_not_inflate_the_largest_direction(rng):
     assert_rate_at_most(np.greater(errors, bars), UNCOVERED)
 
 
+@pytest.mark.usually
+def test_a_column_that_is_a_sum_of_others_does_not_use_up_the_budget(rng):
+    X = rng.normal(size=(8000, 16)) + rng.normal(size=(8000, 1))
+    X[:, -1] = X[:, 0] + X[:, 1]
+    report = PrivateCovariance().fit(X).privacy_
+    *_, last = (each for each in report.releases if each.name == "covariance")
+    assert (last.mu / report.mu) ** 2 > 1 / 3
+
+
 def test_a_small_steep_table_gets_the_rounds_that_it_needs(rng):
     assert_holds_for(
         (prices(rng, 3000, 4) for _ in range(60)),

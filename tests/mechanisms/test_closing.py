@@ -51,6 +51,18 @@ def test_a_far_group_in_a_short_table_is_kept_or_warned_of(rng):
     )
 
 
+def test_rare_flags_that_coincide_are_kept_or_warned_of(rng):
+    def table():
+        numbers = rng.uniform(size=(6000, 4)) + rng.uniform(size=(6000, 1))
+        return np.hstack([numbers, rng.random((6000, 1)) < [0.02, 0.03]])
+
+    assert_holds_for(
+        (table() for _ in range(40)),
+        PrivatePCA(2, standardize=True),
+        lambda fit, X: is_off(fit.transform(X).var(axis=0), fit.explained_variance_),
+    )
+
+
 def test_in_any_units_with_gaps_and_persons():
     X = with_a_far_group(20_000, 20, 200)[0] * np.logspace(-3, 3, 20) + 50
     exact, persons = X.var(axis=0), np.arange(20_000) // 2

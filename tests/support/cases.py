@@ -40,6 +40,12 @@ def table(d=2, *, n=N, shift=0.0, scale=1.0, gaps=False, **given):
     return {"X": X, **given}
 
 
+def nearly_collinear(d):
+    """The target is a small difference between columns, so the ridge matters."""
+    X = table(d)["X"]
+    return {"X": X[:, :1] + 0.045 * X * (np.arange(d) > 0), "y": X[:, 1].copy()}
+
+
 def with_levels(d):
     given = table(d)
     given["X"][:, -1] = np.arange(N) % 3
@@ -113,6 +119,7 @@ CASES = {
     "logistic": (PrivateLogisticRegression(), table(y=np.arange(N) % 2)),
     "logistic, noisy": (PrivateLogisticRegression(classes=[0, 1]), table(16, y=np.arange(N) % 2)),
     "linear, short": (PrivateLinearRegression(), table(6, n=40, y=np.linspace(0, 1, 40))),
+    "linear, collinear": (PrivateLinearRegression(), nearly_collinear(8)),
     "linear, uneven": (PrivateLinearRegression(), table(y=table()["X"][::-1, 0].copy())),
     "search, branches": (
         PrivateGridSearch(

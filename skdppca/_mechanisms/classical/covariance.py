@@ -27,6 +27,8 @@ from skdppca.privacy import Budget, Noisy
 _LEVELS_SHARE = 0.18  # finding the levels of text columns, which also gives their shares
 _LEVEL_SHARES_SHARE = 0.06  # the shares of the levels that the user has listed
 
+_MOSTLY_CLIPPED = 3  # times the clip: the fit knew of such a square, but left most of it out
+
 ALL_DIRECTIONS = Target(MOST_ENCODED_COLUMNS, standardized=True)
 
 
@@ -45,7 +47,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
 
     # 2. Find each column's centre, scale and limits, and cap the cells there.
     described, samples, uncapped, limits, doubts = describe_columns(
-        rows, known.numeric(), budget, tight=target.is_capped, levels=indicators
+        rows, known.numeric(), budget, target.use, levels=indicators
     )
 
     # 3. Count how often each two cells are observed together, if any are missing.
@@ -107,14 +109,15 @@ def _has_far_rows(
     followed = np.append(axes**2 @ ends, np.max((1 - np.sum(axes**2, axis=0)) * ends))[: squares.d]
     variances = np.append(values, np.trace(scatter.matrix) - values.sum()).clip(0)[: squares.d]
     clipped = 1 / np.sum((axes * np.where(units < np.inf, units, 0.0) @ clip) ** 2, axis=1)
+    clipped = np.append(clipped, np.inf)[: squares.d]
     count = closing.far_count(
         squares,
         variances,
         budget,
         rank=min(k, target.rank),
         capped=target.is_winsorized,
-        followed=followed,
-        clipped=np.append(clipped, np.inf)[: squares.d],
+        followed=np.minimum(followed, _MOSTLY_CLIPPED * clipped),
+        clipped=clipped,
     )
     return count > 1
 

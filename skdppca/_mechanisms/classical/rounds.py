@@ -19,6 +19,7 @@ from skdppca._analysis.covariance import Round
 from skdppca._analysis.whitening import Whitening, last_wanted, whitening_of
 from skdppca._mechanisms.common.clips import CELL_ROOM, Tradeoff, free_radius, private_clip
 from skdppca._mechanisms.common.samples import Samples
+from skdppca._mechanisms.common.tails import TO_CAP, TO_KEEP, TO_MEASURE, Use
 from skdppca._results import Scatter
 from skdppca._statistics import transforms
 from skdppca._statistics.moments import person_norms, second_moment
@@ -56,6 +57,10 @@ class Target:
     every_column: bool = False  # whether each column's own variance will be read
 
     @property
+    def use(self) -> Use:
+        return TO_CAP if self.is_capped else TO_KEEP if self.standardized else TO_MEASURE
+
+    @property
     def tradeoff(self) -> Tradeoff:
         if self.is_capped:
             return _FOR_CORRELATIONS
@@ -78,9 +83,9 @@ def moments_in_rounds(
 ) -> Measured:
     rows, early, mu_n = samples.rows, samples.early, samples.rows.weight * budget.mu
     free = free_radius(rows.d, rows.d / mu_n, rows.weight, target.tradeoff)
-    divisors = columns.divisors(room := max(rows.d + 3, CELL_ROOM * free))
+    divisors = columns.divisors(cell_room := max(rows.d + 3, CELL_ROOM * free))
     variances = np.where(columns.varies, columns.mean_squares(divisors), 1.0)
-    least = (columns.span / divisors) ** 2 / room
+    least = (columns.span / divisors) ** 2 / cell_room
     # From these columns to those of the target. A constant column must not pass for a large one.
     sizes = np.where(columns.varies, divisors, divisors.min())
     to_target = variances**-0.5 if target.standardized else sizes / sizes.max()
@@ -92,9 +97,11 @@ def moments_in_rounds(
     run = partial(_round, divisors=divisors, target=target)
 
     rounds: list[Round] = []
-    shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * _MOST_EXTRA_ROUNDS
+    # Among standardized columns, a direction that stays hidden has no variance to find.
+    extra = 1 if target.standardized else _MOST_EXTRA_ROUNDS
+    shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * extra
     for share in shares if rows.d / mu_n < _FIRST_ROUND_NEEDS else ():
-        found, mean = run(early, early, columns, whitening, budget.part(share))
+        found, mean, _ = run(early, early, columns, whitening, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
         whitening = whitening_of(analysis.pooled(rounds)[0], least, to_target, target.rank)
         if not whitening.is_unfinished:
@@ -102,11 +109,9 @@ def moments_in_rounds(
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
     if samples.is_long and not is_of_use:
         whitening, rounds = by_column, []  # A sample's round would add next to nothing.
-    last, mean = run(rows, samples.large, columns, whitening, budget)
+    last, mean, room = run(rows, samples.large, columns, whitening, budget)
     scatter, kept = analysis.pooled([*rounds[:1], last])
-    return Measured(
-        scatter, divisors, mean, kept, last.transform / divisors[:, None] / last.room**0.5
-    )
+    return Measured(scatter, divisors, mean, kept, last.transform / divisors[:, None] / room**0.5)
 
 
 def _recentred(columns: Columns, mean: Noisy, samples: Samples) -> Columns:
@@ -126,8 +131,8 @@ def _round(
     *,
     divisors: Array,
     target: Target,
-) -> tuple[Round, Noisy]:
-    """The moments about the mean, and that mean.
+) -> tuple[Round, Noisy, float]:
+    """The moments about the mean, that mean, and the square that a usual row has left to its clip.
 
     With a constant column beside the rows, one release holds their mean and their moments.
     """
@@ -166,7 +171,7 @@ def _round(
     moments = matrix[:d, :d] / kept - np.outer(moved, moved)
     mean = Noisy(columns.centre + shift * to_cells, shift_std * to_cells)
     room = max(radius / rows.weighing.mean_positive_weight - trace, 1.0)
-    return Round(whitening.matrix, moments, std / kept, kept, room), mean
+    return Round(whitening.matrix, moments, std / kept, kept), mean, room
 
 
 def _whitened(

@@ -20,6 +20,7 @@ from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.columns import Description, affordance, describe_columns
 from skdppca._mechanisms.common.missing import observed_shares
+from skdppca._mechanisms.common.tails import TO_CAP
 from skdppca._mechanisms.common.walk import (
     LENGTH_SHARE,
     affine_of,
@@ -104,7 +105,7 @@ def _of_whole_rows(
 
 def _described_standardized(dense: Rows, known: Known, budget: Budget) -> Description:
     """As on the dense route: the scales of the capped table. A constant column's is its span."""
-    described = describe_columns(dense, known, budget, tight=True)
+    described = describe_columns(dense, known, budget, TO_CAP)
     columns = moments.refined(described.samples, described.columns, budget)
     lost = columns.unmeasured(constant_too=False)
     scale = np.where(columns.varies, columns.scale, columns.span)

@@ -19,7 +19,7 @@ from skdppca._mechanisms.common.limits import fit_limits, outside_bounds, tight_
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import Samples, samples_of
 from skdppca._mechanisms.common.search import searched
-from skdppca._mechanisms.common.tails import with_tails
+from skdppca._mechanisms.common.tails import TO_CAP, TO_KEEP, Use, with_tails
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares
 from skdppca._statistics.means import mean_in_box
@@ -57,14 +57,14 @@ def affordance(rows: Rows, budget: Budget) -> float:
 
 
 def describe_columns(
-    rows: Rows, known: Known, budget: Budget, *, tight: bool = False, levels: Sequence[Columns] = ()
+    rows: Rows, known: Known, budget: Budget, use: Use = TO_KEEP, *, levels: Sequence[Columns] = ()
 ) -> Description:
     """`known` is of the numeric columns. The indicators of `levels` may follow them.
 
-    If `tight`, the fit is to describe the table with its cells capped at the `limits`.
+    With `TO_CAP`, the fit is to describe the table with its cells capped at the `limits`.
     """
     numbers, mu_n = slice(len(known.names)), rows.weight * budget.mu
-    bounds = Known.nothing(rows.d).bounds
+    bounds, tight = Known.nothing(rows.d).bounds, use is TO_CAP
     bounds[:, numbers] = known.bounds
 
     # 1. Draw the samples, and count the missing cells and those outside the bounds.
@@ -78,7 +78,7 @@ def describe_columns(
     # 3. Find how far its tail goes.
     if (counted := ~known.flags & ~columns.is_empty).any() and mu_n > _TAILS_NEED[tight]:
         sample = bounded.large.columns(numbers)
-        columns = with_tails(sample, columns, counted, known.bounds, budget, tight)
+        columns = with_tails(sample, columns, counted, known.bounds, budget, use)
     if tight:  # The span is then no guess: the capped values end there.
         columns = replace(columns, extent=columns.span)
 

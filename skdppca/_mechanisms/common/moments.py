@@ -17,6 +17,7 @@ from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import CELL_ROOM, free_radius, private_clip
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.samples import Samples
+from skdppca._mechanisms.common.tails import TO_KEEP, TO_MEASURE
 from skdppca._mechanisms.exact import exact_moments
 from skdppca._results import Moments, Outcome
 from skdppca._statistics import transforms
@@ -36,7 +37,8 @@ def private_moments(
     if budget.exact:
         return Outcome(exact_moments(transforms.capped(rows, known.bounds), budget, with_variances))
     budget, for_closing = closing.set_aside(budget, with_variances)
-    columns, samples, uncapped, _, shortfalls = describe_columns(rows, known, budget)
+    use = TO_MEASURE if with_variances else TO_KEEP
+    columns, samples, uncapped, _, shortfalls = describe_columns(rows, known, budget, use)
     if with_variances:
         columns = refined(samples, columns, budget)
         too_long = columns.cut > TOO_LONG_TAIL

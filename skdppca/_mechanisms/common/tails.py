@@ -3,20 +3,19 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from skdppca._analysis import sizes
-from skdppca._analysis.columns import LONG_TAIL, Columns
+from skdppca._analysis.columns import LONG_TAIL, TOO_LONG_TAIL, Columns
 from skdppca._statistics import transforms
 from skdppca._statistics.moments import half_octaves
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
 
-_SHARE = 0.06  # twice this if the result is to hold the far values' variance
-_SECOND_LOOK_SHARE = 0.25  # and then this, if a tail may go on beyond those that show
-
+_SECOND_LOOK_SHARE = 0.25
 _FAR = math.sqrt(8)  # scales: a Gaussian column has one cell in 200 beyond this
 _BINS = 200  # half octaves
 _DOUBTED_BINS = 16  # noise then fills a bin 200 scales out or more in about one fit in 100,000
@@ -24,29 +23,48 @@ _TOP_OF_BIN = 1.01  # a rare flag's 1 then lies just under an edge, which makes 
 _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 
 
+class Use(NamedTuple):
+    """What a fit wants of the far values, which decides how much it spends to find them."""
+
+    share: float
+    most_cut: float  # if more may be cut off a column, the tails get a second look
+
+
+TO_CAP = Use(0.06, math.inf)
+TO_KEEP = Use(0.12, TOO_LONG_TAIL)
+TO_MEASURE = Use(0.12, LONG_TAIL)  # such a tail can hold most of one
+
+
 def with_tails(
-    sample: Rows, columns: Columns, counted: Array, bounds: Array, budget: Budget, tight: bool
+    sample: Rows, columns: Columns, counted: Array, bounds: Array, budget: Budget, use: Use
 ) -> Columns:
     """Raise the extent and the scale of each `counted` column to the far values that show."""
     # In a column that seemed constant any other value is far, so the bins lie about its span.
-    around_span = _TOP_OF_BIN * columns.span / 2 ** (_BINS / 4)
-    lowest = np.where(columns.varies, _FAR * columns.scale, around_span)
+    expected = np.where(columns.varies, 0, _BINS // 2)  # the bin where people are most expected
+    lowest = np.where(columns.varies, _FAR * columns.scale, _TOP_OF_BIN * columns.span)
+    lowest = lowest / np.exp2(expected / 2)
     table = transforms.rescaled(sample, columns.centre, np.where(counted, lowest, np.inf))
     counts = half_octaves(table, 1.0, _BINS)
-    read = partial(from_tails, columns, counted, bounds, lowest, sample.weight)
+    read = partial(from_tails, columns, counted, bounds, lowest, expected, sample.weight)
 
-    first = budget.part(_SHARE if tight else 2 * _SHARE).release("column tails", counts)
+    first = budget.part(use.share).release("column tails", counts)
     found = read(first)
-    if tight or not (found.cut > LONG_TAIL).any():
+    if not (found.cut > use.most_cut).any():
         return found
     return read(first.pooled(budget.part(_SECOND_LOOK_SHARE).release("column tails", counts)))
 
 
 def from_tails(
-    columns: Columns, counted: Array, bounds: Array, lowest: Array, people: float, released: Noisy
+    columns: Columns,
+    counted: Array,
+    bounds: Array,
+    lowest: Array,
+    expected: Array,
+    people: float,
+    released: Noisy,
 ) -> Columns:
-    (counts, std), first_expected = released, np.where(columns.varies, 0, _BINS // 2)
-    distances = np.abs(np.arange(_BINS) - first_expected[:, None])
+    counts, std = released
+    distances = np.abs(np.arange(_BINS) - expected[:, None])
     # A false bin far past a bulk that was found would replace its scale, so it must show more.
     distances = distances * np.exp(distances / _DOUBTED_BINS * columns.varies[:, None])
     # A bin past a column's bounds can hold only noise.
