@@ -56,11 +56,12 @@ def test_rare_flags_that_coincide_are_kept_or_warned_of(rng):
         numbers = rng.uniform(size=(6000, 4)) + rng.uniform(size=(6000, 1))
         return np.hstack([numbers, rng.random((6000, 1)) < [0.02, 0.03]])
 
-    assert_holds_for(
-        (table() for _ in range(40)),
-        PrivatePCA(2, standardize=True),
-        lambda fit, X: is_off(fit.transform(X).var(axis=0), fit.explained_variance_),
-    )
+    def scores_are_off(fit, X):
+        return is_off(fit.transform(X).var(axis=0), fit.explained_variance_)
+
+    pca = PrivatePCA(2, standardize=True)
+    assert_holds_for((table() for _ in range(40)), pca, scores_are_off)
+    assert_rate_at_most((scores_are_off(pca.fit(X := table()), X) for _ in range(250)), 0.2)
 
 
 def test_in_any_units_with_gaps_and_persons():

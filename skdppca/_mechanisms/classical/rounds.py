@@ -40,6 +40,9 @@ _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matte
 _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=45)
 _FOR_BOTH = _FOR_CORRELATIONS._replace(free=1.1)
 _FOR_VARIANCES = _FOR_CORRELATIONS._replace(bias=1.0, free=2.0, spare=0.1)
+# But a group, such as a rare flag's, loses its own direction alone. It shows as a column that was
+# shrunk this much for its far values, and has under this `cut` beyond them.
+_GROUP_BIAS, _FAR_GROUP, _NO_TAIL = 0.5, 1.3, 0.05
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
 _NEGLIGIBLE_NOISE = 0.002  # over the last wanted variance
@@ -82,7 +85,8 @@ def moments_in_rounds(
     samples: Samples, columns: Columns, target: Target, budget: Budget
 ) -> Measured:
     rows, early, mu_n = samples.rows, samples.early, samples.rows.weight * budget.mu
-    free = free_radius(rows.d, rows.d / mu_n, rows.weight, target.tradeoff)
+    tradeoff = target.tradeoff
+    free = free_radius(rows.d, rows.d / mu_n, rows.weight, tradeoff)
     divisors = columns.divisors(cell_room := max(rows.d + 3, CELL_ROOM * free))
     variances = np.where(columns.varies, columns.mean_squares(divisors), 1.0)
     least = (columns.span / divisors) ** 2 / cell_room
@@ -94,14 +98,14 @@ def moments_in_rounds(
     weights = (in_target / last_wanted(in_target, target.rank)) ** 0.25
     weights = weights.clip(_LEAST_COLUMN_WEIGHT, 1.0)
     whitening = by_column = Whitening(weights, weights**2)
-    run = partial(_round, divisors=divisors, target=target)
+    run = partial(_round, divisors=divisors, has_tails=not target.is_capped)
 
     rounds: list[Round] = []
     # Among standardized columns, a direction that stays hidden has no variance to find.
     extra = 1 if target.standardized else _MOST_EXTRA_ROUNDS
     shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * extra
     for share in shares if rows.d / mu_n < _FIRST_ROUND_NEEDS else ():
-        found, mean, _ = run(early, early, columns, whitening, budget.part(share))
+        found, mean, _ = run(early, early, columns, whitening, tradeoff, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
         whitening = whitening_of(analysis.pooled(rounds)[0], least, to_target, target.rank)
         if not whitening.is_unfinished:
@@ -109,7 +113,10 @@ def moments_in_rounds(
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
     if samples.is_long and not is_of_use:
         whitening, rounds = by_column, []  # A sample's round would add next to nothing.
-    last, mean, room = run(rows, samples.large, columns, whitening, budget)
+    has_group = ((divisors > _FAR_GROUP * columns.scale) & (columns.cut < _NO_TAIL))[columns.varies]
+    if target.is_capped and rounds and has_group.any():
+        tradeoff = tradeoff._replace(bias=_GROUP_BIAS)
+    last, mean, room = run(rows, samples.large, columns, whitening, tradeoff, budget)
     scatter, kept = analysis.pooled([*rounds[:1], last])
     return Measured(scatter, divisors, mean, kept, last.transform / divisors[:, None] / room**0.5)
 
@@ -127,16 +134,17 @@ def _round(
     sample: Rows,
     columns: Columns,
     whitening: Whitening,
+    tradeoff: Tradeoff,
     budget: Budget,
     *,
     divisors: Array,
-    target: Target,
+    has_tails: bool,
 ) -> tuple[Round, Noisy, float]:
     """The moments about the mean, that mean, and the square that a usual row has left to its clip.
 
     With a constant column beside the rows, one release holds their mean and their moments.
     """
-    d, trace, tradeoff = rows.d, max(whitening.variances.sum(), 1.0), target.tradeoff
+    d, trace = rows.d, max(whitening.variances.sum(), 1.0)
     directions = max(np.sqrt(whitening.variances).sum() ** 2 / trace, 1.0)  # that matter, in effect
     whitened = partial(_whitened, columns.centre, divisors, whitening.factor)
     noise = directions / (rows.weight * budget.mu)
@@ -159,7 +167,7 @@ def _round(
     )
     constant = math.sqrt(_CONSTANT * radius)
     # Shortening the constant too would all but drop a long tail from the mean.
-    table, has_tails = whitened(rows, constant), not target.is_capped
+    table = whitened(rows, constant)
     moment = second_moment(table, radius + constant**2, "covariance", spares_last=has_tails)
     matrix, std = budget.release_symmetric("covariance", moment)
 
