@@ -135,7 +135,8 @@ def _standardized(
     rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
 ) -> Columns:
     """With each column's standard deviation as its scale, or the noise that hides it."""
-    for number, part in enumerate(budget.parts(_ROUNDS, _GROWTH), 1):
+    for left in range(_ROUNDS, 0, -1):
+        part = budget.parts(left, _GROWTH)[0]
         scales = stepped(rows, known, scales, part.part(_ROUND_MEAN_SHARE))[0]
         affine = affine_of(scales, known)
         radius, kept, _ = private_clip(
@@ -155,7 +156,7 @@ def _standardized(
             scale=scales.scale * np.sqrt(variances / scales.observed),
             scale_error=np.where(clear, std / kept / variances / 2, np.inf),
         )
-        if number < _ROUNDS:
+        if left > 1:
             guess = math.sqrt(max(clear.sum(), 1))
             scales, _ = per_typical_length(sample, known, scales, budget.part(LENGTH_SHARE), guess)
     return scales
