@@ -23,7 +23,8 @@ from skdppca._statistics.model import lengths_along_and_across
 from skdppca._statistics.predicting import distance_to_nearest
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Seed
-from skdppca._tables.widening import widened
+from skdppca._tables.output import gives_polars
+from skdppca._tables.widening import has_objects, widened
 from skdppca.privacy import BudgetAccountant
 
 
@@ -109,8 +110,19 @@ def evaluate(
 def _widen_input(step: Any) -> None:
     """Our own steps read each cell on its own, and must see levels as they were given."""
     is_safe = any(is_ours(first) or is_split(first) for first in opened(step)[:1])
-    if not is_safe and (transform := getattr(step, "transform", None)):
-        step.transform = lambda X, **params: transform(widened(X), **params)
+    if is_safe or not (transform := getattr(step, "transform", None)):
+        return
+    infers_types = gives_polars(step)
+
+    def of_widened(X: Any, **params: Any) -> Any:
+        if has_objects(X := widened(X)) and infers_types:
+            raise ValueError(
+                f"{type(step).__name__} gives polars frames, so one cell of text, of categories or "
+                "of a list could decide how the others are read. Pass X as a polars frame."
+            )
+        return transform(X, **params)
+
+    step.transform = of_widened
 
 
 def check_is_of(evaluation: Evaluation, fitted: Any) -> None:

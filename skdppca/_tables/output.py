@@ -131,6 +131,11 @@ def output_container(estimator: BaseEstimator) -> str | None:
     return None if library == "numpy" else library
 
 
+def gives_polars(estimator: BaseEstimator) -> bool:
+    """By its own `set_output`, or by scikit-learn's configuration."""
+    return type(_sample_output(estimator)).__module__.startswith("polars")
+
+
 def _sample_output(estimator: BaseEstimator) -> Any:
     probe = _OutputProbe()
     probe.__dict__ = dict(vars(estimator))

@@ -19,7 +19,10 @@ def widened(X: Any) -> Any:
     Lists, and pandas' other special dtypes, become objects, of which nothing is inferred.
     """
     if isinstance(X, list | tuple):
-        return np.array(X, dtype=object)
+        # Converting a row that is an array would turn its float32 cells into other numbers.
+        cells = np.array([list(x) if isinstance(x, np.ndarray) else x for x in X], dtype=object)
+        cells[np.vectorize(_is_pandas_null, otypes=[bool])(cells)] = np.nan
+        return cells
     if hasattr(X, "__dask_graph__"):
         return X.map_partitions(widened) if hasattr(X, "columns") else X
     if (frame := as_frame(X)) is None:
@@ -31,11 +34,23 @@ def widened(X: Any) -> Any:
                 X.isetitem(place, _of_pandas_column(X.iloc[:, place]))
         return X
     if not frame.implementation.is_pyarrow():
-        return frame.with_columns(nw.col(_numeric_names(frame)).cast(nw.Float64)).to_native()
+        return frame.with_columns(
+            frame[x].cast(nw.Float64) for x in _numeric_names(frame)
+        ).to_native()
     table, arrow = decoded(frame.to_native()), sys.modules["pyarrow"]
     names = _numeric_names(nw.from_native(table))
     fields = [x.with_type(arrow.float64()) if x.name in names else x for x in table.schema]
     return table.cast(arrow.schema(fields), safe=False)  # A safe cast would quote a large cell.
+
+
+def has_objects(X: Any) -> bool:
+    """Whether a `widened` table has a column whose cells may be of any type."""
+    dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
+    return any(isinstance(each, np.dtype) and each.hasobject for each in dtypes)
+
+
+def _is_pandas_null(cell: Any) -> bool:
+    return cell is getattr(sys.modules.get("pandas"), "NA", np.nan)
 
 
 def _numeric_names(frame: Any) -> list[str]:
@@ -49,7 +64,7 @@ def _of_pandas_column(column: Any) -> Any:
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan)
     if (levels := getattr(column.dtype, "categories", None)) is not None:
-        cells = np.append(levels.to_numpy(object), np.nan)[column.cat.codes]
+        cells = np.fromiter([*levels.array, np.nan], object)[column.cat.codes]
     else:
         cells = column.to_numpy(object, na_value=np.nan)
     return type(column)(cells, column.index, dtype=object)

@@ -288,8 +288,11 @@ def test_one_person_cannot_change_what_scikit_learns_steps_make_of_the_others(st
         (lambda x: [[each] for each in x], [2**53 + 1, 2**53 + 3], [np.nan, 0.5, 2**63]),
         (lambda x: pd.DataFrame({"a": pd.Categorical(x)}), [2**53 + 1, 2**53 + 3], ["x", None]),
         (lambda x: pd.DataFrame({"a": pd.array(x, "string")}), ["a", "b"], [None]),
+        (lambda x: [[each] for each in x], [1, 2], [pd.NA]),
+        (lambda x: pd.DataFrame({"a": pd.Categorical(x)}), [*np.float32([0.1, 0.9])], ["x"]),
+        (lambda x: list(np.float32(x)[:, None]), [*np.float32([0.1, 0.9])], [0.5]),
     ],
-    ids=["lists", "categorical", "text"],
+    ids=["lists", "categorical", "text", "null in a list", "float32 levels", "float32 rows"],
 )
 def test_nor_how_they_pass_on_the_others_levels(table, levels, others):
     cells, y = levels * 50, [0, 1] * 50
@@ -299,6 +302,23 @@ def test_nor_how_they_pass_on_the_others_levels(table, levels, others):
     for first in levels[0], *others:
         result = evaluate(model, table([first, *cells[1:]]), y, eps=math.inf)
         assert result.scores["accuracy"] >= 0.99
+
+
+@pytest.mark.parametrize(
+    "step", [make_union("passthrough"), ColumnTransformer([], remainder="passthrough")]
+)
+@pytest.mark.parametrize("first", ["a", None])
+def test_a_step_that_gives_polars_frames_takes_text_only_from_one(step, first):
+    cells, y = ["a", "b"] * 50, [0, 1] * 50
+    model = make_pipeline(
+        clone(step).set_output(transform="polars"),
+        PrivateOneHotEncoder(categories=[["a", "b"]]),
+        PrivateLogisticRegression(math.inf),
+    ).fit(pl.DataFrame({"a": cells}), y)
+    held_out = {"a": [first, *cells[1:]]}
+    assert evaluate(model, pl.DataFrame(held_out), y, eps=math.inf).scores["accuracy"] >= 0.99
+    with pytest.raises(ValueError, match="Pass X as a polars frame"):
+        evaluate(model, pd.DataFrame(held_out), y, eps=math.inf)
 
 
 @pytest.mark.parametrize("levels", [pd.array([0.1, 0.2], "Float32"), pd.array([2**60, 2**60 + 1])])
