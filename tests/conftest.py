@@ -81,6 +81,7 @@ def miss_of(test, repeat):
         return miss
     finally:
         ENTROPY.repeat = 0
+        plt.close("all")
     return None
 
 

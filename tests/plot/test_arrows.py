@@ -49,6 +49,7 @@ def test_thirty_labels_stay_apart_and_inside(kind, rng):
         assert ellipse.contains_point(display.ax_.transData.transform(tip))
 
 
+@pytest.mark.usually
 def test_a_biplot_draws_synthetic_points_or_the_models_ellipse(X):
     pipeline = make_pipeline(PrivatePCA(3), PrivateScoreHistogram(axes=(0, 2))).fit(X)
     pca, display = pipeline[0], BiplotDisplay.from_estimator(pipeline)
