@@ -127,6 +127,15 @@ def test_a_column_is_not_called_the_strongest_beside_unclear_ones_that_may_be(rn
     assert "may matter more" in Page(PrivateLinearRegression().fit(X, y), tmp_path).text
 
 
+@pytest.mark.usually
+def test_nor_is_a_small_loading_beside_large_ones_that_are_unclear(X, tmp_path):
+    pca = PrivatePCA(1).fit(X)
+    assert "may matter more" not in Page(pca, tmp_path).text
+    pca.components_, margins = np.array([[0.9, 0.3, 0.3, 0.1]]), np.array([1.0, 1.0, 0.1, 1.0])
+    pca.component_intervals = lambda: (pca.components_ - margins, pca.components_ + margins)
+    assert "most with x2. Others may matter more" in Page(pca, tmp_path).text
+
+
 def test_a_classifier_has_intervals_that_cover(rng, tmp_path):
     slopes, missed = np.array([1.0, -0.5, 0.0]), []
     for n in [1500, 12_000] * 28:

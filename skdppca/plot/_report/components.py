@@ -21,6 +21,7 @@ from skdppca.plot._report.section import (
     Section,
     picture,
     rises_and_falls,
+    unclear_rivals,
 )
 from skdppca.plot._report.table import MOST_ACROSS
 from skdppca.plot._scree import ScreeDisplay, scree_of
@@ -130,11 +131,12 @@ def _findings(pca: Any, columns: Columns, turned: list[str], *, with_shares: boo
     shares = getattr(pca, "explained_variance_ratio_", None) if with_shares else None
     if shares is not None and k > 1:
         yield f"The {k} components that were kept hold {shares.sum():.0%} of the variance."
-    if hasattr(pca, "component_intervals"):
-        weights = weights * (np.multiply(*pca.component_intervals()) > 0)
+    low, high = pca.component_intervals() if hasattr(pca, "component_intervals") else [weights] * 2
+    weights, reaches = weights * (low * high > 0), np.maximum(-low, high)
     for place, own in enumerate(weights[:MOST_SENTENCES]):
         share = "" if shares is None else f" ({shares[place]:.0%})"
         caveat = " The noise may have turned it far." * (f"PC{place + 1}" in turned)
+        caveat += unclear_rivals(own, reaches[place], columns)
         yield f"PC{place + 1}{share} {rises_and_falls(own, columns)}.{caveat}"
 
 

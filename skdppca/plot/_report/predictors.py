@@ -9,7 +9,13 @@ from skdppca._analysis.loadings import Z
 from skdppca._estimators.base import is_ours
 from skdppca._estimators.state import fit_of
 from skdppca._estimators.walk import with_winners
-from skdppca.plot._report.section import MOST_SENTENCES, Page, Section, rises_and_falls
+from skdppca.plot._report.section import (
+    MOST_SENTENCES,
+    Page,
+    Section,
+    rises_and_falls,
+    unclear_rivals,
+)
 from skdppca.plot._report.table import Series, Table, heaviest
 from skdppca.plot._report.tables import with_kinds
 
@@ -66,11 +72,8 @@ def of_regression(model: Any, page: Page) -> Iterator[Section]:
     clear = released.slopes * ~(np.abs(slopes) <= margins)
     caveats = [" This model does not say how much of that is noise."] * len(slopes)
     if errors is not None:
-        # An unclear column may be larger than any that is named.
-        tops = np.abs(clear[:, columns.shown]).max(axis=1, initial=0)
-        reaches = ((sizes + Z * errors) * (clear == 0))[:, columns.shown].max(axis=1, initial=0)
-        wide = " Others may matter more, as their intervals are wide."
-        caveats = [wide * bool(0 < top < reach) for top, reach in zip(tops, reaches, strict=True)]
+        reaches = sizes + Z * errors
+        caveats = [unclear_rivals(*each, columns) for each in zip(clear, reaches, strict=True)]
     chosen = heaviest(np.sum(sizes**2, axis=1), MOST_SENTENCES)
     title = "Coefficients" + ", with 95% intervals; bold ones exclude 0" * (errors is not None)
     weights = np.append(np.inf, sizes.max(axis=0)[columns.shown])

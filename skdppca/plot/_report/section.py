@@ -79,3 +79,9 @@ def picture(height: float, draw: Callable[[Any], Any]) -> str:
         draw(figure.subplots())
         figure.savefig(image, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def unclear_rivals(clear: Array, reaches: Array, columns: Columns) -> str:
+    """A caveat, if a column whose weight is 0 in `clear` may reach past all that are named."""
+    top, rival = (x[columns.shown].max(initial=0) for x in (np.abs(clear), reaches * (clear == 0)))
+    return " Others may matter more, as their intervals are wide." * bool(0 < top < rival)
