@@ -23,7 +23,7 @@ from skdppca._statistics.model import lengths_along_and_across
 from skdppca._statistics.predicting import distance_to_nearest
 from skdppca._support.checks import refuse
 from skdppca._support.typing import Seed
-from skdppca._tables.output import gives_polars
+from skdppca._tables.output import output_library
 from skdppca._tables.widening import has_objects, widened
 from skdppca.privacy import BudgetAccountant
 
@@ -112,7 +112,7 @@ def _widen_input(step: Any) -> None:
     is_safe = any(is_ours(first) or is_split(first) for first in opened(step)[:1])
     if is_safe or not (transform := getattr(step, "transform", None)):
         return
-    infers_types = gives_polars(step)
+    infers_types = output_library(step) == "polars"
 
     def of_widened(X: Any, **params: Any) -> Any:
         if has_objects(X := widened(X)) and infers_types:

@@ -127,13 +127,13 @@ def with_index(estimator: BaseEstimator, X: Any, output: Any) -> Any:
 def output_container(estimator: BaseEstimator) -> str | None:
     """The library that the estimator's own `set_output` named, if any."""
     with config_context(transform_output="default"):
-        library = type(_sample_output(estimator)).__module__.partition(".")[0]
+        library = output_library(estimator)
     return None if library == "numpy" else library
 
 
-def gives_polars(estimator: BaseEstimator) -> bool:
+def output_library(estimator: BaseEstimator) -> str:
     """By its own `set_output`, or by scikit-learn's configuration."""
-    return type(_sample_output(estimator)).__module__.startswith("polars")
+    return type(_sample_output(estimator)).__module__.partition(".")[0]
 
 
 def _sample_output(estimator: BaseEstimator) -> Any:

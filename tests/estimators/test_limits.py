@@ -26,6 +26,7 @@ from tests.support.rates import (
     assert_holds_for,
     assert_rate_at_most,
     is_off,
+    scores_are_off,
 )
 from tests.support.replay import fit_and_listen
 
@@ -41,10 +42,6 @@ def with_typos(rng, n=5000, d=6):
 
 def lognormal(rng, own, shared):
     return np.exp(own * rng.normal(size=(8000, 5)) + shared * rng.normal(size=(8000, 1)))
-
-
-def scores_are_off(fitted, X):
-    return is_off(fitted.transform(X).var(axis=0), fitted.explained_variance_)
 
 
 def test_scores_vary_as_reported_despite_a_few_far_cells(rng):

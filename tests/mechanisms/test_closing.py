@@ -15,6 +15,7 @@ from tests.support.rates import (
     assert_right_or_warned,
     has_warned,
     is_off,
+    scores_are_off,
 )
 
 
@@ -55,9 +56,6 @@ def test_rare_flags_that_coincide_are_kept_or_warned_of(rng):
     def table():
         numbers = rng.uniform(size=(6000, 4)) + rng.uniform(size=(6000, 1))
         return np.hstack([numbers, rng.random((6000, 1)) < [0.02, 0.03]])
-
-    def scores_are_off(fit, X):
-        return is_off(fit.transform(X).var(axis=0), fit.explained_variance_)
 
     pca = PrivatePCA(2, standardize=True)
     assert_holds_for((table() for _ in range(40)), pca, scores_are_off)

@@ -114,9 +114,8 @@ def test_a_lone_bin_far_past_the_bulk_needs_more_than_noise_gives(z, is_believed
     counts = np.zeros((1, 200))
     counts[0, 129] = z
     bulk, bounds = Columns.of(np.zeros(1), 0.1, 1.0, 0.1), np.array([[-np.inf], [np.inf]])
-    lowest, expected = np.full(1, 3.0), np.zeros(1)
     found = tails.from_tails(
-        bulk, np.ones(1, bool), bounds, lowest, expected, 1e5, Noisy(counts, 1.0)
+        bulk, np.ones(1, bool), bounds, np.full(1, 3.0), 1e5, Noisy(counts, 1.0)
     )
     assert (found.scale[0] > 1) == is_believed
 

@@ -32,6 +32,10 @@ def is_off(estimate, exact, factor=1.5):
     return not ((1 / factor <= ratios) & (ratios <= factor)).all()
 
 
+def scores_are_off(fitted, X):
+    return is_off(fitted.transform(X).var(axis=0), fitted.explained_variance_)
+
+
 def has_warned(fitted):
     return bool(fitted._fit.shortfalls)
 

@@ -27,8 +27,6 @@ from skdppca.privacy import Budget, Noisy
 _LEVELS_SHARE = 0.18  # finding the levels of text columns, which also gives their shares
 _LEVEL_SHARES_SHARE = 0.06  # the shares of the levels that the user has listed
 
-_MOSTLY_CLIPPED = 3  # times the clip: the fit knew of such a square, but left most of it out
-
 ALL_DIRECTIONS = Target(MOST_ENCODED_COLUMNS, standardized=True)
 
 
@@ -109,15 +107,14 @@ def _has_far_rows(
     followed = np.append(axes**2 @ ends, np.max((1 - np.sum(axes**2, axis=0)) * ends))[: squares.d]
     variances = np.append(values, np.trace(scatter.matrix) - values.sum()).clip(0)[: squares.d]
     clipped = 1 / np.sum((axes * np.where(units < np.inf, units, 0.0) @ clip) ** 2, axis=1)
-    clipped = np.append(clipped, np.inf)[: squares.d]
     count = closing.far_count(
         squares,
         variances,
         budget,
         rank=min(k, target.rank),
         capped=target.is_winsorized,
-        followed=np.minimum(followed, _MOSTLY_CLIPPED * clipped),
-        clipped=clipped,
+        followed=followed,
+        clipped=np.append(clipped, np.inf)[: squares.d],
     )
     return count > 1
 

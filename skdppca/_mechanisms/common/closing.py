@@ -21,6 +21,7 @@ _SHARE = 0.08
 _HARMFUL_SHARE = 0.3  # of a variance: a person counts fully if that many like them would hold this
 _LEAST_SQUARE = 5  # plus 2 ln k, for k scores: Gaussian ones seldom pass it
 _LEAST_CAPPED_SQUARE = 15  # capped cells have no tail beyond, of which large squares are a sign
+_MOSTLY_CLIPPED = 3  # times the clip: the fit knew of such a square, but left most of it out
 _MOST_OUTSIDE = 3  # any other square is measured in first variances, or in its own over this,
 _FAR_OUTSIDE = 30  # or over more, so that one this many times its own variance can count fully
 
@@ -56,6 +57,7 @@ def far_count(
     own_units = variances / max(_MOST_OUTSIDE, harmful / _FAR_OUTSIDE)
     units = np.where(is_own, variances, np.maximum(variances[0], own_units))
     ordinary = (_LEAST_CAPPED_SQUARE if capped else _LEAST_SQUARE) + 2 * math.log(is_own.sum() or 1)
+    followed = np.minimum(followed, _MOSTLY_CLIPPED * clipped)
     # A row counts in proportion as its largest square climbs from a start to an end.
     starts = np.minimum(harmful / 4 * units, clipped).clip(np.maximum(ordinary * units, followed))
     ends = np.maximum(2 * starts, harmful * units)

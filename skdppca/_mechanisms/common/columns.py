@@ -40,7 +40,6 @@ _FEW_OBSERVED = 0.5  # a column with a smaller share of its cells calls for a la
 _FLAGS_ENOUGH = 300  # times sqrt(flags)
 _UNLIKE = 0.06  # the squared distance between a column's public and private histograms
 _PUBLIC_ERROR = 0.07  # in a scale, however many public rows there are
-_TAILS_NEED = {False: 120, True: 200}  # mu n, by `tight`: a capped table can do without
 
 
 class Description(NamedTuple):
@@ -76,7 +75,7 @@ def describe_columns(
     columns = _bulk(bounded.small.columns(numbers), known, observed, budget.part(_BULK_SHARE))
 
     # 3. Find how far its tail goes.
-    if (counted := ~known.flags & ~columns.is_empty).any() and mu_n > _TAILS_NEED[tight]:
+    if (counted := ~known.flags & ~columns.is_empty).any() and mu_n > use.needs:
         sample = bounded.large.columns(numbers)
         columns = with_tails(sample, columns, counted, known.bounds, budget, use)
     if tight:  # The span is then no guess: the capped values end there.

@@ -26,26 +26,25 @@ _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 class Use(NamedTuple):
     """What a fit wants of the far values, which decides how much it spends to find them."""
 
+    needs: float  # mu n: with less, the tails are not looked for
     share: float
     most_cut: float  # if more may be cut off a column, the tails get a second look
 
 
-TO_CAP = Use(0.06, math.inf)
-TO_KEEP = Use(0.12, TOO_LONG_TAIL)
-TO_MEASURE = Use(0.12, LONG_TAIL)  # such a tail can hold most of one
+TO_CAP = Use(200, 0.06, math.inf)  # a capped table can do without
+TO_KEEP = Use(120, 0.12, TOO_LONG_TAIL)
+TO_MEASURE = TO_KEEP._replace(most_cut=LONG_TAIL)  # such a tail can hold most of one
 
 
 def with_tails(
     sample: Rows, columns: Columns, counted: Array, bounds: Array, budget: Budget, use: Use
 ) -> Columns:
     """Raise the extent and the scale of each `counted` column to the far values that show."""
-    # In a column that seemed constant any other value is far, so the bins lie about its span.
-    expected = np.where(columns.varies, 0, _BINS // 2)  # the bin where people are most expected
     lowest = np.where(columns.varies, _FAR * columns.scale, _TOP_OF_BIN * columns.span)
-    lowest = lowest / np.exp2(expected / 2)
+    lowest = lowest / np.exp2(_expected_bins(columns) / 2)
     table = transforms.rescaled(sample, columns.centre, np.where(counted, lowest, np.inf))
     counts = half_octaves(table, 1.0, _BINS)
-    read = partial(from_tails, columns, counted, bounds, lowest, expected, sample.weight)
+    read = partial(from_tails, columns, counted, bounds, lowest, sample.weight)
 
     first = budget.part(use.share).release("column tails", counts)
     found = read(first)
@@ -54,17 +53,16 @@ def with_tails(
     return read(first.pooled(budget.part(_SECOND_LOOK_SHARE).release("column tails", counts)))
 
 
+def _expected_bins(columns: Columns) -> Array:
+    """In a column that seemed constant any other value is far, so the bins lie about its span."""
+    return np.where(columns.varies, 0, _BINS // 2)
+
+
 def from_tails(
-    columns: Columns,
-    counted: Array,
-    bounds: Array,
-    lowest: Array,
-    expected: Array,
-    people: float,
-    released: Noisy,
+    columns: Columns, counted: Array, bounds: Array, lowest: Array, people: float, released: Noisy
 ) -> Columns:
     counts, std = released
-    distances = np.abs(np.arange(_BINS) - expected[:, None])
+    distances = np.abs(np.arange(_BINS) - _expected_bins(columns)[:, None])
     # A false bin far past a bulk that was found would replace its scale, so it must show more.
     distances = distances * np.exp(distances / _DOUBTED_BINS * columns.varies[:, None])
     # A bin past a column's bounds can hold only noise.
