@@ -28,7 +28,6 @@ _MOST_HIDDEN = 0.05  # of the people may be in a bin that does not show
 _FAR_GROUP_Z = 6
 _CROWDED = 0.03  # of the people, in one bin
 _TO_TOP = 1.23  # from the square of a bin's upper quarter point to that of its edge, at most
-_TAIL_RANK = 0.8  # a bar that leaves out a tail is worse than one that is too wide
 _UPPER_RANK, _UPPER_RATIO = 0.9, 3  # a typical size is at least that quantile over this ratio
 
 _STEPS = np.arange(1 - _FITTED_BINS, HIDDEN_BINS + 1)
@@ -60,6 +59,11 @@ class Sizes(NamedTuple):
     def typical(self) -> float:
         """The median, unless most sizes are next to 0, as are those of ties from a noisy centre."""
         return max(self.quantile(0.5), self.quantile(_UPPER_RANK) / _UPPER_RATIO)
+
+    @property
+    def root_mean_square(self) -> float:
+        """Of those above 0, with any thin tail cut at its `end`."""
+        return math.sqrt(np.average(np.minimum(self.values, self.end) ** 2, weights=self.shares))
 
     def clipped_mean(self, clips: Any) -> Any:
         return np.minimum(self.values, np.asarray(clips)[..., None]) @ self.shares
@@ -108,17 +112,27 @@ class Sizes(NamedTuple):
     def roots(self) -> "Sizes":
         return self._replace(values=np.sqrt(self.values))
 
-    def without_outliers(self, most: float) -> "Sizes":
-        """Less those who lie beyond a gap, if they are under this share, or may be only noise."""
-        beyond = self.shares[::-1].cumsum()[::-1]
+    @property
+    def sure(self) -> "Sizes":
+        """Less those who lie beyond a gap, if they may be only noise."""
         fullest = 2 * np.maximum.accumulate(self.shares[::-1])[::-1]  # A bin has two values.
         # Even faint bins hold people, if the nearer ones do not account for everyone.
         lacking = (self.total - self.shares.cumsum()) / self.noise
         is_needed = _is_many(lacking, np.cumsum(self.shares > 0) / 2)
-        is_few = (beyond < most) | ((fullest < _FAR_GROUP_Z * self.noise) & ~is_needed)
-        is_end = (self.shares == 0) & is_few & (beyond < beyond[0] / 2)
+        return self._up_to_gap((fullest < _FAR_GROUP_Z * self.noise) & ~is_needed)
+
+    def without_outliers(self, most: float) -> "Sizes":
+        """Less those who lie beyond a gap, if they are under this share."""
+        return self._up_to_gap(self._beyond < most)
+
+    def _up_to_gap(self, may_end: Array) -> "Sizes":
+        is_end = may_end & (self.shares == 0) & (self._beyond < self.shares.sum() / 2)
         end = int(is_end.argmax()) if is_end.any() else None
         return self._replace(values=self.values[:end], shares=self.shares[:end])
+
+    @property
+    def _beyond(self) -> Array:
+        return self.shares[::-1].cumsum()[::-1]
 
 
 def gaussian_squares(variance: float) -> Sizes:
@@ -169,7 +183,7 @@ def _is_many(lacking: Any, bins: Any) -> Any:
 def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:
     """The counts to expect after each `last` bin: the posterior mean over lognormal tails.
 
-    With `gaussian_odds`, it is a posterior quantile, which a small chance of a long tail leaves.
+    With `gaussian_odds`, it is the median, which a small chance of a long tail does not move.
     """
     places = last[:, None] + _STEPS
     is_inside = (places >= 0) & (places < z.shape[1])
@@ -188,8 +202,6 @@ def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:
     hidden = shapes[:, _FITTED_BINS:]
     if gaussian_odds:
         order = np.argsort(heights * (hidden @ np.exp2(np.arange(HIDDEN_BINS))), axis=1)
-        middle = (np.take_along_axis(chances, order, axis=1).cumsum(axis=1) > _TAIL_RANK).argmax(
-            axis=1
-        )
+        middle = (np.take_along_axis(chances, order, axis=1).cumsum(axis=1) > 0.5).argmax(axis=1)
         chances = np.arange(len(shapes)) == order[np.arange(len(z)), middle][:, None]
     return (chances * heights) @ hidden

@@ -16,7 +16,13 @@ from skdppca import (
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import METHODS
-from tests.support.rates import assert_rate_at_most, assert_seldom_over, has_warned, is_off
+from tests.support.rates import (
+    SILENTLY_WRONG,
+    assert_rate_at_most,
+    assert_seldom_over,
+    has_warned,
+    is_off,
+)
 
 GRID = [1, 4, 16, 64, 256, 1024]
 
@@ -44,6 +50,21 @@ def test_so_are_those_of_a_table_too_small_to_show_its_tail(n, rng):
         silent.append(abs(ratios[-1] - 1) * exact > error and not has_warned(fitted))
     assert_rate_at_most(silent, 0.1)
     assert np.median(ratios) > 0.35
+
+
+def test_a_table_too_small_for_a_histogram_of_each_score_gets_its_variance(rng):
+    tables = (rng.normal(10, 1, (1000, 3)) * [1, 0.3, 0.3] for _ in range(100))
+    variances = (GDPPCA(n_components=1).fit(X).explained_variance_ for X in tables)
+    assert_rate_at_most((is_off(variance, 1) for variance in variances), SILENTLY_WRONG)
+
+
+def test_a_far_group_that_barely_shows_keeps_its_variance(rng):
+    off = []
+    for _ in range(100):
+        X = rng.normal(size=(2000, 4)) + 40 * (rng.random((2000, 1)) < 0.15)
+        fitted = GDPPCA(n_components=2).fit(X)
+        off.append(is_off(fitted.explained_variance_[0], fitted.transform(X)[:, 0].var(), 2))
+    assert_rate_at_most(off, SILENTLY_WRONG)
 
 
 @pytest.mark.parametrize("shift", [30, 1e9])

@@ -55,7 +55,7 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     squares = transforms.exponentials(transforms.rescaled(logs, log_unit, 0.5))
     part = budget.part(_CAP_SHARE)
     (sizes,) = private_sizes("weight cap", squares, part, 1.0, bins=WIDE, power=0.5)
-    sizes = sizes.without_outliers(0.0)  # A cap at a false bin would leave next to no weight.
+    sizes = sizes.sure  # A cap at a false bin would leave next to no weight.
     bias = _BIAS_BY_WEIGHT if layout.weighted else _BIAS_BY_ROWS
     cap, moved = _best_cap(sizes, _NOISE * rows.d / (budget.mu * rows.n), bias)
     capped = rows.capped(log_unit + math.log2(cap))

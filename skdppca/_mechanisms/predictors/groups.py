@@ -212,7 +212,7 @@ def _reach(offsets: Rows, sizes: Array, budget: Budget) -> Array:
     noise, clips, lost, cut = 2 * math.sqrt(d / sides.d) / budget.mu, [], [], 0.0
     for squares in found:
         # A large group's mean is moved by fewer far people than any histogram can show.
-        sure = squares.without_outliers(0.0)  # A false bin would be added back to every group.
+        sure = squares.sure  # A false bin would be added back to every group.
         likely = sure.with_long_tail(max(_TAIL_CHANCE, 1 / k)).roots()  # One group may own it all.
         worst = squares.with_long_tail().roots()
         least = math.sqrt(sure.abrupt_end)

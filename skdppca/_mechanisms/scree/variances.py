@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skdppca._analysis.sizes import Sizes, gaussian_squares
-from skdppca._mechanisms.common.clips import WIDE, private_sizes, typical_length
+from skdppca._analysis.thresholds import FIRM_Z, LIKELY_Z
+from skdppca._mechanisms.common.clips import WIDE, length_sizes, private_sizes
 from skdppca._mechanisms.common.closing import far_count
+from skdppca._mechanisms.common.columns import affordance
 from skdppca._mechanisms.common.samples import Samples
 from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.scree.clipped import adaptive, clipped
@@ -72,10 +74,15 @@ def squares_along(
         transforms.squared_scores(each, centre.mean, components, precise=budget.exact)
         for each in (samples.rows, samples.large)
     )
-    spread, found = centre.spread or 1.0, True
-    if centre.spread is None and not budget.exact:
+    spread, found = centre.spread or 1.0, budget.exact or centre.spread is not None
+    # If the squares cannot afford a histogram each, their clips rest on the rows' lengths alone.
+    part = budget.part(_SIZES_SHARE)
+    is_short = affordance(sample, part) < _SIZES_NEED
+    if is_short or not found:
         lengths = transforms.lengths(samples.small, centre.mean)
-        spread, found = typical_length("spread", lengths, budget.part(_SPREAD_SHARE))
+        part = part if is_short else budget.part(_SPREAD_SHARE)
+        if (sizes := length_sizes("spread", lengths, part, centre.spread)).is_measured:
+            spread, found = sizes.root_mean_square if is_short else sizes.typical, True
     shares = np.full(len(components), 1 / samples.rows.d) if shares is None else shares
     shares = np.append(shares, max(1 - shares.sum(), _LEAST_SHARE_OUTSIDE))
     return Squares(rows, sample, spread * np.sqrt(shares[: rows.d]), found)
@@ -105,6 +112,14 @@ def _hidden_count(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) 
     return far_count(sample, means, part, rank=k, capped=False, followed=starts)
 
 
+def _confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
+    """Without the far groups that may be only noise, unless a count finds people out there."""
+    sure = [each.sure for each in sizes]
+    if all(len(a.values) == len(b.values) for a, b in zip(sure, sizes, strict=True)):
+        return sizes
+    return sizes if _hidden_count(sample, sure, k, budget) > LIKELY_Z / FIRM_Z else sure
+
+
 def private_variances(
     squares: Squares, screes: Sequence[Scree], k: int, budget: Budget, n: int
 ) -> Released:
@@ -114,6 +129,7 @@ def private_variances(
         return _exact_variances(squares, screes, budget)
     is_given = len(screes) == 1 and not screes[0].automatic
     sizes = _sizes_of(squares, budget.part(_CHECK_SHARE if is_given else _SIZES_SHARE))
+    sizes = _confirmed(squares.sample, sizes, k, budget)
     hidden = _hidden_count(squares.sample, sizes, k, budget)
     place = best_scree(rows, sizes, screes, k, budget) if len(screes) > 1 else 0
     scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
