@@ -62,6 +62,8 @@ def principal_components(
         _, singular_values, vectors = np.linalg.svd(np.nan_to_num(root), full_matrices=False)
         values, (small, size) = singular_values**2, spectrum.normalized(scatter)
         noise = size * np.sqrt(np.diag(spectrum.pair_variances(small, vectors, values / size)))
+    elif settings.standardized:
+        noise = np.sqrt(np.abs(noise**2 - spectrum.cancelled_noise(scatter, vectors, values)))
 
     noise = np.hypot(noise, analysis.allowances(covariance, values, settings.standardized))
     variances = top_variances(Noisy(values, noise), settings, n, len(mean), len(values))

@@ -18,15 +18,14 @@ from skdppca.privacy import Noisy
 
 _DRAWS = 100
 _LEAST_UNIQUENESS = 0.005  # as in R's psych
-_SHRINKING = 0.5  # times the share of the variance that was clipped: that of a correlation
-_CLIP_ERROR = 0.7  # relative, in that
+_SHRINKING = 0.35  # times the share of the variance that was clipped: that of a correlation
 
 
 def consistency(scatter: Scatter, kept: float, trimming_error: float) -> Noisy:
     """Alpha, omega, KMO, and each item's correlation with the sum of the others.
 
-    The clip `kept` this share of the variance. Long rows are those whose items agree, so it took
-    more of the covariances than that.
+    The clip `kept` this share of the variance. The fit put back what it takes from Gaussian rows.
+    Real answers agree most in the longest rows, so their covariances lost more than that.
     """
     scatter = normalized(scatter)[0]
     if not scatter.noise:
@@ -41,15 +40,17 @@ def consistency(scatter: Scatter, kept: float, trimming_error: float) -> Noisy:
 
     # Items' scales are found together, so their errors may all lean one way.
     shared = 0.0 if scatter.scale_errors is None else 2 * np.median(scatter.scale_errors)
+    shrunk = truth * _SHRINKING * (1 - kept)
     changes = (
-        truth * _SHRINKING * (1 - kept),
+        shrunk * (1 - np.abs(truth / sizes)),  # No clip can shrink a correlation of 1.
+        shrunk,
         truth * shared,
         sizes * trimming_error / len(truth) ** 0.5,
     )
     clipped, *others = (plain - _coefficients(truth - x * apart, floor) for x in changes)
     # The truth may lie anywhere between this one and one whose minor eigenvalues are equal.
     hidden = (_coefficients(_flattened(truth / sizes, floor) * sizes, floor) - plain) / 2
-    errors = np.hypot.reduce([drawn.std(axis=0), bias, hidden, _CLIP_ERROR * clipped, *others])
+    errors = np.hypot.reduce([drawn.std(axis=0), bias, hidden, *others])
     lowest = np.r_[-np.inf, 0.0, 0.0, [-1.0] * len(truth)]
     return Noisy(np.clip(found - bias + clipped + hidden, lowest, 1.0), errors)
 

@@ -27,7 +27,7 @@ _LEAST_GAIN = 1e-100  # of an entry that the whitening has all but erased, for t
 _LEAST_RATIO = 0.05  # the floor of an eigenvalue of correlations, or that over its noise
 _COMPLETION_STEPS = 40
 _UNKNOWN_STD = 0.5  # of a correlation that was never observed
-_CLIP_SCATTER = 0.7  # times the share that the clip cut off: how unevenly it shrinks variances
+_CLIP_SCATTER = 0.55  # times the share that the clip cut off: how unevenly it shrinks variances
 _MOST_NOISE = 0.25  # in a typical correlation, before it draws a warning
 _LEAST_EIGENVALUE = 1e-8  # of correlations, for their inverse
 

@@ -98,6 +98,21 @@ def with_scale_errors(variances: Array, scatter: Scatter, vectors: Array, values
     return variances
 
 
+def cancelled_noise(scatter: Scatter, vectors: Array, values: Array) -> Array:
+    """The variance that standardizing takes out of each eigenvalue's noise.
+
+    Noise along an eigenvector v also raises the diagonal, in as far as that shares its rows' noise.
+    Dividing by the diagonal then undoes a share of it: the eigenvalue times sum(v**4).
+    """
+    if scatter.diagonal_noise is None:
+        return np.zeros(len(values))
+    own_shares = scatter.diagonal_noise / np.sqrt(np.diag(pair_variances(scatter)))
+    by_column = np.nan_to_num((1 - own_shares) / np.diag(scatter.matrix), posinf=0.0).clip(0)
+    undone = np.minimum(values * (vectors**4 @ by_column), 1.0)
+    variances = pair_variances(replace(scatter, scale_errors=None), vectors, values)
+    return np.diag(variances) * (1 - (1 - undone) ** 2)
+
+
 def normalized(scatter: Scatter) -> tuple[Scatter, float]:
     """The scatter over its largest entry, so that squares cannot overflow, and that entry."""
     size = float(np.abs(scatter.matrix).max()) or 1.0

@@ -29,6 +29,17 @@ from tests.support.rates import (
 )
 
 
+@pytest.mark.parametrize("standardize", [True, False])
+def test_a_strong_factor_keeps_its_variance_in_a_small_table(standardize, rng):
+    """Long rows point along it, so the clip takes a quarter of it, and little of the others."""
+    ratios = []
+    for _ in range(80):
+        X = rng.normal(size=(1200, 30)) + rng.normal(size=(1200, 1))
+        exact = np.linalg.eigvalsh((np.corrcoef if standardize else np.cov)(X.T))[-1]
+        ratios.append(PrivatePCA(1, standardize=standardize).fit(X).explained_variance_[0] / exact)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.13)
+
+
 def factors(rng, n, d):
     return rng.normal(size=(n, 2)) @ rng.uniform(0.4, 1, (2, d)) + rng.normal(size=(n, d))
 

@@ -16,6 +16,7 @@ from scipy.linalg import block_diag
 from skdppca._analysis import covariance as analysis
 from skdppca._analysis.columns import Columns
 from skdppca._analysis.covariance import Round
+from skdppca._analysis.unclipping import unclipped
 from skdppca._analysis.whitening import Whitening, last_wanted, whitening_of
 from skdppca._mechanisms.common.clips import CELL_ROOM, Tradeoff, free_radius, private_clip
 from skdppca._mechanisms.common.samples import Samples
@@ -177,8 +178,10 @@ def _round(
     shift, shift_std = analysis.posterior_mean(offset, whitening.matrix, prior_std)
     moved = shift @ whitening.matrix
     moments = matrix[:d, :d] / kept - np.outer(moved, moved)
+    per_row = radius / rows.weighing.mean_positive_weight
+    moments = unclipped(moments, std / kept, per_row, kept)
     mean = Noisy(columns.centre + shift * to_cells, shift_std * to_cells)
-    room = max(radius / rows.weighing.mean_positive_weight - trace, 1.0)
+    room = max(per_row - trace, 1.0)
     return Round(whitening.matrix, moments, std / kept, kept), mean, room
 
 
