@@ -26,6 +26,7 @@ from skdppca._tables.threads import Threads, tree_sum
 _MOST_CHUNKS_PER_TASK = 8
 _FEWEST_TASKS = 8  # if there are as many chunks, so that threads end together
 _FEWEST_VALUES_FOR_THREADS = 2**22  # a briefer pass does not repay starting them
+_GATHERING = 2  # scattered rows take this many times as long to read
 _LARGEST_QUICK_BLOCK = 256
 _MOST_CACHED_VALUES = 2**22
 
@@ -108,7 +109,8 @@ class ArrayRows(Rows):
         quick = self.block_size <= _LARGEST_QUICK_BLOCK and not self._stays_sparse
         step = min(max(len(spans) // _FEWEST_TASKS, 1), _MOST_CHUNKS_PER_TASK) if quick else 1
         groups = [spans[start : start + step] for start in range(0, len(spans), step)]
-        brief = self.block_size <= 2 and self.n * self.widest < _FEWEST_VALUES_FOR_THREADS
+        work = self.n * self.widest * (1 if self.persons.order is None else _GATHERING)
+        brief = self.block_size <= 2 and work < _FEWEST_VALUES_FOR_THREADS
         return (replace(self.threads, n_jobs=1) if brief else self.threads).sum(task, groups, label)
 
     def sum_over_pairs(self, term: PairTerm, label: str | None = None) -> Any:

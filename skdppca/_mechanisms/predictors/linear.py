@@ -41,7 +41,8 @@ _WORSE = 1.0  # variances of the target, in which the closing check measures wha
 
 
 def private_linear(rows: Rows, budget: Budget, *, known: Known, alpha: Any) -> Outcome:
-    rows = with_known_targets(rows, budget)
+    # An error in the count of gaps scales all moments alike, which leaves the slopes as they are.
+    rows = with_known_targets(rows, side_sample(rows, budget, whole=True), budget)
     is_short = affordance(rows, budget) < _INTERCEPT_BELOW
     released, shortfalls = private_covariance(
         rows,

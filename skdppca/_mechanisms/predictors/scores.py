@@ -109,7 +109,7 @@ def _ranked(rows: Rows, budget: Budget) -> tuple[Noisy, Array, float]:
 
 
 def regression_scores(rows: Rows, budget: Budget) -> Outcome:
-    rows = with_known_targets(rows, budget)
+    rows = with_known_targets(rows, rows, budget)
     part = budget.part(_CENTRE_SHARE, enough=max(_CENTRE_ENOUGH / rows.weight, budget.mu / 10))
     centre = private_centre(samples_of(rows.columns([1]), budget), part)
     distances = errors_and_offsets(rows, centre.mean[0])

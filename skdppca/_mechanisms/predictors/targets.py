@@ -15,9 +15,9 @@ _LABELS_SHARE = 0.15
 _LABELS_ENOUGH = 8000  # mu n: a label of one person in 500 then shows
 
 
-def with_known_targets(rows: Rows, budget: Budget) -> Rows:
-    """The target is the last column."""
-    gaps = mean_in_box(transforms.missing_cells(rows.columns([-1])), 0, 1)
+def with_known_targets(rows: Rows, sample: Rows, budget: Budget) -> Rows:
+    """The target is the last column. Its gaps are counted in the `sample`."""
+    gaps = mean_in_box(transforms.missing_cells(sample.columns([-1])), 0, 1)
     (share,), std = budget.part(_GAPS_SHARE).release("missing cells", gaps)
     return thinned(transforms.where_observed(rows, -1), 1 - share, std)
 

@@ -74,6 +74,8 @@ def squares_along(
         transforms.squared_scores(each, centre.mean, components, precise=budget.exact)
         for each in (samples.rows, samples.large)
     )
+    sample = sample.cached()
+    rows = sample if samples.large is samples.rows else rows
     spread, found = centre.spread or 1.0, budget.exact or centre.spread is not None
     # If the squares cannot afford a histogram each, their clips rest on the rows' lengths alone.
     part = budget.part(_SIZES_SHARE)
@@ -115,7 +117,7 @@ def _hidden_count(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) 
 def _confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
     """Without the far groups that may be only noise, unless a count finds people out there."""
     sure = [each.sure for each in sizes]
-    if all(len(a.values) == len(b.values) for a, b in zip(sure, sizes, strict=True)):
+    if [each.end for each in sure] == [each.end for each in sizes]:
         return sizes
     return sizes if _hidden_count(sample, sure, k, budget) > LIKELY_Z / FIRM_Z else sure
 
