@@ -22,6 +22,7 @@ class Whitening(NamedTuple):
 
     transform: Array
     variances: Array
+    padding: float = 0.0  # the part of their sum that only keeps room for far values
     is_unfinished: bool = False  # whether a wanted direction was too small to be seen
     trace: float = 0.0  # without it, over the last wanted variance
     gain: float = 1.0  # by which it divides the noise between that direction and the minor ones
@@ -68,6 +69,7 @@ def whitening_of(moments: Scatter, least: Array, to_target: Array, rank: int) ->
     return Whitening(
         transform,
         targets,
+        float(np.diag(padding) @ np.sum(transform**2, axis=1)),
         bool(values.max() > _STEEP * last and is_hidden),
         trace * stretch**2,
         plain_noise / own_noise,

@@ -40,6 +40,17 @@ def test_a_strong_factor_keeps_its_variance_in_a_small_table(standardize, rng):
     assert np.mean(ratios) == pytest.approx(1, abs=0.13)
 
 
+def test_a_table_of_mostly_zeros_gets_no_needless_noise(rng):
+    """The room that is kept for its other values must not pass for a hidden tail."""
+    errors = []
+    for _ in range(60):
+        X = rng.normal(size=(50_000, 5)) + rng.normal(size=(50_000, 1))
+        X *= np.linspace(3, 0.7, 5) * (rng.random(X.shape) < 0.12)
+        exact = np.linalg.eigvalsh(np.cov(X.T))[-1]
+        errors.append(abs(PrivatePCA(2).fit(X).explained_variance_[0] / exact - 1))
+    assert_seldom_over(errors, 0.06)
+
+
 def factors(rng, n, d):
     return rng.normal(size=(n, 2)) @ rng.uniform(0.4, 1, (2, d)) + rng.normal(size=(n, d))
 

@@ -98,7 +98,7 @@ def moments_in_rounds(
     in_target = variances * to_target**2
     weights = (in_target / last_wanted(in_target, target.rank)) ** 0.25
     weights = weights.clip(_LEAST_COLUMN_WEIGHT, 1.0)
-    whitening = by_column = Whitening(weights, weights**2)
+    whitening = by_column = Whitening(weights, weights**2, weights**2 @ (1 - variances))
     run = partial(_round, divisors=divisors, has_tails=not target.is_capped)
 
     rounds: list[Round] = []
@@ -164,7 +164,7 @@ def _round(
         least=free_radius(trace, noise, rows.weight, tradeoff)
         * has_far_values
         * columns.fullest(divisors),
-        usual=trace * is_telling,
+        usual=max(trace - whitening.padding, 0.0) * is_telling,
     )
     constant = math.sqrt(_CONSTANT * radius)
     # Shortening the constant too would all but drop a long tail from the mean.
