@@ -18,16 +18,16 @@ _FALSE_ALARMS = 1e-3  # the chance that noise alone fills the bin where people a
 _IN_THIN_ENDS = 0.5  # standard deviations of people lie in a bulk's ends, for each bin that shows
 _FITTED_BINS = 8  # the last of those that show, from which a tail is continued
 HIDDEN_BINS = 8  # and for how many more
-_FEWEST_FITTED = 3  # if ties spoil the others
-_CLIFF = 3  # a bin of ties holds this many times the people of the next
 _RATIOS = np.linspace(0.05, 0.65, 13)  # of a tail's count in one bin to that in the one before
 _BENDS = np.geomspace(0.01, 0.3, 7)  # of its log counts, which are a parabola if it is lognormal
-_MISFIT = 0.1  # no such tail is expected to give a count more closely than this share of it
+_MISFIT = 0.1  # no such tail is expected to give a count more closely than this share of it,
+_MISFIT_PER_BIN = 0.05  # and this more for each bin toward the bulk, which has ties and groups
 _ABRUPT_ODDS = 0.02  # that the counts stop at the last bin, as those of a flag or a far group do
 _MOST_HIDDEN = 0.05  # of the people may be in a bin that does not show
 _FAR_GROUP_Z = 6
 _CROWDED = 0.03  # of the people, in one bin
 _TO_TOP = 1.23  # from the square of a bin's upper quarter point to that of its edge, at most
+_TAIL_RANK = 0.75  # a bar that leaves out a tail is worse than one that is too wide
 _UPPER_RANK, _UPPER_RATIO = 0.9, 3  # a typical size is at least that quantile over this ratio
 
 _STEPS = np.arange(1 - _FITTED_BINS, HIDDEN_BINS + 1)
@@ -183,25 +183,24 @@ def _is_many(lacking: Any, bins: Any) -> Any:
 def hidden_tails(z: Array, last: Array, gaussian_odds: float = 0.0) -> Array:
     """The counts to expect after each `last` bin: the posterior mean over lognormal tails.
 
-    With `gaussian_odds`, it is the median, which a small chance of a long tail does not move.
+    With `gaussian_odds`, it is a posterior quantile, which a small chance of a long tail leaves.
     """
     places = last[:, None] + _STEPS
     is_inside = (places >= 0) & (places < z.shape[1])
     window = np.take_along_axis(z, places.clip(0, z.shape[1] - 1), axis=1) * is_inside
-    # A bin that towers over the next holds ties, so the tail is fitted to those after it.
-    is_tied = (window > _CLIFF * np.roll(window, -1, axis=1).clip(1)) & (_STEPS <= -_FEWEST_FITTED)
-    is_inside &= ~np.logical_or.accumulate(is_tied[:, ::-1], axis=1)[:, ::-1]
     shapes, priors = _SHAPES, np.where(_SHAPES[:, -1] == 0, _ABRUPT_ODDS, 1.0)
     if gaussian_odds:
         each = gaussian_odds * priors.sum() / len(_GAUSSIAN)
         shapes, priors = np.vstack([shapes, _GAUSSIAN]), np.append(priors, [each] * len(_GAUSSIAN))
-    weights = is_inside / (1 + (_MISFIT * window) ** 2)
+    misfits = _MISFIT + _MISFIT_PER_BIN * np.maximum(-_STEPS, 0)
+    weights = is_inside / (1 + (misfits * window) ** 2)
     energies = weights @ shapes.T**2
     heights = np.maximum(weights * window @ shapes.T, 0) / energies
     chances = softmax(heights**2 * energies / 2 + np.log(priors), axis=1)
     hidden = shapes[:, _FITTED_BINS:]
     if gaussian_odds:
         order = np.argsort(heights * (hidden @ np.exp2(np.arange(HIDDEN_BINS))), axis=1)
-        middle = (np.take_along_axis(chances, order, axis=1).cumsum(axis=1) > 0.5).argmax(axis=1)
+        ranks = np.take_along_axis(chances, order, axis=1).cumsum(axis=1)
+        middle = (ranks > _TAIL_RANK).argmax(axis=1)
         chances = np.arange(len(shapes)) == order[np.arange(len(z)), middle][:, None]
     return (chances * heights) @ hidden

@@ -27,11 +27,13 @@ from tests.support.rates import (
 GRID = [1, 4, 16, 64, 256, 1024]
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_lognormal_variances_are_covered_or_warned_of(method, rng):
+@pytest.mark.parametrize(
+    ("method", "n", "fits"), [*((each, 10_000, 50) for each in METHODS), ("clipped", 50_000, 200)]
+)
+def test_lognormal_variances_are_covered_or_warned_of(method, n, fits, rng):
     silent = []
-    for _ in range(50):
-        X = rng.lognormal(0, 1.5, (10_000, 2)) * [2, 1]
+    for _ in range(fits):
+        X = rng.lognormal(0, 1.5, (n, 2)) * [2, 1]
         scree = PrivateScree(method=method, directions="identity", monotone=False).fit(X)
         errors = np.abs(scree.explained_variance_ - X.var(axis=0))
         silent.append(
@@ -64,6 +66,15 @@ def test_a_far_group_that_barely_shows_keeps_its_variance(rng):
         X = rng.normal(size=(2000, 4)) + 40 * (rng.random((2000, 1)) < 0.15)
         fitted = GDPPCA(n_components=2).fit(X)
         off.append(is_off(fitted.explained_variance_[0], fitted.transform(X)[:, 0].var(), 2))
+    assert_rate_at_most(off, SILENTLY_WRONG)
+
+
+def test_two_groups_of_unlike_spread_do_not_pass_for_a_long_tail(rng):
+    off = []
+    for _ in range(80):
+        X = rng.normal(size=(5000, 2)) * np.where(rng.random((5000, 1)) < 0.5, [5, 1], [1, 2.5])
+        fitted = GDPPCA(n_components=2).fit(X)
+        off.append(is_off(fitted.explained_variance_[0], X[:, 0].var(), 1.3))
     assert_rate_at_most(off, SILENTLY_WRONG)
 
 
