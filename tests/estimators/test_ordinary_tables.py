@@ -51,6 +51,14 @@ def test_a_table_of_mostly_zeros_gets_no_needless_noise(rng):
     assert_seldom_over(errors, 0.06)
 
 
+def test_a_column_that_is_mostly_one_round_number_is_not_taken_for_a_constant(rng):
+    lost = []
+    for _ in range(60):
+        X = 1000 + (factors(rng, 1000, 5) + 3) * (rng.random((1000, 1)) < 0.3)
+        lost.append(variance_lost(PrivatePCA(1).fit(X).components_, np.cov(X.T)))
+    assert_seldom_over(lost, 0.1)
+
+
 def factors(rng, n, d):
     return rng.normal(size=(n, 2)) @ rng.uniform(0.4, 1, (2, d)) + rng.normal(size=(n, d))
 

@@ -98,6 +98,10 @@ def _zoomed(
         noise = min(2 * std, _USEFUL_STD) if zoom > 1 and is_narrow.any() else std
         shares = _histograms("column scales", table, ZOOM_EDGES, seen, noise, budget)
         found, tied = locating.from_zoom(shares, prior, origin), locating.is_one_value(shares)
+        if noise > std and tied.any():  # In such noise, most of a column can pass for all of it.
+            doubted = table.columns(tied)
+            again = _histograms("column scales", doubted, ZOOM_EDGES, seen[tied], std, budget)
+            tied[tied.copy()] = locating.is_one_value(again)
         change = found.bin_width / prior.bin_width
         # A narrow column on a bin's edge can pass for a wider one, until the bins are centred.
         shift = np.abs(found.centre - origin) / prior.bin_width
