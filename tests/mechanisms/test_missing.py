@@ -65,6 +65,16 @@ def test_cells_missing_in_blocks(how, survey):
     assert (np.abs(fitted.location_ - whole.mean(axis=0)) < 0.1 * whole.std(axis=0)).all()
 
 
+@pytest.mark.parametrize("width", [6, 20])
+def test_a_block_of_gaps_does_not_raise_its_correlations(width, rng):
+    means = []
+    for _ in range(20):
+        X = rng.normal(size=(30_000, width + 2)) + 2 * rng.normal(size=(30_000, 1))
+        X[rng.random(30_000) < 0.4, :width] = np.nan
+        means.append(PrivateCovariance().fit(X).correlation_[np.triu_indices(width, 1)].mean())
+    assert np.mean(means) == pytest.approx(0.8, abs=0.015)
+
+
 def test_gaps_are_not_taken_for_far_rows(survey):
     fits = (PrivateCovariance(2).fit(survey[1]) for _ in range(40))
     assert_rate_at_most(map(has_warned, fits), NEEDLESS_WARNINGS)

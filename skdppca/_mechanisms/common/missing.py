@@ -20,6 +20,7 @@ _PAIRS_SHARE = 0.045  # the same for each two columns
 _INCOMPLETE_ENOUGH = 1000  # shows one incomplete row in 300
 
 _SURELY_OBSERVED = 0.3  # with this share of its cells a column is not empty, whatever the noise
+_TO_TOP = 2 ** (1 / 8)  # of the last bin, as rows with a block of gaps may all tie there
 _TRADEOFF = Tradeoff(bias=3.0, free=1.0)  # these shares divide the moments, so bias harms much
 
 
@@ -70,7 +71,7 @@ def observed_together(rows: Rows, sample: Rows, observed: Array, budget: Budget)
                 n=rows.weight,
                 tradeoff=_TRADEOFF,
             )
-            radius = min(clip.radius, radius) if clip.is_measured else radius
+            radius = min(_TO_TOP * clip.radius, radius) if clip.is_measured else radius
         both, std = budget.release_symmetric("missing pairs", second_moment(marks(rows), radius))
         # The covariance of two marks is that of the observed cells, but for their signs.
         ones = Noisy(ones, shares_std).pooled(Noisy(np.diag(both), std)).estimate if std else ones
