@@ -29,7 +29,7 @@ _EXCESS_SHARE = 0.035  # how much the cap took away
 _ROOT = 3  # cube roots bring the sum of any finite weights within the range of a histogram
 _NOISE = 2  # times d / (mu n), roughly: that of a correlation
 # Its bias, over the share of the weight that the cap moves. Extra rows seldom matter.
-_BIAS_BY_WEIGHT, _BIAS_BY_ROWS = 0.7, 0.15
+_BIAS_BY_WEIGHT, _BIAS_BY_ROWS = 0.4, 0.15
 _MUCH_EXCESS = 0.3  # of the weight that the cap keeps: this much of a few persons' must show
 _TOO_MUCH_MOVED = 0.3  # warn if it moves this share of the weight to other persons
 _LEAST_EXCESS_CLIP = 4  # caps
