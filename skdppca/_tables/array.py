@@ -109,7 +109,9 @@ class ArrayRows(Rows):
         quick = self.block_size <= _LARGEST_QUICK_BLOCK and not self._stays_sparse
         step = min(max(len(spans) // _FEWEST_TASKS, 1), _MOST_CHUNKS_PER_TASK) if quick else 1
         groups = [spans[start : start + step] for start in range(0, len(spans), step)]
-        work = self.n * self.widest * (1 if self.persons.order is None else _GATHERING)
+        # Whether persons' rows are in order is private, so they count as scattered either way.
+        is_scattered = self.places_vary or self.persons.order is not None
+        work = self.n * self.widest * (_GATHERING if is_scattered else 1)
         brief = self.block_size <= 2 and work < _FEWEST_VALUES_FOR_THREADS
         return (replace(self.threads, n_jobs=1) if brief else self.threads).sum(task, groups, label)
 

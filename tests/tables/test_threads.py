@@ -56,6 +56,16 @@ def test_a_seeded_fit_does_not_depend_on_n_jobs(tall):
     assert_same_fit(fits[0], fits[2], rtol=1e-6)
 
 
+def test_one_persons_id_does_not_decide_how_many_threads_add_the_others_up(monkeypatch):
+    """BLAS may round otherwise on another number of threads."""
+    X, jobs = np.zeros((150_000, 20)), []
+    monkeypatch.setattr(Threads, "sum", lambda self, *_: jobs.append(self.n_jobs))
+    for first in 0, len(X):
+        table = open_table(X, {"persons": np.r_[first, 1 : len(X)]}, Reading(), Threads(n_jobs=2))
+        table.rows.arranged(table.persons).sum(len)
+    assert jobs == [2, 2]
+
+
 def test_concurrent_fits_leave_blas_as_it_was(X):
     before = blas_threads()
     fits = (joblib.delayed(GDPPCA(n_jobs=1).fit)(X) for _ in range(8))
