@@ -10,6 +10,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skdppca._support.typing import Array
 from skdppca._tables.source import as_frame, decoded
 
 
@@ -20,17 +21,19 @@ def widened(X: Any) -> Any:
     """
     if isinstance(X, list | tuple):
         # Converting a row that is an array would turn its float32 cells into other numbers.
-        cells = np.array([list(x) if isinstance(x, np.ndarray) else x for x in X], dtype=object)
-        cells[np.vectorize(_is_pandas_null, otypes=[bool])(cells)] = np.nan
-        return cells
+        X = np.array([list(x) if isinstance(x, np.ndarray) else x for x in X], dtype=object)
+    if isinstance(X, np.ndarray):
+        return _without_pandas_nulls(X) if X.dtype == object else X
     if hasattr(X, "__dask_graph__"):
-        return X.map_partitions(widened) if hasattr(X, "columns") else X
+        if hasattr(X, "columns"):
+            return X.map_partitions(widened)
+        return X.map_blocks(widened, dtype=X.dtype)
     if (frame := as_frame(X)) is None:
         return X
     if hasattr(X, "iloc"):
         X = X.copy(deep=False)
         for place, dtype in enumerate(X.dtypes):
-            if not isinstance(dtype, np.dtype):
+            if not isinstance(dtype, np.dtype) or dtype.hasobject:
                 X.isetitem(place, _of_pandas_column(X.iloc[:, place]))
         return X
     if not frame.implementation.is_pyarrow():
@@ -49,8 +52,11 @@ def has_objects(X: Any) -> bool:
     return any(isinstance(each, np.dtype) and each.hasobject for each in dtypes)
 
 
-def _is_pandas_null(cell: Any) -> bool:
-    return cell is getattr(sys.modules.get("pandas"), "NA", np.nan)
+def _without_pandas_nulls(cells: Array) -> Array:
+    """With NaN in their place, as comparing one raises."""
+    null, cells = getattr(sys.modules.get("pandas"), "NA", np.nan), cells.copy()
+    cells[np.vectorize(lambda cell: cell is null, otypes=[bool])(cells)] = np.nan
+    return cells
 
 
 def _numeric_names(frame: Any) -> list[str]:
@@ -65,6 +71,8 @@ def _of_pandas_column(column: Any) -> Any:
         return column.to_numpy(float, na_value=np.nan)
     if (levels := getattr(column.dtype, "categories", None)) is not None:
         cells = np.fromiter([*levels.array, np.nan], object)[column.cat.codes]
+    elif column.dtype == object:
+        cells = _without_pandas_nulls(column.to_numpy())
     else:
         cells = column.to_numpy(object, na_value=np.nan)
     return type(column)(cells, column.index, dtype=object)

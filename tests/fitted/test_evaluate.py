@@ -291,8 +291,14 @@ def test_one_person_cannot_change_what_scikit_learns_steps_make_of_the_others(st
         (lambda x: [[each] for each in x], [1, 2], [pd.NA]),
         (lambda x: pd.DataFrame({"a": pd.Categorical(x)}), [*np.float32([0.1, 0.9])], ["x"]),
         (lambda x: list(np.float32(x)[:, None]), [*np.float32([0.1, 0.9])], [0.5]),
+        (lambda x: pd.DataFrame({"a": x}, dtype=object), ["a", "b"], [pd.NA, None]),
+        (lambda x: np.array(x, object)[:, None], ["a", "b"], [pd.NA]),
+        (lambda x: da.from_array(np.array(x, object)[:, None], 50), ["a", "b"], [pd.NA]),
     ],
-    ids=["lists", "categorical", "text", "null in a list", "float32 levels", "float32 rows"],
+    ids=[
+        *("lists", "categorical", "text", "null in a list", "float32 levels", "float32 rows"),
+        *("object column", "object array", "Dask object array"),
+    ],
 )
 def test_nor_how_they_pass_on_the_others_levels(table, levels, others):
     cells, y = levels * 50, [0, 1] * 50
