@@ -27,9 +27,11 @@ def unclipped(moments: Array, noise: float, radius: float, kept: float) -> Array
     variances, _, vectors = spectrum(Scatter(moments, noise, len(moments)))
     if not variances[0] > 0:
         return moments
-    longer = _squared_lengths(variances)[:, None] - 2 * np.log(_RANKS) * variances[:, None, None]
-    shares = np.minimum(1, max(radius, variances.sum()) / longer).mean(axis=(1, 2))
-    changes = variances * (np.average(shares, weights=variances) / shares - 1)
+    parts = variances / variances.sum()  # so that their powers cannot overflow
+    longer = _squared_lengths(parts)[:, None] - 2 * np.log(_RANKS) * parts[:, None, None]
+    shares = np.minimum(1, max(radius / variances.sum(), 1) / longer).mean(axis=(1, 2))
+    restored = parts / shares
+    changes = variances.sum() * restored / restored.sum() - variances
     return moments + vectors.T * changes @ vectors
 
 
