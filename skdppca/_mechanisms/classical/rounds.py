@@ -32,6 +32,7 @@ _FIRST_ROUND_SHARE = 0.3  # the first round; the last gets all that is left
 _EXTRA_ROUND_SHARE = 0.15  # each further one, if a wanted direction is still lost in the noise
 
 _FIRST_ROUND_NEEDS = 0.06  # skip it if d / (mu n), about the noise in a correlation, is above this
+_CAPPED_ROUND_NEEDS = 0.11  # or this, if no far cell is left for a noisy whitening to magnify
 _MOST_EXTRA_ROUNDS = 4
 _FEW_DIRECTIONS = 8
 _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie from the table's
@@ -105,7 +106,8 @@ def moments_in_rounds(
     # Among standardized columns, a direction that stays hidden has no variance to find.
     extra = 1 if target.standardized else _MOST_EXTRA_ROUNDS
     shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * extra
-    for share in shares if rows.d / mu_n < _FIRST_ROUND_NEEDS else ():
+    needs = _CAPPED_ROUND_NEEDS if target.is_capped else _FIRST_ROUND_NEEDS
+    for share in shares if rows.d / mu_n < needs else ():
         found, mean, _ = run(early, early, columns, whitening, tradeoff, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
         whitening = whitening_of(analysis.pooled(rounds)[0], least, to_target, target.rank)
@@ -172,12 +174,14 @@ def _round(
     moment = second_moment(table, radius + constant**2, "covariance", spares_last=has_tails)
     matrix, std = budget.release_symmetric("covariance", moment)
 
-    offset = Noisy(matrix[d, :d] / constant, std / math.sqrt(2) / constant)
+    # The clip weighs the rows, so their sums are divided by the mean weight.
+    weight = 1.0 if has_tails else float(np.clip(matrix[d, d] / constant**2, kept, 1.0))
+    offset = Noisy(matrix[d, :d] / constant / weight, std / math.sqrt(2) / constant / weight)
     to_cells = divisors / columns.filled
     prior_std = np.where(columns.varies, columns.centre_std / to_cells, 1.0)
     shift, shift_std = analysis.posterior_mean(offset, whitening.matrix, prior_std)
     moved = shift @ whitening.matrix
-    moments = matrix[:d, :d] / kept - np.outer(moved, moved)
+    moments = (matrix[:d, :d] - weight * np.outer(moved, moved)) / kept
     per_row = radius / rows.weighing.mean_positive_weight
     moments = unclipped(moments, std / kept, per_row, kept)
     mean = Noisy(columns.centre + shift * to_cells, shift_std * to_cells)
