@@ -40,6 +40,30 @@ def test_a_strong_factor_keeps_its_variance_in_a_small_table(standardize, rng):
     assert np.mean(ratios) == pytest.approx(1, abs=0.13)
 
 
+def skewed_answers(rng, n):
+    """To 25 items on five scales, which pile up at the highest of six answers."""
+    traits = (rng.normal(size=(n, 5)) * [1.3, 1, 0.9, 0.6, 0.5]).repeat(5, axis=1)
+    return np.round(4.8 + traits + rng.normal(size=(n, 25))).clip(1, 6)
+
+
+def test_a_rough_first_centre_costs_a_questionnaire_little(rng):
+    lost = []
+    for _ in range(80):
+        X = skewed_answers(rng, 2000)
+        pca = PrivatePCA(3, standardize=True).fit(X)
+        lost.append(variance_lost(pca.components_, np.corrcoef(X.T)))
+    assert np.mean(lost) < 0.042
+
+
+def test_the_clip_does_not_hold_the_mean_at_the_first_centre(rng):
+    errors = []
+    for _ in range(100):
+        X = skewed_answers(rng, 1000)
+        offsets = (PrivatePCA(3, standardize=True).fit(X).mean_ - X.mean(axis=0)) / X.std(axis=0)
+        errors.append(np.sqrt(np.mean(offsets**2)))
+    assert np.mean(errors) < 0.19
+
+
 def test_a_table_of_mostly_zeros_gets_no_needless_noise(rng):
     """The room that is kept for its other values must not pass for a hidden tail."""
     errors = []

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from skdppca._analysis import covariance as analysis
-from skdppca._analysis.columns import Columns
+from skdppca._analysis.columns import LONG_TAIL, Columns
 from skdppca._analysis.covariance import Round
 from skdppca._analysis.unclipping import unclipped
 from skdppca._analysis.whitening import Whitening, last_wanted, whitening_of
@@ -43,8 +43,8 @@ _FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=45)
 _FOR_BOTH = _FOR_CORRELATIONS._replace(free=1.1)
 _FOR_VARIANCES = _FOR_CORRELATIONS._replace(bias=1.0, free=2.0, spare=0.1)
 # But a group, such as a rare flag's, loses its own direction alone. It shows as a column that was
-# shrunk this much for its far values, and has under this `cut` beyond them.
-_GROUP_BIAS, _FAR_GROUP, _NO_TAIL = 0.5, 1.3, 0.05
+# shrunk this much for its far values, and has no long tail beyond them.
+_GROUP_BIAS, _FAR_GROUP = 0.5, 1.3
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
 _NEGLIGIBLE_NOISE = 0.002  # over the last wanted variance
@@ -116,8 +116,8 @@ def moments_in_rounds(
     is_of_use = whitening.gain > _LEAST_GAIN and whitening.trace / mu_n > _NEGLIGIBLE_NOISE
     if samples.is_long and not is_of_use:
         whitening, rounds = by_column, []  # A sample's round would add next to nothing.
-    has_group = ((divisors > _FAR_GROUP * columns.scale) & (columns.cut < _NO_TAIL))[columns.varies]
-    if target.is_capped and rounds and has_group.any():
+    has_group = (divisors > _FAR_GROUP * columns.scale) & (columns.cut < LONG_TAIL)
+    if target.is_capped and rounds and has_group[columns.varies].any():
         tradeoff = tradeoff._replace(bias=_GROUP_BIAS)
     last, mean, room = run(rows, samples.large, columns, whitening, tradeoff, budget)
     scatter, kept = analysis.pooled([*rounds[:1], last])
