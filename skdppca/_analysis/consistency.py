@@ -18,7 +18,7 @@ from skdppca.privacy import Noisy
 
 _DRAWS = 100
 _LEAST_UNIQUENESS = 0.005  # as in R's psych
-_SHRINKING = 0.35  # times the share of the variance that was clipped: that of a correlation
+_SHRINKING = 0.45  # times the share of the variance that was clipped: that of a correlation
 
 
 def consistency(scatter: Scatter, kept: float, trimming_error: float) -> Noisy:
