@@ -22,6 +22,7 @@ from skdppca._mechanisms.exact import exact_moments
 from skdppca._results import Moments, Outcome
 from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_orthant, mean_offset
+from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
@@ -38,11 +39,11 @@ def private_moments(
         return Outcome(exact_moments(transforms.capped(rows, known.bounds), budget, with_variances))
     budget, for_closing = closing.set_aside(budget, with_variances)
     use = TO_MEASURE if with_variances else TO_KEEP
-    columns, samples, uncapped, _, shortfalls = describe_columns(rows, known, budget, use)
+    columns, samples, uncapped, limits, shortfalls = describe_columns(rows, known, budget, use)
     if with_variances:
         columns = refined(samples, columns, budget)
         too_long = columns.cut > TOO_LONG_TAIL
-        is_far = _has_far_rows(uncapped, columns, for_closing) and not too_long.any()
+        is_far = _has_far_rows(uncapped, columns, limits, for_closing) and not too_long.any()
         shortfalls += Code.LONG_TAILS.of_columns(too_long, known.names)
         shortfalls += far_rows(is_far, columns.cut > LONG_TAIL, known.names)
     else:
@@ -55,12 +56,13 @@ def private_moments(
     )
 
 
-def _has_far_rows(rows: Rows, columns: Columns, budget: Budget) -> bool:
+def _has_far_rows(rows: Rows, columns: Columns, limits: Array, budget: Budget) -> bool:
     units = np.where(columns.is_measured, columns.scale, np.inf)
     squares = transforms.powers(transforms.rescaled(rows, columns.centre, units), 2)
-    followed = (columns.extent / units) ** 2 / CELL_ROOM  # Past that, `cut` speaks for a tail.
+    # No cell within its limits was cut. Just past a tail's extent, `cut` speaks for it.
+    reach = np.maximum(np.ptp(limits, axis=0) / 2, columns.extent / math.sqrt(CELL_ROOM))
     count = closing.far_count(
-        squares, np.ones(rows.d), budget, rank=rows.d, capped=False, followed=followed
+        squares, np.ones(rows.d), budget, rank=rows.d, capped=False, followed=(reach / units) ** 2
     )
     return count > 1
 
