@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_propagation, convolve1d, correlate1d
+from scipy.ndimage import binary_propagation, convolve1d, correlate1d, distance_transform_edt
 from scipy.special import ndtr, ndtri, softmax
 
 from skdppca._analysis.thresholds import CLEAR_Z, FAINT_Z
@@ -169,6 +169,8 @@ def thin_group(z: Array, shown: Array, total: float, distances: Array) -> Array:
     counts = lacking * _THIN_GROUP
     energies = correlate1d(1.0 * is_free, counts**2, mode="constant")
     fits = correlate1d(z * is_free, counts, mode="constant") - energies / 2
+    # They are as likely beside those that show as where people are expected.
+    distances = np.minimum(distances, distance_transform_edt(is_free))
     log_odds = np.where(is_free, fits - distances, -np.inf)
     # The total may itself be wrong, as when the weights' sum is noisy. Then no place fits.
     is_place = (np.arange(len(z)) == log_odds.argmax()) & (log_odds > -(CLEAR_Z**2) / 2)
