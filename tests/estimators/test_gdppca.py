@@ -8,7 +8,7 @@ from skdppca import GDPPCA, UtilityWarning
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import assert_same_fit
-from tests.support.rates import UNCOVERED
+from tests.support.rates import UNCOVERED, assert_rate_at_most
 
 
 @pytest.mark.usually
@@ -183,6 +183,16 @@ def test_the_mean_of_two_far_clusters(moved, X):
     X[:moved] += 1e6
     means = np.array([GDPPCA(random_state=seed).fit(X).mean_ for seed in range(15)])
     assert np.quantile(np.abs(means / X.mean(axis=0) - 1), 0.9) < 0.1
+
+
+def test_standardized_flags_do_not_spoil_the_mean(rng):
+    def is_far():
+        X = rng.normal(size=(6000, 15))
+        X[:, ::2] = rng.random((6000, 8)) < np.linspace(0.05, 0.3, 8)
+        fit = GDPPCA(n_components=1)
+        return np.std(fit.fit(stats.zscore(X) + 0.3).mean_ - 0.3) > 0.07
+
+    assert_rate_at_most((is_far() for _ in range(200)), 0.005)
 
 
 @pytest.mark.parametrize(

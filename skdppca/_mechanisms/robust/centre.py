@@ -16,6 +16,7 @@ from skdppca._analysis.known import Known
 from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._mechanisms.common.clips import typical_length
 from skdppca._mechanisms.common.columns import affordance, describe_columns
+from skdppca._mechanisms.common.limits import fit_limits
 from skdppca._mechanisms.common.moments import with_means_released
 from skdppca._mechanisms.common.samples import Samples, side_sample
 from skdppca._mechanisms.common.walk import LENGTH_SHARE, walked
@@ -65,7 +66,9 @@ def _centre(samples: Samples, budget: Budget) -> Centre:
     if affordance(rows, budget) > _AMPLE:
         part = budget.part(1 - LENGTH_SHARE if samples.is_long else _COLUMNS_SHARE)
         described = describe_columns(samples.large, known, part).columns
-        own = with_means_released(samples, described, part)
+        # The far cells of one column whose scale came out too small would raise the clip of all.
+        caps = fit_limits(described, rows.weight * budget.mu, tight=False)
+        own = with_means_released(samples.capped(caps), described, part)
     if own and samples.is_long:  # A second mean would only cost another pass.
         distances = transforms.lengths(samples.small, own.centre)
         spread, _ = typical_length("length", distances, budget)
