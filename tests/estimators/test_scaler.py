@@ -117,3 +117,10 @@ def test_a_tail_that_is_too_long_is_named_and_no_other(rng):
         silent.append(is_off(fit.var_[1], X["b"].var()) and "'b'" not in text)
     assert_rate_at_most(needless, NEEDLESS_WARNINGS)
     assert_rate_at_most(silent, SILENTLY_WRONG)
+
+
+def test_mild_tails_within_the_limits_draw_no_warning(rng):
+    tables = (rng.standard_t(20, (2500, 20)) for _ in range(80))
+    assert_holds_for(
+        tables, PrivateStandardScaler(), lambda x, X: is_off(x.var_, X.var(axis=0)), quietly=True
+    )
