@@ -13,7 +13,7 @@ from skdppca import (
 )
 from skdppca._estimators.walk import final, leaves
 from skdppca._mechanisms.classical import low_rank
-from skdppca._mechanisms.common.samples import samples_of
+from skdppca._mechanisms.common.samples import Samples, samples_of
 from skdppca._tables.array import ArrayRows
 from skdppca.privacy import Budget, Randomness, mu_from_eps
 from tests.support.audit import noise_share, worst_movements
@@ -122,6 +122,14 @@ def test_each_release_spends_what_it_states_and_half_its_noise_is_caught(case):
         with pytest.MonkeyPatch.context() as patch:
             halve(patch, name)
             assert spent_share(calls[:1], moved) > TOLERANCE, name
+
+
+def test_side_steps_on_one_drawn_row_of_each_person_spend_no_more(monkeypatch):
+    monkeypatch.setattr(Samples, "is_long", True)
+    estimator, given = CASES[case := "GDPPCA, persons"]
+    whole_fit = configured(estimator, eps=EPS, center=True, scree="adaptive")
+    audit = worst_movements(whole_fit, given, functools.partial(neighbourhoods, case, given))
+    assert 0.9 < audit["closing check"][1] <= max(moved for _, moved in audit.values()) <= 1
 
 
 @pytest.mark.parametrize("case", [x for x in CASES if "wide" in x or "sampled" in x])
