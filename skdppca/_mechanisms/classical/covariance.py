@@ -45,7 +45,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
 
     # 2. Find each column's centre, scale and limits, and cap the cells there.
     described, samples, uncapped, limits, doubts = describe_columns(
-        rows, known.numeric(), budget, target.use, levels=indicators
+        rows, known.numeric(), budget, target.tuning.use, levels=indicators
     )
 
     # 3. Count how often each two cells are observed together, if any are missing.

@@ -31,23 +31,31 @@ from skdppca.privacy import Budget, Noisy
 _FIRST_ROUND_SHARE = 0.3  # the first round; the last gets all that is left
 _EXTRA_ROUND_SHARE = 0.15  # each further one, if a wanted direction is still lost in the noise
 
-_FIRST_ROUND_NEEDS = 0.06  # skip it if d / (mu n), about the noise in a correlation, is above this
-_CAPPED_ROUND_NEEDS = 0.11  # or this, if no far cell is left for a noisy whitening to magnify
 _MOST_EXTRA_ROUNDS = 4
 _FEW_DIRECTIONS = 8
 _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie from the table's
 _CONSTANT = 0.07  # the square of the column that carries the mean, as a share of the clip radius
 _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matter in raw units
-# Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
-_FOR_CORRELATIONS = Tradeoff(bias=0.18, free=0.2, needs=45)
-_FOR_BOTH = _FOR_CORRELATIONS._replace(free=1.1)
-_FOR_VARIANCES = _FOR_CORRELATIONS._replace(bias=1.0, free=2.0, spare=0.1)
-# But a group, such as a rare flag's, loses its own direction alone. It shows as a column that was
-# shrunk this much for its far values, and has no long tail beyond them.
+# A clip takes from a group, such as a rare flag's, its own direction alone. That shows as a column
+# that was shrunk this much for its far values, and has no long tail beyond them.
 _GROUP_BIAS, _FAR_GROUP = 0.5, 1.3
 # Whitening doubles a long table's work, so it is skipped there unless it would be of use.
 _LEAST_GAIN = 1.5
 _NEGLIGIBLE_NOISE = 0.002  # over the last wanted variance
+
+
+class Tuning(NamedTuple):
+    use: Use
+    tradeoff: Tradeoff
+    first_round_needs: float = 0.06  # the most for d / (mu n), about the noise in a correlation
+
+
+# Clipping shrinks all entries nearly alike, which variances notice and correlations do not.
+_LIGHT_BIAS = Tradeoff(bias=0.18, free=0.2, needs=45)
+# With capped cells, no far one is left for a noisy whitening to magnify.
+_FOR_CORRELATIONS = Tuning(TO_CAP, _LIGHT_BIAS, first_round_needs=0.11)
+_FOR_BOTH = Tuning(TO_KEEP, _LIGHT_BIAS._replace(free=1.1))
+_FOR_VARIANCES = Tuning(TO_MEASURE, _LIGHT_BIAS._replace(bias=1.0, free=2.0, spare=0.1))
 
 
 @dataclass(frozen=True)
@@ -62,17 +70,10 @@ class Target:
     every_column: bool = False  # whether each column's own variance will be read
 
     @property
-    def use(self) -> Use:
-        return TO_CAP if self.is_capped else TO_KEEP if self.standardized else TO_MEASURE
-
-    @property
-    def tradeoff(self) -> Tradeoff:
+    def tuning(self) -> Tuning:
         if self.is_capped:
             return _FOR_CORRELATIONS
-        if self.standardized:
-            return _FOR_BOTH
-        # With several directions, more noise would also turn them into one another.
-        return _FOR_VARIANCES._replace(spare=_FOR_VARIANCES.spare / max(self.rank, 1))
+        return _FOR_BOTH if self.standardized else _FOR_VARIANCES
 
 
 class Measured(NamedTuple):
@@ -87,7 +88,9 @@ def moments_in_rounds(
     samples: Samples, columns: Columns, target: Target, budget: Budget
 ) -> Measured:
     rows, early, mu_n = samples.rows, samples.early, samples.rows.weight * budget.mu
-    tradeoff = target.tradeoff
+    _, tradeoff, needs = target.tuning
+    # With several directions, more noise would also turn them into one another.
+    tradeoff = tradeoff._replace(spare=tradeoff.spare / max(target.rank, 1))
     free = free_radius(rows.d, rows.d / mu_n, rows.weight, tradeoff)
     divisors = columns.divisors(cell_room := max(rows.d + 3, CELL_ROOM * free))
     variances = np.where(columns.varies, columns.mean_squares(divisors), 1.0)
@@ -106,7 +109,6 @@ def moments_in_rounds(
     # Among standardized columns, a direction that stays hidden has no variance to find.
     extra = 1 if target.standardized else _MOST_EXTRA_ROUNDS
     shares = _FIRST_ROUND_SHARE, *[_EXTRA_ROUND_SHARE] * extra
-    needs = _CAPPED_ROUND_NEEDS if target.is_capped else _FIRST_ROUND_NEEDS
     for share in shares if rows.d / mu_n < needs else ():
         found, mean, _ = run(early, early, columns, whitening, tradeoff, budget.part(share))
         columns, rounds = _recentred(columns, mean, samples), [*rounds[:1], found]
