@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from skdppca._mechanisms.common.clips import length_sizes
+from skdppca._mechanisms.common.clips import length_sizes, typical_length
 from skdppca._tables.array import ArrayRows
-from skdppca.privacy import Budget, Randomness
+from skdppca.privacy import Budget, Noisy, Randomness
 from tests.support.rates import assert_rate_at_most, is_off
 
 
@@ -18,3 +18,15 @@ def test_the_thinly_spread_beside_a_tie_are_found_in_any_unit(unit, rng):
         return is_off(sizes.mean, lengths.mean(), 2)
 
     assert_rate_at_most(map(is_missed, rng.integers(2**31, size=150).tolist()), 0.1)
+
+
+def test_far_bins_that_only_noise_has_filled_do_not_set_a_typical_length(monkeypatch, rng):
+    def unlucky(budget, name, statistic):
+        shares, std = statistic.value.copy(), statistic.sensitivity / budget.mu
+        shares[:, -700:-698] += 4.5 * std
+        return Noisy(shares, std)
+
+    monkeypatch.setattr(Budget, "release", unlucky)
+    lengths = ArrayRows.of(rng.lognormal(0, 0.3, (1000, 1)))
+    length, found = typical_length("length", lengths, Budget(0.04, Randomness(0, "test")))
+    assert (length, found) == (pytest.approx(1, rel=0.1), True)

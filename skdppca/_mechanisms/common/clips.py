@@ -103,7 +103,8 @@ def typical_length(
 def length_sizes(name: str, lengths: Rows, budget: Budget, guess: float | None) -> Sizes:
     """The bulk of one column, in any units. This spends only what it needs."""
     part = budget.part(enough=_TYPICAL_ENOUGH / lengths.weight)
-    return private_sizes(name, lengths, part, guess or 1.0, bins=WIDE if guess else ANYWHERE)[0]
+    (sizes,) = private_sizes(name, lengths, part, guess or 1.0, bins=WIDE if guess else ANYWHERE)
+    return sizes.sure
 
 
 def free_radius(usual: float, noise: float, n: float, tradeoff: Tradeoff = FOR_SIZES) -> float:
