@@ -45,6 +45,19 @@ def test_a_year_and_its_square_are_no_worse_than_the_mean(rng):
     assert np.median(scores) > 0.5
 
 
+def test_a_standardized_flag_is_used_or_left_out_but_never_magnified(rng):
+    def score():
+        X = rng.normal(size=(1000, 8))
+        X[:, ::2] = rng.random((1000, 4)) < np.linspace(0.05, 0.25, 4)
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        y = X[:, :4].sum(axis=1) + rng.normal(size=1000)
+        return PrivateLinearRegression().fit(X, y).score(X, y)
+
+    scores = np.array([score() for _ in range(200)])
+    assert_rate_at_most(scores < -1000, 0.01)
+    assert np.median(scores) > 0.25
+
+
 def test_many_columns_do_not_shrink_a_regression_more_than_they_must(rng):
     X = rng.normal(size=(6000, 40)) + rng.normal(size=(6000, 1))
     signal = X @ np.cos(np.arange(40))
