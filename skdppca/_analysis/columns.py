@@ -65,6 +65,10 @@ class Columns:
         return self.varies & (self.scale_error < MEASURED_ERROR)
 
     @property
+    def is_narrow(self) -> Array:
+        return self.varies & (self.scale < NARROW * np.abs(self.centre))
+
+    @property
     def filled(self) -> Array:
         """`observed`, as a divisor."""
         return np.where(self.is_empty, 1.0, self.observed)
@@ -124,7 +128,7 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     # Values in an unknown unit may have been capped by any factor.
     is_piled = squares > _PILED * (columns.span / divisors) ** 2 * columns.observed
     # So may a few, in a scale that comes from zooming in on a tie among the others.
-    is_piled |= columns.varies & (columns.scale < NARROW * np.abs(columns.centre))
+    is_piled |= columns.is_narrow
     is_known = (columns.extent > 0) & np.where(
         columns.is_measured, ~is_refuted, is_clear & ~is_piled
     )

@@ -49,7 +49,8 @@ class PrivateStandardScaler(FitsPersons, OneToOneFeatureMixin, TransformerMixin,
     mean_ : ndarray of shape (n_features,) or None
         None if neither centring nor scaling.
     var_, scale_ : ndarray of shape (n_features,) or None
-        The variance and its root. None if not scaling.
+        The variance and its root. They are 1 for a column that seems to have one value, and None
+        if not scaling.
     privacy_ : PrivacyReport
         The guarantee, and each release.
     n_samples_seen_, n_features_in_, feature_names_in_

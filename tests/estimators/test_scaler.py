@@ -107,6 +107,15 @@ def test_a_rare_flag_is_right_or_warned_of(share, rng):
     assert_right_or_warned(fits, lambda x: is_off([x.mean_[0], x.var_[0]], [share, exact.var()]))
 
 
+def test_a_rare_flag_with_no_round_value_is_not_magnified(rng):
+    def deviation():
+        X = rng.normal(size=(1000, 8))
+        X[:, ::2] = (rng.random((1000, 4)) < 0.05) * math.pi - 1 / 3
+        return PrivateStandardScaler().fit_transform(X).std()
+
+    assert_rate_at_most((deviation() > 100 for _ in range(60)), SILENTLY_WRONG)
+
+
 def test_a_tail_that_is_too_long_is_named_and_no_other(rng):
     needless, silent = [], []
     for _ in range(150):

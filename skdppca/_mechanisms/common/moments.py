@@ -49,7 +49,9 @@ def private_moments(
     else:
         columns = with_means_released(samples, columns, budget)
     lost = columns.unmeasured(constant_too=with_variances)
-    variances = np.where(columns.varies, columns.scale**2, 1.0) if with_variances else None
+    # A lost scale that is narrow may be that of a tie, and would magnify the other values.
+    has_none = ~columns.varies | (lost & columns.is_narrow)
+    variances = np.maximum(columns.scale**2, has_none) if with_variances else None
     return Outcome(
         Moments(np.clip(columns.centre, *known.bounds), variances),
         shortfalls + Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, known.names),
