@@ -89,8 +89,8 @@ def tuned_projection(
     place, shares = 0, settings.shares.at(rows.weight, budget.mu)
     later = shares.directions + (shares.scree if screes else 0.0)
     samples = samples_of(rows, budget)
-    if samples.is_long and not settings.is_lazy and not budget.exact:
-        # Side steps here only add up terms of single rows, so one row can stand for a person.
+    if rows.places_vary and samples.is_long and not (settings.is_lazy or budget.exact):
+        # No side step here looks at a person's rows together, so one row can stand for them.
         samples = samples._replace(large=samples.large.one_row_each(budget.randomness.shuffler()))
     # A lazy table is read once more, for whichever of the directions and the variances needs it.
     is_sampled = settings.is_lazy and not budget.exact
