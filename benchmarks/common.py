@@ -92,11 +92,12 @@ def symmetric_noise(d, sigma, rng):
     return (square + square.T) / 2
 
 
-def best_times(contenders, repeats):
-    """Run the contenders in turn, and return the least time of each."""
+def best_times(contenders, repeats, pause=0.0):
+    """Run the contenders in turn, each after a `pause`, and return the least time of each."""
     best = [math.inf] * len(contenders)
     for _ in range(repeats):
         for index, contender in enumerate(contenders):
+            time.sleep(pause)
             start = time.perf_counter()
             contender()
             best[index] = min(best[index], time.perf_counter() - start)

@@ -19,6 +19,8 @@ from benchmarks.speed import all_pairs, blas_limit
 from benchmarks.wide import FASHION, fashion, topic_counts
 from skdppca import GDPPCA, PrivatePCA
 
+BLAS_SPIN = 0.2  # seconds for which its idle threads may keep a core from the next contender
+
 
 def gaussian(n, d, dtype=np.float64):
     return (np.random.default_rng(0).standard_normal((n, d)) * np.linspace(1, 3, d)).astype(dtype)
@@ -82,7 +84,7 @@ def main():
     rows = []
     for name, ours, theirs in contests(shrink, options.fashion):
         if options.profile is None:
-            times = best_times([ours, theirs], repeats)
+            times = best_times([ours, theirs], repeats, BLAS_SPIN)
             row = {"work": name, "ratio": times[0] / times[1], "our seconds": times[0]}
             rows.append(row | {"peak MiB": round(peak_mib(ours))})
         elif options.profile in name:
