@@ -13,7 +13,8 @@ import numpy as np
 from scipy.ndimage import correlate1d
 from scipy.special import ndtri, softmax
 
-from skdppca._analysis.thresholds import CLEAR_Z
+from skdppca._analysis.sizes import shown_counts
+from skdppca._analysis.thresholds import CLEAR_Z, SURE_Z
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
@@ -85,6 +86,7 @@ class Magnitudes(NamedTuple):
     is_zero: Array  # whether no other value shows
     is_sparse: Array
     extent: Array  # of a sparse column's usual other values, or 0
+    reach: Array  # a magnitude that many of its values are sure to pass, or 0
 
 
 class _Candidates(NamedTuple):
@@ -134,7 +136,9 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
         candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
     )
     is_zero = is_one_value(shares) & (evidence.max(axis=1) < _LEAST_EVIDENCE)
-    return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse)
+    shown = shown_counts(np.maximum(below, above) / std, np.abs(window - fullest[:, None]), d)
+    reach = np.max(_SIDE[window], axis=1, where=shown > SURE_Z, initial=0.0)
+    return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse, reach)
 
 
 def middle_shares(shares: Array) -> Array:

@@ -58,6 +58,16 @@ def test_a_standardized_flag_is_used_or_left_out_but_never_magnified(rng):
     assert np.median(scores) > 0.25
 
 
+def test_a_target_with_many_values_spread_far_above_its_bulk(rng):
+    def score():
+        is_late = rng.random((4000, 1)) < 0.3
+        days = np.where(is_late, 2 ** rng.uniform(9, 12.5, (4000, 1)), 30.0)
+        X = np.hstack([days * rng.lognormal(0, 0.3, (4000, 6)), rng.normal(size=(4000, 5))])
+        return PrivateLinearRegression().fit(X[:, 1:], X[:, 0]).score(X[:, 1:], X[:, 0])
+
+    assert_rate_at_most((score() < 0.2 for _ in range(80)), HARMFUL)
+
+
 def test_many_columns_do_not_shrink_a_regression_more_than_they_must(rng):
     X = rng.normal(size=(6000, 40)) + rng.normal(size=(6000, 1))
     signal = X @ np.cos(np.arange(40))

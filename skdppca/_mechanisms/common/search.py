@@ -43,7 +43,7 @@ def searched(
     offsets, spans = transforms.rescaled(sample, origin), bounds[1] - bounds[0]
     std = share_noise(offsets, observed.min(), budget.part(step_share))
     std = float(np.clip(std, _LEAST_STD, _USEFUL_STD))
-    belief, is_zero, is_sparse, extent = locating.from_magnitudes(
+    belief, is_zero, is_sparse, extent, reach = locating.from_magnitudes(
         _magnitudes(offsets, observed, std, budget), spans
     )
     # A zoom would close in on the zeros of a sparse column, and lose its other values.
@@ -59,6 +59,8 @@ def searched(
     bounded = np.where(spans < np.inf, spans, 0.0)
     scale = np.maximum.reduce([np.exp(log_scale), centre_std, is_lost * bounded / _LOOSEST_SPAN])
     scale, centre_std = np.minimum([scale, centre_std], spans / 2) * ~is_constant
+    # These wide bins can show a tail that is spread too thinly for the narrow ones of the tails.
+    extent = np.maximum(extent, reach - np.abs(centre - origin))
     extent = np.maximum(ORDINARY_EXTENT * scale, np.minimum(extent, spans))
     columns = Columns.of(centre, centre_std, scale, np.where(is_lost, 1.0, error), extent)
     return columns.updated(is_constant, Columns.of(centre, 0, 0, np.inf, bounded).at(is_constant))
