@@ -49,8 +49,8 @@ def private_moments(
     else:
         columns = with_means_released(samples, columns, budget)
     lost = columns.unmeasured(constant_too=with_variances)
-    # A lost scale that is narrow may be that of a tie, and would magnify the other values.
-    has_none = ~columns.varies | (lost & columns.is_narrow)
+    # A lost scale this small may be that of a tie, and would magnify the other values.
+    has_none = ~columns.varies | (lost & columns.is_zoomed_in)
     variances = np.maximum(columns.scale**2, has_none) if with_variances else None
     return Outcome(
         Moments(np.clip(columns.centre, *known.bounds), variances),

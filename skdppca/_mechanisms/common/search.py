@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from skdppca._analysis import locating
-from skdppca._analysis.columns import MEASURED_ERROR, NARROW, ORDINARY_EXTENT, Columns
+from skdppca._analysis.columns import MEASURED_ERROR, ORDINARY_EXTENT, ZOOMED_IN, Columns
 from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares
@@ -52,7 +52,7 @@ def searched(
 
     (centre, centre_std, log_scale, error), is_constant = belief, is_zero | is_tied
     # It takes many zooms to come this close, and noise in any of them can pass for a spread.
-    most_error = MEASURED_ERROR / np.where(np.exp(log_scale) < NARROW * np.abs(centre), 2, 1)
+    most_error = MEASURED_ERROR / np.where(np.exp(log_scale) < ZOOMED_IN * np.abs(centre), 2, 1)
     is_lost = is_narrow | (error > most_error) | (centre_std > 2 * np.exp(log_scale))
     if (found := ~is_lost & ~is_constant).any():
         log_scale[found], error[found] = locating.pooled_scales(log_scale[found], error[found])
