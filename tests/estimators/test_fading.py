@@ -19,6 +19,7 @@ from skdppca import (
 )
 from skdppca._mechanisms.common import closing
 from tests.support.rates import UNCOVERED, assert_rate_at_most, assert_seldom_over
+from tests.support.tables import standardized_flags
 
 HARMFUL = 0.04  # the share of fits that may be clearly worse than a constant
 
@@ -47,9 +48,7 @@ def test_a_year_and_its_square_are_no_worse_than_the_mean(rng):
 
 def test_a_standardized_flag_is_used_or_left_out_but_never_magnified(rng):
     def score():
-        X = rng.normal(size=(1000, 8))
-        X[:, ::2] = rng.random((1000, 4)) < np.linspace(0.05, 0.25, 4)
-        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        X = standardized_flags(1000, 8, 0.25, rng)
         y = X[:, :4].sum(axis=1) + rng.normal(size=1000)
         return PrivateLinearRegression().fit(X, y).score(X, y)
 

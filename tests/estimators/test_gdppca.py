@@ -9,6 +9,7 @@ from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import assert_same_fit
 from tests.support.rates import UNCOVERED, assert_rate_at_most
+from tests.support.tables import standardized_flags
 
 
 @pytest.mark.usually
@@ -187,10 +188,8 @@ def test_the_mean_of_two_far_clusters(moved, X):
 
 def test_standardized_flags_do_not_spoil_the_mean(rng):
     def is_far():
-        X = rng.normal(size=(6000, 15))
-        X[:, ::2] = rng.random((6000, 8)) < np.linspace(0.05, 0.3, 8)
-        fit = GDPPCA(n_components=1)
-        return np.std(fit.fit(stats.zscore(X) + 0.3).mean_ - 0.3) > 0.07
+        X = standardized_flags(6000, 15, 0.3, rng) + 0.3
+        return np.std(GDPPCA(n_components=1).fit(X).mean_ - 0.3) > 0.07
 
     assert_rate_at_most((is_far() for _ in range(200)), 0.005)
 

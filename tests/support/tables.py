@@ -26,3 +26,11 @@ def questionnaire(n, rng, factors=3, items=5):
     scores = rng.normal(size=(n, factors)) + 0.5 * rng.normal(size=(n, 1))
     pattern = np.kron(np.diag(np.linspace(1.3, 0.8, factors)), np.linspace(1, 0.5, items))
     return scores @ pattern + rng.normal(0, 0.7, (n, factors * items))
+
+
+def standardized_flags(n, d, most, rng):
+    """Gaussian columns between flags, whose shares of the rows rise from 5% to `most`."""
+    X = rng.normal(size=(n, d))
+    flags = X[:, ::2]
+    flags[:] = rng.random(flags.shape) < np.linspace(0.05, most, flags.shape[1])
+    return (X - X.mean(axis=0)) / X.std(axis=0)
