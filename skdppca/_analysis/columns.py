@@ -14,7 +14,6 @@ ORDINARY_EXTENT = 2.0  # standard deviations: the values of any column go this f
 MEASURED_ERROR = 0.7  # in a log scale: with less, it is known to about a factor of two
 LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far group
 TOO_LONG_TAIL = 0.55  # and with this much, the variance comes out far too low
-ZOOMED_IN = 0.03  # of the centre: a smaller scale was found by zooming in
 _REFUTED = 0.2  # of the expected variance
 _PILED = 0.5  # of the span's square: with a larger mean square, most cells may be at their caps
 
@@ -63,10 +62,6 @@ class Columns:
     @property
     def is_measured(self) -> Array:
         return self.varies & (self.scale_error < MEASURED_ERROR)
-
-    @property
-    def is_zoomed_in(self) -> Array:
-        return self.varies & (self.scale < ZOOMED_IN * np.abs(self.centre))
 
     @property
     def filled(self) -> Array:
@@ -127,8 +122,6 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     squares = np.maximum(prior + trust * (squares - prior), std) * ~is_refuted
     # Values in an unknown unit may have been capped by any factor.
     is_piled = squares > _PILED * (columns.span / divisors) ** 2 * columns.observed
-    # So may a few, in a scale that comes from zooming in on a tie among the others.
-    is_piled |= columns.is_zoomed_in
     is_known = (columns.extent > 0) & np.where(
         columns.is_measured, ~is_refuted, is_clear & ~is_piled
     )

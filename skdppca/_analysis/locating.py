@@ -19,18 +19,16 @@ from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
 # The first histogram has bins of two octaves on each side of 0, with 1 in the middle of a bin.
+# Its own middle bin holds only the cells that are 0.
 _SIDE = 2.0 * 4.0 ** np.arange(-240, 240)
 MAGNITUDE_EDGES = np.r_[-_SIDE[::-1], _SIDE]
 # Each later one has bins of one width about the centre, and a few wider ones beyond.
 _OUTWARD = np.r_[np.arange(0.5, 8), 12, 20, 36, 68]
-_WIDE_EDGES = np.r_[-_OUTWARD[::-1], 0, _OUTWARD]
-# In both, the middle bin holds only the cells that are 0.
-ZOOM_EDGES = np.r_[-_OUTWARD[::-1], -_SIDE[0], _SIDE[0], _OUTWARD]
+ZOOM_EDGES = np.r_[-_OUTWARD[::-1], _SIDE[0], _OUTWARD]  # An edge of 0 is slower to count.
 
 SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
 _NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
-_LARGEST_ROUND = 1e308
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
@@ -60,15 +58,6 @@ class Belief(NamedTuple):
         """That of the histogram which would tell most."""
         scale = np.exp(self.log_scale)
         return np.maximum(_WIDTH_IN_SCALES * scale, _WIDTH_IN_ERRORS * self.centre_error)
-
-    @property
-    def round_centre(self) -> Array:
-        """A round number near the centre, if there is one: the likeliest value for a tie."""
-        digits = np.floor(-np.log10(4 * self.centre_error)).astype(int).tolist()
-        # Rounding the largest floats up would raise an error.
-        centres = self.centre.clip(-_LARGEST_ROUND, _LARGEST_ROUND).tolist()
-        rounded = np.array(list(map(round, centres, digits)))
-        return np.where(np.abs(rounded - self.centre) < 2 * self.centre_error, rounded, self.centre)
 
     def at(self, columns: Array) -> "Belief":
         return Belief(*(each[columns] for each in self))
@@ -135,7 +124,9 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     belief = _posterior(
         candidates, Noisy(local, shares.std), log_priors, np.zeros(d), width, misfits
     )
-    is_zero = is_one_value(shares) & (evidence.max(axis=1) < _LEAST_EVIDENCE)
+    margin = CLEAR_Z * shares.std + _MISFIT
+    is_all_zeros = zeros[:, 0] > np.maximum(1 - margin, margin)  # as far as the noise can tell
+    is_zero = is_all_zeros & (evidence.max(axis=1) < _LEAST_EVIDENCE)
     shown = shown_counts(np.maximum(below, above) / std, np.abs(window - fullest[:, None]), d)
     reach = np.max(_SIDE[window], axis=1, where=shown > SURE_Z, initial=0.0)
     return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse, reach)
@@ -145,37 +136,22 @@ def middle_shares(shares: Array) -> Array:
     return shares[:, shares.shape[1] // 2]
 
 
-def is_one_value(shares: Noisy) -> Array:
-    """Whether the middle bin holds all of a column, as far as the noise can tell."""
-    margin = CLEAR_Z * shares.std + _MISFIT
-    return middle_shares(shares.estimate) > np.maximum(1 - margin, margin)
-
-
-def from_zoom(shares: Noisy, prior: Belief, origin: Array) -> Belief:
-    """The belief after histograms of (x - origin) / prior.bin_width on ZOOM_EDGES."""
-    # Cells at the origin count half on each side, where any narrow shape about it would put them.
-    middle = len(_OUTWARD) + 1
-    halves = np.delete(shares.estimate, middle, axis=1)
-    halves[:, middle - 1 : middle + 1] += shares.estimate[:, [middle]] / 2
-    shares = shares._replace(estimate=halves)
+def from_zoom(shares: Noisy, prior: Belief) -> Belief:
+    """The belief after histograms of (x - prior.centre) / prior.bin_width on ZOOM_EDGES."""
     candidates, width = _zoom_candidates(), prior.bin_width
-    mean, mean_error, log_scale, log_scale_error = np.array(
-        [
-            (prior.centre - origin) / width,
-            prior.centre_error / width,
-            prior.log_scale - np.log(width),
-            prior.log_scale_error,
-        ],
+    mean_error, log_scale, log_scale_error = np.array(
+        [prior.centre_error / width, prior.log_scale - np.log(width), prior.log_scale_error],
         np.float32,
     )[:, :, None]
 
     def log_priors(block: slice) -> Array:
         """Student's t with 3 degrees of freedom, so that a wrong belief can be overruled."""
-        shifts = (candidates.means - mean[block]) / mean_error[block]
+        shifts = candidates.means / mean_error[block]
         stretches = (candidates.log_scales - log_scale[block]) / log_scale_error[block]
         return -2 * np.log((3 + shifts**2) * (3 + stretches**2))
 
-    return _posterior(candidates, shares, log_priors, origin, width, np.full(len(width), _MISFIT))
+    misfits = np.full(len(width), _MISFIT)
+    return _posterior(candidates, shares, log_priors, prior.centre, width, misfits)
 
 
 def pooled_scales(log_scales: Array, errors: Array) -> tuple[Array, Array]:
@@ -285,4 +261,4 @@ def _zoom_candidates() -> _Candidates:
     # No shift is on an edge, where any small scale would seem to fit two bins.
     outward = np.r_[np.arange(0.0625, 1, 0.125), np.arange(1.25, 8, 0.5), 9, 11, 16, 28, 50, 150]
     scales = np.exp2(np.r_[-7, -5, -4, np.arange(-3, 3, 0.33), 3.5, 4.5, 6, 8])
-    return _candidates(_WIDE_EDGES, shapes, np.r_[-outward[::-1], outward], scales)
+    return _candidates(ZOOM_EDGES, shapes, np.r_[-outward[::-1], outward], scales)

@@ -41,6 +41,11 @@ def rescaled(
     return operated(rows, shift + [(np.multiply, factors)] * bool(np.any(factors != 1)), constant)
 
 
+def hashed(rows: Rows, size: int) -> Rows:
+    """A whole number under `size` for each cell, which is the same for equal cells."""
+    return rows.map_cells(lambda values: (values.view(np.int64) % size).astype(np.float64))
+
+
 def powers(rows: Rows, exponent: float) -> Rows:
     if exponent == 2:  # np.power would take ten times as long.
         return operated(rows, [(lambda values, _, out: np.square(values, out=out), 2)])

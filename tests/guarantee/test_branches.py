@@ -53,6 +53,12 @@ BRANCHES = {
         np.asarray,
         {"quantiles", "fullest bins"},
     ),
+    "a tie in the search": (
+        PrivateStandardScaler(),
+        normal(3, gaps=0.1, zeros=0.8) + np.pi,
+        np.asarray,
+        {"hashed values", "fullest bins"},
+    ),
     "long": (PrivatePCA(), normal(3), np.asarray, {"column tails"}),
     "long, gaps": (PrivateStandardScaler(), normal(3, gaps=0.3), np.asarray, {"column tails"}),
     "wide, gaps": (

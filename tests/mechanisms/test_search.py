@@ -15,6 +15,7 @@ from tests.support.rates import (
     assert_right_or_warned,
     is_off,
 )
+from tests.support.tables import standardized_flags
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_a_zoom_overrules_a_belief_that_is_far_too_wide(place):
     """The first histogram gives such a belief of about one far, narrow column in a hundred."""
     prior = locating.Belief(*np.array([[0.0], [0.15], [np.log(1 / 1.6)], [0.35]]))
     shares = np.eye(len(locating.ZOOM_EDGES) + 1)[[locating.ZOOM_EDGES.searchsorted(place)]]
-    found = locating.from_zoom(Noisy(shares, np.array([0.028])), prior, np.zeros(1))
+    found = locating.from_zoom(Noisy(shares, np.array([0.028])), prior)
     assert found.bin_width[0] < prior.bin_width[0] / 3
     assert 0.1 < found.centre[0] * np.sign(place) < 0.5  # That half of the middle bin.
 
@@ -107,6 +108,28 @@ def test_uneven_flags_with_any_two_values_are_measured(rng):
         X = ((rng.random((1000, 6)) < 0.22) + rng.normal(size=6)) * 10 ** rng.uniform(-2, 4)
         errors.append(is_off(PrivatePCA(1, standardize=True).fit(X).scale_[0], X[:, 0].std()))
     assert_rate_at_most(errors, SILENTLY_WRONG)
+
+
+def test_a_small_table_of_standardized_flags_gets_their_scales(rng):
+    tables = (standardized_flags(1000, 8, 0.25, rng) for _ in range(60))
+    fits = (PrivatePCA(2, standardize=True).fit(X) for X in tables)
+    assert_rate_at_most((fit.scale_.min() < 0.1 for fit in fits), SILENTLY_WRONG)
+
+
+@pytest.mark.parametrize(
+    ("tie", "bounds"), [(np.pi, None), (-1e9 / 7, None), (0.0, (-100, 0)), (-1 / 3, (-100, 0))]
+)
+def test_a_column_that_is_mostly_one_value_is_measured_wherever_that_lies(tie, bounds, rng):
+    X = tie - (rng.random((4000, 4)) < 0.15) * rng.uniform(1, 3, (4000, 4))
+    fits = (PrivateStandardScaler(bounds=bounds).fit(X) for _ in range(40))
+    assert_right_and_quiet(fits, lambda fit: is_off(fit.var_, X.var(axis=0)))
+
+
+@pytest.mark.parametrize("value", [np.pi, 0.1, 2020.0, -1e9 / 7, 1e-7 / 3])
+def test_a_constant_column_keeps_its_value_to_the_last_bit(value, rng):
+    X = np.column_stack([np.full(600, value), rng.normal(size=(600, 3))])
+    means = (PrivateStandardScaler().fit(X).mean_[0] for _ in range(60))
+    assert_rate_at_most((mean != value for mean in means), SILENTLY_WRONG)
 
 
 @pytest.mark.parametrize(("z", "is_believed"), [(5.6, False), (12.0, True)])

@@ -49,9 +49,7 @@ def private_moments(
     else:
         columns = with_means_released(samples, columns, budget)
     lost = columns.unmeasured(constant_too=with_variances)
-    # A lost scale this small may be that of a tie, and would magnify the other values.
-    least = np.where(~columns.varies | (lost & columns.is_zoomed_in), 1.0, 0.0)
-    variances = np.maximum(columns.scale**2, least) if with_variances else None
+    variances = np.where(columns.varies, columns.scale**2, 1.0) if with_variances else None
     return Outcome(
         Moments(np.clip(columns.centre, *known.bounds), variances),
         shortfalls + Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, known.names),

@@ -1,20 +1,24 @@
 """The centre and scale of each column's bulk, in whatever units it has and wherever it lies.
 
 The first noisy histogram has logarithmic bins, and shows a column's magnitude. Each later one zooms
-in on where the last put the column, until its bins resolve the spread. A column whose bulk is one
-value gets a scale of 0.
+in on where the last put the column, until its bins resolve the spread.
+
+A zoom would close in without end on a tie, a value that most of a column has. So a narrow column is
+asked for its commonest value, and if that stands out, the search starts again from there. A column
+with no other value gets a scale of 0.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skdppca._analysis import locating
-from skdppca._analysis.columns import MEASURED_ERROR, ORDINARY_EXTENT, ZOOMED_IN, Columns
+from skdppca._analysis.columns import MEASURED_ERROR, ORDINARY_EXTENT, Columns
 from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief
 from skdppca._statistics import transforms
-from skdppca._statistics.counts import bin_shares
+from skdppca._statistics.counts import bin_shares, bin_values, value_counts
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
@@ -29,7 +33,11 @@ _USEFUL_STD = 0.16  # this is enough to show where a column lies
 _HOPELESS_STD = 0.3  # more would only mislead
 _SPARSE_Z = 12  # that second look wants a column's other values to be this many times its noise,
 _LEAST_SPARSE_STD = 0.004  # unless they are so rare that only the tails can show them
+_TIE_STD = 0.065  # a value then stands out if about two thirds of a column have it
 
+_SLIM = 0.08  # of the centre: a smaller scale may be that of a tie
+_EXACT_OFFSET = 0.2  # of the centre: a smaller offset has no bits that `value_counts` drops
+_HASHES = 61  # a prime, so that round numbers do not share one
 _MOST_ZOOMS = 24  # each makes the bins about 12 times narrower
 _SETTLED = 2.0  # stop once the next bins would differ in width by less than this factor,
 _SETTLED_SHIFT = 0.25  # and in place by less than this many widths, or what the noise explains
@@ -43,27 +51,39 @@ def searched(
     offsets, spans = transforms.rescaled(sample, origin), bounds[1] - bounds[0]
     std = share_noise(offsets, observed.min(), budget.part(step_share))
     std = float(np.clip(std, _LEAST_STD, _USEFUL_STD))
-    belief, is_zero, is_sparse, extent, reach = locating.from_magnitudes(
-        _magnitudes(offsets, observed, std, budget), spans
+    columns, ties = _from_zero(offsets, spans, observed, std, budget)
+    if (tied := ~np.isnan(ties)).any():
+        offsets = transforms.rescaled(offsets.columns(tied), ties[tied])
+        part = budget.part(math.sqrt(tied.mean()))
+        again, _ = _from_zero(offsets, spans[tied], observed[tied], std, part)
+        columns = columns.updated(tied, replace(again, centre=ties[tied] + again.centre))
+    return replace(columns, centre=origin + columns.centre)
+
+
+def _from_zero(
+    sample: Rows, spans: Array, observed: Array, std: float, budget: Budget
+) -> tuple[Columns, Array]:
+    """Also return each column's tie, or NaN."""
+    belief, is_constant, is_sparse, extent, reach = locating.from_magnitudes(
+        _magnitudes(sample, observed, std, budget), spans
     )
     # A zoom would close in on the zeros of a sparse column, and lose its other values.
-    belief = belief._replace(centre=origin + belief.centre * ~is_zero)
-    belief, is_narrow, is_tied = _zoomed(sample, belief, ~is_sparse, observed, std, budget)
+    belief = belief._replace(centre=belief.centre * ~is_constant)
+    belief, is_narrow, ties = _zoomed(sample, belief, ~is_sparse, observed, std, budget)
 
-    (centre, centre_std, log_scale, error), is_constant = belief, is_zero | is_tied
-    # It takes many zooms to come this close, and noise in any of them can pass for a spread.
-    most_error = MEASURED_ERROR / np.where(np.exp(log_scale) < ZOOMED_IN * np.abs(centre), 2, 1)
-    is_lost = is_narrow | (error > most_error) | (centre_std > 2 * np.exp(log_scale))
+    centre, centre_std, log_scale, error = belief
+    is_lost = is_narrow | (error > MEASURED_ERROR) | (centre_std > 2 * np.exp(log_scale))
     if (found := ~is_lost & ~is_constant).any():
         log_scale[found], error[found] = locating.pooled_scales(log_scale[found], error[found])
     bounded = np.where(spans < np.inf, spans, 0.0)
     scale = np.maximum.reduce([np.exp(log_scale), centre_std, is_lost * bounded / _LOOSEST_SPAN])
     scale, centre_std = np.minimum([scale, centre_std], spans / 2) * ~is_constant
     # These wide bins can show a tail that is spread too thinly for the narrow ones of the tails.
-    extent = np.maximum(extent, reach - np.abs(centre - origin))
+    extent = np.maximum(extent, reach - np.abs(centre))
     extent = np.maximum(ORDINARY_EXTENT * scale, np.minimum(extent, spans))
     columns = Columns.of(centre, centre_std, scale, np.where(is_lost, 1.0, error), extent)
-    return columns.updated(is_constant, Columns.of(centre, 0, 0, np.inf, bounded).at(is_constant))
+    constants = Columns.of(centre, 0, 0, np.inf, bounded).at(is_constant)
+    return columns.updated(is_constant, constants), ties
 
 
 def _magnitudes(offsets: Rows, observed: Array, noise: float, budget: Budget) -> Noisy:
@@ -85,39 +105,55 @@ def _magnitudes(offsets: Rows, observed: Array, noise: float, budget: Budget) ->
 def _zoomed(
     sample: Rows, belief: Belief, unsettled: Array, observed: Array, std: float, budget: Budget
 ) -> tuple[Belief, Array, Array]:
-    """Zoom into these columns until their bins fit, or show a single value.
+    """Zoom into these columns until their bins fit, or they show a tie.
 
-    Also return those that are still too narrow for their bins, and those that are one value.
+    Also return those that are still too narrow for their bins, and the ties.
     """
-    unsettled, is_narrow, is_tied = unsettled.copy(), unsettled.copy(), np.zeros_like(unsettled)
+    unsettled, is_narrow, unasked = unsettled.copy(), unsettled.copy(), unsettled.copy()
+    ties = np.full(sample.d, np.nan)
     repeats = np.zeros(sample.d)  # of a zoom that found the bins about right
     for zoom in range(_MOST_ZOOMS):
         chosen = unsettled.copy()
         prior, seen = belief.at(chosen), observed[chosen]
-        origin = np.where(is_narrow[chosen] & (zoom > 0), prior.round_centre, prior.centre)
-        table = transforms.rescaled(sample.columns(chosen), origin, prior.bin_width)
+        table = transforms.rescaled(sample.columns(chosen), prior.centre, prior.bin_width)
         if not table.d or share_noise(table, seen.max(), budget.part(_MOST_SHARE)) > _HOPELESS_STD:
             break
         # Following a column that is still narrow takes less precision.
-        noise = min(2 * std, _USEFUL_STD) if zoom > 1 and is_narrow.any() else std
+        noise = min(2 * std, _USEFUL_STD) if zoom > 1 and is_narrow[chosen].any() else std
         shares = _histograms("column scales", table, ZOOM_EDGES, seen, noise, budget)
-        found, tied = locating.from_zoom(shares, prior, origin), locating.is_one_value(shares)
-        if noise > std and tied.any():  # In such noise, most of a column can pass for all of it.
-            doubted = table.columns(tied)
-            again = _histograms("column scales", doubted, ZOOM_EDGES, seen[tied], std, budget)
-            tied[tied.copy()] = locating.is_one_value(again)
+        found = locating.from_zoom(shares, prior)
         change = found.bin_width / prior.bin_width
         # A narrow column on a bin's edge can pass for a wider one, until the bins are centred.
-        shift = np.abs(found.centre - origin) / prior.bin_width
-        is_tied[chosen], is_narrow[chosen] = tied, ~tied & (change < 1 / _SETTLED)
-        unsettled[chosen] = ~tied & (
+        shift = np.abs(found.centre - prior.centre) / prior.bin_width
+        is_narrow[chosen] = change < 1 / _SETTLED
+        unsettled[chosen] = (
             (np.abs(np.log(change)) > math.log(_SETTLED))
             | (shift > _SETTLED_SHIFT + 4 * std * (1 + repeats[chosen]))
             | (noise > std)
         )
         repeats += chosen & ~is_narrow
-        belief = belief.updated(chosen, found._replace(centre=np.where(tied, origin, found.centre)))
-    return belief, is_narrow, is_tied
+        belief = belief.updated(chosen, found)
+        if (slim := unasked & (np.exp(belief.log_scale) < _SLIM * np.abs(belief.centre))).any():
+            ties[slim] = _ties(sample.columns(slim), belief.centre[slim], observed[slim], budget)
+            unsettled, unasked = unsettled & np.isnan(ties), unasked & ~slim
+    return belief, is_narrow, ties
+
+
+def _ties(sample: Rows, centre: Array, observed: Array, budget: Budget) -> Array:
+    """Each column's commonest value, if that stands out and lies near its centre, or else NaN."""
+    # Counting every value takes time and memory, so a few hashed bins first show where to look.
+    hashes, edges = transforms.hashed(sample, _HASHES), np.arange(_HASHES - 1) + 0.5
+    shares, _ = _histograms("hashed values", hashes, edges, observed, 2 * _TIE_STD, budget)
+    ties, likely = np.full(sample.d, np.nan), shares.max(axis=1) > locating.SPARSE
+    if likely.any():
+        centre, near = centre[likely], _EXACT_OFFSET * np.abs(centre[likely])
+        table = transforms.rescaled(sample.columns(likely), centre)
+        counts = value_counts(transforms.capped(table, np.outer([-2, 2], near)))
+        part = _part_for(_TIE_STD, table, observed[likely], budget)
+        bins, cleared = part.fullest_bins("fullest bins", counts)
+        offsets = bin_values(bins)
+        ties[likely] = centre + np.where(cleared & (np.abs(offsets) < near), offsets, np.nan)
+    return ties
 
 
 def share_noise(table: Rows, observed: Any, budget: Budget) -> Any:
@@ -125,12 +161,15 @@ def share_noise(table: Rows, observed: Any, budget: Budget) -> Any:
     return math.sqrt(2 * table.d) / (table.weight * observed * budget.mu)
 
 
+def _part_for(std: float, table: Rows, observed: Array, budget: Budget) -> Budget:
+    """That which leaves this noise in a bin's share of the observed cells, if the budget allows."""
+    enough = budget.mu * share_noise(table, observed.min(), budget) / std
+    return budget.part(_MOST_SHARE, enough=enough)
+
+
 def _histograms(
     name: str, table: Rows, edges: Array, observed: Array, std: float, budget: Budget
 ) -> Noisy:
-    """Shares of the observed cells, with a noise of `std` if the budget allows."""
-    part = budget.part(
-        _MOST_SHARE, enough=budget.mu * share_noise(table, observed.min(), budget) / std
-    )
-    shares, std = part.release(name, bin_shares(table, edges))
+    """Shares of the observed cells."""
+    shares, std = _part_for(std, table, observed, budget).release(name, bin_shares(table, edges))
     return Noisy(shares / observed[:, None], std / observed)

@@ -65,11 +65,6 @@ def from_tails(
     distances = np.abs(np.arange(_BINS) - _expected_bins(columns)[:, None])
     # A false bin far past a bulk that was found would replace its scale, so it must show more.
     distances = distances * np.exp(distances / _DOUBTED_BINS * columns.varies[:, None])
-    # A zoom that has found no scale may have closed in on a tie, such as a standardized flag's.
-    # The other values are then expected where those of a constant column are.
-    from_one = np.abs(np.arange(_BINS) + 2 * np.log2(lowest)[:, None])
-    is_lost = columns.unmeasured(constant_too=False)[:, None]
-    distances = np.where(is_lost, np.minimum(distances, from_one), distances)
     # A bin past a column's bounds can hold only noise.
     room = np.abs(bounds - columns.centre).max(axis=0) / lowest
     is_possible = np.arange(_BINS) <= 2 * np.log2(room)[:, None]
