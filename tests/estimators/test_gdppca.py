@@ -8,7 +8,7 @@ from skdppca import GDPPCA, UtilityWarning
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import assert_same_fit
-from tests.support.rates import UNCOVERED, assert_rate_at_most
+from tests.support.rates import UNCOVERED, assert_rate_at_most, assert_seldom_over
 from tests.support.tables import standardized_flags
 
 
@@ -184,6 +184,21 @@ def test_the_mean_of_two_far_clusters(moved, X):
     X[:moved] += 1e6
     means = np.array([GDPPCA(random_state=seed).fit(X).mean_ for seed in range(15)])
     assert np.quantile(np.abs(means / X.mean(axis=0) - 1), 0.9) < 0.1
+
+
+def test_each_mean_of_a_small_table_is_right_in_its_own_unit(rng):
+    units = np.logspace(0, 4, 10)
+    tables = (units * rng.normal(2, 1, (2900, 10)) for _ in range(60))
+    errors = (np.abs(GDPPCA(n_components=1).fit(X).mean_ / units - 2) for X in tables)
+    assert_seldom_over(errors, 1.0)
+
+
+def test_the_mean_is_not_drawn_to_a_value_that_most_rows_share(rng):
+    def error():
+        X = 1e4 * rng.lognormal(0, 0.3, (3500, 4)) * (rng.random((3500, 1)) < 0.15)
+        return np.linalg.norm((GDPPCA(n_components=1).fit(X).mean_ - X.mean(axis=0)) / X.std())
+
+    assert_seldom_over((error() for _ in range(60)), 0.2)
 
 
 def test_standardized_flags_do_not_spoil_the_mean(rng):

@@ -28,14 +28,20 @@ _MOST_STEPS = 8
 _STEP_RADIUS = 1.2  # typical lengths
 _NEGLIGIBLE = 0.005  # typical lengths: no step needs less noise
 _HOPELESS_NOISE = 0.7  # radii: take no step that is noisier
+_AMONG = 0.25  # typical lengths: a start with less noise needs no step
 _SHORT = 0.5  # typical lengths: stop after a step this short, as only a clipped one falls short
 
 
 def walked(
-    rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget
+    rows: Rows, sample: Rows, known: Known, scales: Columns, budget: Budget, error: float = math.inf
 ) -> tuple[Columns, bool]:
-    """Step until the centre is among the rows, and say whether it got there."""
+    """Step until the centre is among the rows, and say whether it got there.
+
+    `error` is the length of the noise in the centre that `scales` starts from.
+    """
     scales, found = per_typical_length(sample, known, scales, budget.part(_FIRST_LENGTH_SHARE))
+    if found and error < _AMONG * scales.scale[0]:
+        return replace(scales, centre_std=np.full(rows.d, error / math.sqrt(rows.d))), True
     enough = 2 * _STEP_RADIUS * math.sqrt(rows.d) / (_NEGLIGIBLE * rows.weight)
     for _ in range(_MOST_STEPS):
         part = budget.part(_STEP_SHARE, enough=enough)

@@ -30,12 +30,12 @@ from skdppca.privacy import Budget
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _FAR_SHARE = 0.06  # the most for each of two lengths, which show whether the rows are far away
 _BINS_SHARE = 0.55  # if they are, each column's fullest bin
-_COLUMNS_SHARE = 0.45  # each column's own mean, which is all that a long table needs
+_COLUMNS_SHARE = 0.5  # each column's own mean, which is all that a long table needs
 _WALK_SHARE = 0.5  # the most for a point among the rows; their mean gets the rest
 _AGAIN_SHARE = 0.3  # of the rest of the fit, if all that has not reached the rows
 
 # The `affordance` to describe the columns, to find their fullest bins, and to try a second time.
-_AMPLE, _ENOUGH_FOR_BINS, _ENOUGH_AGAIN = 90, 22, 16
+_AMPLE, _ENOUGH_FOR_BINS, _ENOUGH_AGAIN = 70, 22, 16
 _BIN_WIDTH = 2  # typical lengths, so that one bin holds most of each column
 _BINS_STD = 0.04  # of a bin's share: no less noise is needed
 _FAR = 8  # typical lengths
@@ -74,7 +74,8 @@ def _centre(samples: Samples, budget: Budget) -> Centre:
         spread, _ = typical_length("length", distances, budget)
         return Centre(own.centre, spread, math.hypot(*own.centre_std))
     start = Columns.of(own.centre if own else _first_point(samples.large, budget), 0.0, 1.0, 0.0)
-    start, found = walked(samples.large, samples.large, known, start, budget.part(_WALK_SHARE))
+    error, part = math.hypot(*own.centre_std) if own else math.inf, budget.part(_WALK_SHARE)
+    start, found = walked(samples.large, samples.large, known, start, part, error)
     alike = Columns.of(start.centre, start.centre_std, start.scale / math.sqrt(d), 0.0)
     whole = with_means_released(samples, alike, budget)
     if own:
