@@ -31,7 +31,7 @@ SPARSE = 0.45  # a column with a larger share of zeros is sparse
 _NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
-_USUAL_MAGNITUDES = 4.0  # bins: half of all columns lie within this many of 1
+_USUAL_MAGNITUDES = 5.0  # bins: four columns in five lie within this many of 1
 _LEAST_EVIDENCE = 4  # log odds for values other than 0, in a column that is mostly 0
 _SPARSE_EXTENT = 3  # times the lower edge of the fullest bin, whose upper edge is 4 times that
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
@@ -174,8 +174,9 @@ def _adjacent(shares: Array) -> Array:
 
 
 def _magnitude_prior(spans: Array) -> Array:
-    from_one = np.log(2 * _SIDE) / np.log(4)
-    log_prior = -np.log(2 * _USUAL_MAGNITUDES) - 2 * np.log1p(np.abs(from_one) / _USUAL_MAGNITUDES)
+    """Student's t with 3 degrees of freedom. With a longer tail, noise would win in a far bin."""
+    from_one = np.log(2 * _SIDE) / np.log(4) / _USUAL_MAGNITUDES
+    log_prior = np.log(2 / np.pi / _USUAL_MAGNITUDES) - 2 * np.log1p(from_one**2)
     tight = (spans[:, None] / 128 < _SIDE) * np.log(_TIGHT_ODDS)
     return np.where(spans[:, None] >= _SIDE, log_prior + tight, -np.inf)
 

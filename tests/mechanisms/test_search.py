@@ -154,3 +154,16 @@ def test_noise_seldom_gives_a_rare_column_a_scale_that_is_far_too_small_or_large
         return not found.is_zero[0] and is_off(np.exp(found.belief.log_scale), values.std(), 100)
 
     assert_rate_at_most((is_false() for _ in range(2000)), 0.015)
+
+
+def test_heavy_noise_seldom_gives_a_column_an_absurd_scale(rng):
+    edges, std = locating.MAGNITUDE_EDGES, np.full(8, 0.2)
+    values = rng.normal(size=20_000)
+    shares = np.bincount(edges.searchsorted(values), minlength=len(edges) + 1) / len(values)
+
+    def is_absurd():
+        released = Noisy(rng.normal(shares, std[:, None]), std)
+        found = locating.from_magnitudes(released, np.full(8, np.inf))
+        return np.abs(found.belief.log_scale).max() > np.log(1e15)
+
+    assert_rate_at_most((is_absurd() for _ in range(500)), 0.01)
