@@ -111,7 +111,6 @@ def _zoomed(
     """
     unsettled, is_narrow, unasked = unsettled.copy(), unsettled.copy(), unsettled.copy()
     ties = np.full(sample.d, np.nan)
-    repeats = np.zeros(sample.d)  # of a zoom that found the bins about right
     for zoom in range(_MOST_ZOOMS):
         chosen = unsettled.copy()
         prior, seen = belief.at(chosen), observed[chosen]
@@ -128,10 +127,9 @@ def _zoomed(
         is_narrow[chosen] = change < 1 / _SETTLED
         unsettled[chosen] = (
             (np.abs(np.log(change)) > math.log(_SETTLED))
-            | (shift > _SETTLED_SHIFT + 4 * std * (1 + repeats[chosen]))
+            | (shift > _SETTLED_SHIFT + 4 * std)
             | (noise > std)
         )
-        repeats += chosen & ~is_narrow
         belief = belief.updated(chosen, found)
         if (slim := unasked & (np.exp(belief.log_scale) < _SLIM * np.abs(belief.centre))).any():
             ties[slim] = _ties(sample.columns(slim), belief.centre[slim], observed[slim], budget)
