@@ -116,6 +116,11 @@ def test_a_small_table_of_standardized_flags_gets_their_scales(rng):
     assert_rate_at_most((fit.scale_.min() < 0.1 for fit in fits), SILENTLY_WRONG)
 
 
+def test_a_tie_that_noise_hid_at_first_is_not_followed_without_end(rng):
+    tables = (standardized_flags(450, 8, 0.25, rng) for _ in range(900))
+    assert_rate_at_most((PrivateStandardScaler().fit(X).scale_.min() < 1e-4 for X in tables), 0.003)
+
+
 @pytest.mark.parametrize(
     ("tie", "bounds"), [(np.pi, None), (-1e9 / 7, None), (0.0, (-100, 0)), (-1 / 3, (-100, 0))]
 )

@@ -109,8 +109,8 @@ def _zoomed(
 
     Also return those that are still too narrow for their bins, and the ties.
     """
-    unsettled, is_narrow, unasked = unsettled.copy(), unsettled.copy(), unsettled.copy()
-    ties = np.full(sample.d, np.nan)
+    unsettled, is_narrow = unsettled.copy(), unsettled.copy()
+    ties, slim_below = np.full(sample.d, np.nan), np.full(sample.d, _SLIM)
     for zoom in range(_MOST_ZOOMS):
         chosen = unsettled.copy()
         prior, seen = belief.at(chosen), observed[chosen]
@@ -131,9 +131,10 @@ def _zoomed(
             | (noise > std)
         )
         belief = belief.updated(chosen, found)
-        if (slim := unasked & (np.exp(belief.log_scale) < _SLIM * np.abs(belief.centre))).any():
+        if (slim := chosen & (np.exp(belief.log_scale) < slim_below * np.abs(belief.centre))).any():
             ties[slim] = _ties(sample.columns(slim), belief.centre[slim], observed[slim], budget)
-            unsettled, unasked = unsettled & np.isnan(ties), unasked & ~slim
+            unsettled &= np.isnan(ties)
+            slim_below[slim] *= _SLIM**2  # Noise can hide a tie, so ask again two zooms later.
     return belief, is_narrow, ties
 
 
