@@ -42,7 +42,7 @@ def rescaled(
 
 
 def hashed(rows: Rows, size: int) -> Rows:
-    """A whole number under `size` for each cell, which is the same for equal cells."""
+    """A whole number under `size` for each cell, which depends only on its bits."""
     return rows.map_cells(lambda values: (values.view(np.int64) % size).astype(np.float64))
 
 

@@ -172,3 +172,13 @@ def test_heavy_noise_seldom_gives_a_column_an_absurd_scale(rng):
         return np.abs(found.belief.log_scale).max() > np.log(1e15)
 
     assert_rate_at_most((is_absurd() for _ in range(500)), 0.01)
+
+
+def test_endless_zooms_beside_a_nearly_empty_column_do_not_exhaust_the_budget(monkeypatch, rng):
+    def narrower(shares, prior):
+        return prior._replace(log_scale=prior.log_scale - 1, centre_error=prior.centre_error / 3)
+
+    monkeypatch.setattr(locating, "from_zoom", narrower)
+    X = rng.normal(5, 1, (400_000, 2))
+    X[:, 1] = np.where(np.arange(len(X)) < 20, np.e, np.nan)
+    assert PrivateStandardScaler(eps=10).fit(X).mean_[0] == pytest.approx(5, abs=1)

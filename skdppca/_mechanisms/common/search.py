@@ -112,11 +112,12 @@ def _zoomed(
     unsettled, is_narrow = unsettled.copy(), unsettled.copy()
     ties, slim_below = np.full(sample.d, np.nan), np.full(sample.d, _SLIM)
     for zoom in range(_MOST_ZOOMS):
-        chosen = unsettled.copy()
+        # A nearly empty column would take the most that each zoom may, and gain nothing.
+        least_noise = share_noise(sample.columns(unsettled), observed, budget.part(_MOST_SHARE))
+        if not (chosen := unsettled & (least_noise <= _HOPELESS_STD)).any():
+            break
         prior, seen = belief.at(chosen), observed[chosen]
         table = transforms.rescaled(sample.columns(chosen), prior.centre, prior.bin_width)
-        if not table.d or share_noise(table, seen.max(), budget.part(_MOST_SHARE)) > _HOPELESS_STD:
-            break
         # Following a column that is still narrow takes less precision.
         noise = min(2 * std, _USEFUL_STD) if zoom > 1 and is_narrow[chosen].any() else std
         shares = _histograms("column scales", table, ZOOM_EDGES, seen, noise, budget)
