@@ -188,7 +188,7 @@ def test_the_mean_of_two_far_clusters(moved, X):
 
 def test_each_mean_of_a_small_table_is_right_in_its_own_unit(rng):
     units = np.logspace(0, 4, 10)
-    tables = (units * rng.normal(2, 1, (2900, 10)) for _ in range(60))
+    tables = (units * rng.normal(2, 1, (2100, 10)) for _ in range(60))
     errors = (np.abs(GDPPCA(n_components=1).fit(X).mean_ / units - 2) for X in tables)
     assert_seldom_over(errors, 1.0)
 

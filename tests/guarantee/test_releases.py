@@ -70,7 +70,8 @@ def test_final_centre_and_scatter_carry_the_reported_noise(X):
         with tapped() as calls:
             fitted = GDPPCA(8.0, random_state=seed).fit(X[:200])
         scales = {release.name: release.noise_scale for release in fitted.privacy_.releases}
-        centres += [(c.output - c.value) / scales["centre"] for c in calls if c.name == "centre"]
+        *_, last = (call for call in calls if call.name == "means")
+        centres.append((last.output - last.value) / scales["means"])
         noise = (fitted.scatter_ - exact) / scales["directions"]
         diagonals.append(np.diag(noise))
         off_diagonals.append(noise[np.triu_indices(4, 1)] * math.sqrt(2))

@@ -35,7 +35,7 @@ _WALK_SHARE = 0.5  # the most for a point among the rows; their mean gets the re
 _AGAIN_SHARE = 0.3  # of the rest of the fit, if all that has not reached the rows
 
 # The `affordance` to describe the columns, to find their fullest bins, and to try a second time.
-_AMPLE, _ENOUGH_FOR_BINS, _ENOUGH_AGAIN = 70, 22, 16
+_AMPLE, _ENOUGH_FOR_BINS, _ENOUGH_AGAIN = 55, 22, 16
 _BIN_WIDTH = 2  # typical lengths, so that one bin holds most of each column
 _BINS_STD = 0.04  # of a bin's share: no less noise is needed
 _FAR = 8  # typical lengths
