@@ -1,7 +1,5 @@
 """Each column's quantiles: a few noisy histograms, each on edges that the one before suggests."""
 
-import math
-
 import numpy as np
 
 from skdppca._analysis import marginals
@@ -12,10 +10,10 @@ from skdppca._analysis.shortfalls import Code
 from skdppca._analysis.thresholds import CLEAR_Z
 from skdppca._mechanisms.common.columns import describe_columns
 from skdppca._mechanisms.common.samples import COARSE, FINEST, side_sample
-from skdppca._mechanisms.common.search import share_noise
+from skdppca._mechanisms.common.search import commonest_values, share_noise
 from skdppca._results import Outcome, Quantiles
 from skdppca._statistics import transforms
-from skdppca._statistics.counts import LOST_BITS, bin_shares, bin_values, value_counts
+from skdppca._statistics.counts import LOST_BITS, bin_shares
 from skdppca._statistics.exact import exact_quantiles
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
@@ -61,7 +59,7 @@ def private_quantiles(rows: Rows, budget: Budget, *, known: Known, references: A
         next_std = share_noise(large, columns.filled, budget) if last else std
         edges = list(map(marginals.next_edges, found, _edge_counts(next_std), next_std))
     if (coarse := _is_coarse(found, std, _MAY_HIDE_A_TIE) & ~columns.is_empty).any():
-        ties = _commonest_values(sample.columns(coarse), budget)
+        ties = _commonest_floats(sample.columns(coarse), budget)
         for place, values in zip(np.flatnonzero(coarse), ties, strict=True):
             edges[place] = np.union1d(edges[place], values)
 
@@ -103,10 +101,8 @@ def _is_coarse(found: list[Marginal], std: Array, share: float) -> Array:
     return np.array([each.widest for each in found]) > share + CLEAR_Z * std
 
 
-def _commonest_values(sample: Rows, budget: Budget) -> list[Array]:
+def _commonest_floats(sample: Rows, budget: Budget) -> list[Array]:
     """For each column, the few floats of which one is its commonest value, if that stands out."""
-    part = budget.part(_TIES_SHARE, enough=math.sqrt(2 * sample.d) / (sample.weight * _TIES_STD))
-    bins, cleared = part.fullest_bins("fullest bins", value_counts(sample))
-    values = bin_values(bins)[:, None]
-    alike = values + np.spacing(values) * np.arange(2**LOST_BITS)
+    values, cleared = commonest_values(sample, _TIES_STD, budget, _TIES_SHARE)
+    alike = values[:, None] + np.outer(np.spacing(values), np.arange(2**LOST_BITS))
     return [each if clear else each[:0] for each, clear in zip(alike, cleared, strict=True)]

@@ -148,12 +148,19 @@ def _ties(sample: Rows, centre: Array, observed: Array, budget: Budget) -> Array
     if likely.any():
         centre, near = centre[likely], _EXACT_OFFSET * np.abs(centre[likely])
         table = transforms.rescaled(sample.columns(likely), centre)
-        counts = value_counts(transforms.capped(table, np.outer([-2, 2], near)))
-        part = _part_for(_TIE_STD, table, observed[likely], budget)
-        bins, cleared = part.fullest_bins("fullest bins", counts)
-        offsets = bin_values(bins)
+        table = transforms.capped(table, np.outer([-2, 2], near))
+        offsets, cleared = commonest_values(table, _TIE_STD, budget, _MOST_SHARE, observed[likely])
         ties[likely] = centre + np.where(cleared & (np.abs(offsets) < near), offsets, np.nan)
     return ties
+
+
+def commonest_values(
+    table: Rows, std: float, budget: Budget, share: float, observed: Any = 1.0
+) -> tuple[Array, Array]:
+    """Each column's, but for its last bits, and whether it stands clear of the noise."""
+    part = _part_for(std, table, observed, budget, share)
+    bins, cleared = part.fullest_bins("fullest bins", value_counts(table))
+    return bin_values(bins), cleared
 
 
 def share_noise(table: Rows, observed: Any, budget: Budget) -> Any:
@@ -161,10 +168,11 @@ def share_noise(table: Rows, observed: Any, budget: Budget) -> Any:
     return math.sqrt(2 * table.d) / (table.weight * observed * budget.mu)
 
 
-def _part_for(std: float, table: Rows, observed: Array, budget: Budget) -> Budget:
-    """That which leaves this noise in a bin's share of the observed cells, if the budget allows."""
-    enough = budget.mu * share_noise(table, observed.min(), budget) / std
-    return budget.part(_MOST_SHARE, enough=enough)
+def _part_for(
+    std: float, table: Rows, observed: Any, budget: Budget, share: float = _MOST_SHARE
+) -> Budget:
+    """That which leaves this noise in a bin's share of the observed cells, if `share` allows."""
+    return budget.part(share, enough=budget.mu * share_noise(table, np.min(observed), budget) / std)
 
 
 def _histograms(

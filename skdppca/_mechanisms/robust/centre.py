@@ -19,9 +19,9 @@ from skdppca._mechanisms.common.columns import affordance, describe_columns
 from skdppca._mechanisms.common.limits import fit_limits
 from skdppca._mechanisms.common.moments import with_means_released
 from skdppca._mechanisms.common.samples import Samples, side_sample
+from skdppca._mechanisms.common.search import commonest_values
 from skdppca._mechanisms.common.walk import LENGTH_SHARE, walked
 from skdppca._statistics import transforms
-from skdppca._statistics.counts import bin_values, value_counts
 from skdppca._statistics.exact import exact_mean
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
@@ -98,6 +98,5 @@ def _first_point(table: Rows, budget: Budget) -> Array:
     if not found or distance < _FAR * spread:
         return origin
     rounded = transforms.rounded(transforms.rescaled(rows, scale=_BIN_WIDTH * spread))
-    part = budget.part(_BINS_SHARE, enough=math.sqrt(2 * rows.d) / (rows.weight * _BINS_STD))
-    bins, cleared = part.fullest_bins("fullest bins", value_counts(rounded))
-    return np.where(cleared, bin_values(bins) * _BIN_WIDTH * spread, origin)
+    values, cleared = commonest_values(rounded, _BINS_STD, budget, _BINS_SHARE)
+    return np.where(cleared, values * _BIN_WIDTH * spread, origin)
