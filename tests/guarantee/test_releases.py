@@ -64,18 +64,20 @@ def test_both_halves_of_a_split_are_reported_and_paid_for_once(X):
 
 
 def test_final_centre_and_scatter_carry_the_reported_noise(X):
-    centres, diagonals, off_diagonals = [], [], []
+    centres, means, diagonals, off_diagonals = [], [], [], []
     exact = GDPPCA(math.inf).fit(X[:200]).scatter_
     for seed in range(FEWEST_DRAWS // 4):
         with tapped() as calls:
-            fitted = GDPPCA(8.0, random_state=seed).fit(X[:200])
+            fitted = GDPPCA(5.0, random_state=seed).fit(X[:200])  # With more, it may not walk.
         scales = {release.name: release.noise_scale for release in fitted.privacy_.releases}
+        centres += [(c.output - c.value) / scales["centre"] for c in calls if c.name == "centre"]
         *_, last = (call for call in calls if call.name == "means")
-        centres.append((last.output - last.value) / scales["means"])
+        means.append((last.output - last.value) / scales["means"])
         noise = (fitted.scatter_ - exact) / scales["directions"]
         diagonals.append(np.diag(noise))
         off_diagonals.append(noise[np.triu_indices(4, 1)] * math.sqrt(2))
     assert has_unit_scale(centres)
+    assert has_unit_scale(means)
     assert has_unit_scale(diagonals)
     assert has_unit_scale(off_diagonals)
 
