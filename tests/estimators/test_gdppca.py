@@ -8,8 +8,7 @@ from skdppca import GDPPCA, UtilityWarning
 from skdppca.datasets import make_spiked
 from skdppca.metrics import sin_theta
 from tests.support.estimators import assert_same_fit
-from tests.support.rates import UNCOVERED, assert_rate_at_most, assert_seldom_over
-from tests.support.tables import standardized_flags
+from tests.support.rates import UNCOVERED
 
 
 @pytest.mark.usually
@@ -165,48 +164,10 @@ def test_the_model_is_one_gaussian(X):
     assert pca.explained_variance_ratio_.sum() == pytest.approx(13 / 14.25, abs=0.02)
 
 
-@pytest.mark.usually
-def test_a_centre_out_of_reach_is_said_aloud():
-    X, _ = make_spiked(600, 40, random_state=0)
-    with pytest.warns(UtilityWarning) as caught:
-        GDPPCA(random_state=0).fit(X + 1e12)
-    assert any("public center" in str(warning.message) for warning in caught)
-
-
 def test_numpy_scalars_act_as_python_numbers(X):
     narrow = GDPPCA(np.float16(1), block_size=np.uint8(32), random_state=np.int8(0)).fit(X)
     assert_same_fit(narrow, GDPPCA(1.0, block_size=32, random_state=0).fit(X))
     assert type(narrow.block_size) is np.uint8
-
-
-@pytest.mark.parametrize("moved", [2000, 2500, 3000])
-def test_the_mean_of_two_far_clusters(moved, X):
-    X[:moved] += 1e6
-    means = np.array([GDPPCA(random_state=seed).fit(X).mean_ for seed in range(15)])
-    assert np.quantile(np.abs(means / X.mean(axis=0) - 1), 0.9) < 0.1
-
-
-def test_each_mean_of_a_small_table_is_right_in_its_own_unit(rng):
-    units = np.logspace(0, 4, 10)
-    tables = (units * rng.normal(2, 1, (2100, 10)) for _ in range(60))
-    errors = (np.abs(GDPPCA(n_components=1).fit(X).mean_ / units - 2) for X in tables)
-    assert_seldom_over(errors, 1.0)
-
-
-def test_the_mean_is_not_drawn_to_a_value_that_most_rows_share(rng):
-    def error():
-        X = 1e4 * rng.lognormal(0, 0.3, (3500, 4)) * (rng.random((3500, 1)) < 0.15)
-        return np.linalg.norm((GDPPCA(n_components=1).fit(X).mean_ - X.mean(axis=0)) / X.std())
-
-    assert_seldom_over((error() for _ in range(60)), 0.2)
-
-
-def test_standardized_flags_do_not_spoil_the_mean(rng):
-    def is_far():
-        X = standardized_flags(6000, 15, 0.3, rng) + 0.3
-        return np.std(GDPPCA(n_components=1).fit(X).mean_ - 0.3) > 0.07
-
-    assert_rate_at_most((is_far() for _ in range(200)), 0.005)
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ WEIGHTS, PERSONS = np.resize([1.0, 0.9], N), np.r_[0, 1 + np.arange(N - 1) // 8]
 CASES = {
     "GDPPCA": (GDPPCA(), table()),
     "GDPPCA, far": (GDPPCA(n_components=1, block_size=8), table(shift=1e5)),
+    "GDPPCA, tied": (GDPPCA(scree=None), table(scale=np.arange(N)[:, None] % 20 == 1)),
     "GDPPCA, mixed units": (GDPPCA(scree=None), table(4, n=1000, scale=[1, 1e-4, 1e-4, 1e-4])),
     "GDPPCA, wins": (GDPPCA(g="wins", statistic="spatial_sign", center=False), table()),
     "GDPPCA, spatial signs": (GDPPCA(statistic="spatial_sign", scree=None), table()),

@@ -33,7 +33,7 @@ _USEFUL_STD = 0.16  # this is enough to show where a column lies
 _HOPELESS_STD = 0.3  # more would only mislead
 _SPARSE_Z = 12  # that second look wants a column's other values to be this many times its noise,
 _LEAST_SPARSE_STD = 0.004  # unless they are so rare that only the tails can show them
-_TIE_STD = 0.065  # a value then stands out if about two thirds of a column have it
+TIE_STD = 0.065  # a value then stands out if about two thirds of a column have it
 
 _SLIM = 0.08  # of the centre: a smaller scale may be that of a tie
 _EXACT_OFFSET = 0.2  # of the centre: a smaller offset has no bits that `value_counts` drops
@@ -143,13 +143,13 @@ def _ties(sample: Rows, centre: Array, observed: Array, budget: Budget) -> Array
     """Each column's commonest value, if that stands out and lies near its centre, or else NaN."""
     # Counting every value takes time and memory, so a few hashed bins first show where to look.
     hashes, edges = transforms.hashed(sample, _HASHES), np.arange(_HASHES - 1) + 0.5
-    shares, _ = _histograms("hashed values", hashes, edges, observed, 2 * _TIE_STD, budget)
+    shares, _ = _histograms("hashed values", hashes, edges, observed, 2 * TIE_STD, budget)
     ties, likely = np.full(sample.d, np.nan), shares.max(axis=1) > locating.SPARSE
     if likely.any():
         centre, near = centre[likely], _EXACT_OFFSET * np.abs(centre[likely])
         table = transforms.rescaled(sample.columns(likely), centre)
         table = transforms.capped(table, np.outer([-2, 2], near))
-        offsets, cleared = commonest_values(table, _TIE_STD, budget, _MOST_SHARE, observed[likely])
+        offsets, cleared = commonest_values(table, TIE_STD, budget, _MOST_SHARE, observed[likely])
         ties[likely] = centre + np.where(cleared & (np.abs(offsets) < near), offsets, np.nan)
     return ties
 

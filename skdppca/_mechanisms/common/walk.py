@@ -23,6 +23,7 @@ from skdppca.privacy import Budget
 _FIRST_LENGTH_SHARE = 0.35  # at most, for the rows' typical length in unknown units
 LENGTH_SHARE = 0.05  # each later one
 _STEP_SHARE = 0.45
+AGAIN_SHARE = 0.3  # the most of a whole fit's, if its first try has not reached the rows
 
 _MOST_STEPS = 8
 _STEP_RADIUS = 1.2  # typical lengths
@@ -43,16 +44,18 @@ def walked(
     if found and error < _AMONG * scales.scale[0]:
         return replace(scales, centre_std=np.full(rows.d, error / math.sqrt(rows.d))), True
     enough = 2 * _STEP_RADIUS * math.sqrt(rows.d) / (_NEGLIGIBLE * rows.weight)
+    distance = scales.scale[0] * found  # as measured before the next step, or 0
     for _ in range(_MOST_STEPS):
         part = budget.part(_STEP_SHARE, enough=enough)
         if 2 * math.sqrt(rows.d) / (rows.weight * part.mu) > _HOPELESS_NOISE:
             break
         moved, step, noise = stepped(rows, known, scales, part)
-        before = scales.scale[0]
-        scales, _ = per_typical_length(sample, known, moved, budget.part(LENGTH_SHARE), 1.0)
+        scales, is_shown = per_typical_length(sample, known, moved, budget.part(LENGTH_SHARE), 1.0)
+        # A step is short only beside a measured distance, as an older one may be far too long.
+        before, distance = distance, scales.scale[0] * is_shown
+        short = _SHORT * (distance or before) / moved.scale[0]
         # No distance can fall by more than the step, though a histogram may see only tied rows.
         scales = replace(scales, scale=np.maximum(scales.scale, moved.scale * (1 - step)))
-        short = _SHORT * scales.scale[0] / before
         if step**2 < short**2 + 2 * noise**2 and noise < short:
             return scales, found
     return scales, False
