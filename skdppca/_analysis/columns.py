@@ -78,7 +78,7 @@ class Columns:
         """Past where the values of a flag or a far group stop, or 0 for a tail that goes on."""
         return np.where(self.cut < LONG_TAIL, math.sqrt(2) * self.extent, 0.0)
 
-    def unmeasured(self, *, constant_too: bool) -> Array:
+    def unmeasured(self, *, constant_too: Array | bool) -> Array:
         """Those whose scale is in doubt. A constant one matters only where its own is read."""
         return ~self.is_measured & ~self.is_empty & (self.varies | constant_too)
 

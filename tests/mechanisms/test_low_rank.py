@@ -1,6 +1,7 @@
 """PrivatePCA's routes for wide tables and for long ones."""
 
 import math
+import re
 import tracemalloc
 from dataclasses import replace
 
@@ -111,6 +112,23 @@ def test_a_centre_that_is_mostly_noise_leaves_variance_outside_the_components():
     X = np.random.default_rng(0).normal(size=(1500, 300))
     fits = [PrivatePCA(2, standardize=True, random_state=seed).fit(X) for seed in range(5)]
     assert np.median([each.explained_variance_ratio_.sum() for each in fits]) < 0.7
+
+
+@pytest.mark.usually
+@pytest.mark.parametrize("shape", [(3000, 300), (4000, 700)], ids=["described", "walked"])
+def test_a_table_too_far_for_the_first_try_is_reached_by_a_second(shape):
+    X = spiked(*shape)
+    pca = PrivatePCA(2, eps=3).fit(X + 1e4)
+    assert is_low_rank(pca)
+    assert np.sqrt(np.mean((pca.mean_ - 1e4) ** 2)) < 0.3
+    np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.4)
+
+
+def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
+    with pytest.warns(UtilityWarning) as caught:
+        PrivatePCA(2, eps=2, standardize=True).fit(spiked(2000, 300) + 1e6)
+    (message,) = (str(each.message) for each in caught if "scale of columns" in str(each.message))
+    assert int(re.search(r"(\d+) more", message)[1]) > 250
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):

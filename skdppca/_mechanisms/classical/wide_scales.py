@@ -22,6 +22,7 @@ from skdppca._mechanisms.common.columns import Description, affordance, describe
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.tails import TO_CAP
 from skdppca._mechanisms.common.walk import (
+    AGAIN_SHARE,
     LENGTH_SHARE,
     affine_of,
     per_typical_length,
@@ -67,8 +68,9 @@ def starting_point(
         part = budget.part(_SCALES_SHARE)
         columns, *_, limits, shortfalls = _described_standardized(rows, known, part)
     elif affordable and centre is None and d <= _MOST_DESCRIBED:
-        part = budget.part(_DESCRIPTION_SHARE)
-        columns, is_centred, shortfalls = _described_raw(rows, sample, known, part)
+        columns, shortfalls = _described_raw(rows, known, budget.part(_DESCRIPTION_SHARE))
+        part, error = budget.part(AGAIN_SHARE), math.hypot(*columns.centre_std)
+        columns, is_centred = walked(rows.as_stored(), sample, known, columns, part, error)
     else:
         columns, is_centred = _of_whole_rows(rows.as_stored(), sample, known, settings, budget)
         shortfalls = Code.COLUMN_SCALE_NOT_FOUND.of_columns(~columns.is_measured, known.names)
@@ -98,6 +100,8 @@ def _of_whole_rows(
         scale = np.where(public.scale > 0, public.scale, public.scale.max() or 1.0)
         columns = replace(columns, centre=public.centre, scale=scale**settings.standardized)
     columns, is_centred = walked(rows, sample, known, columns, part)
+    if not is_centred:
+        columns, is_centred = walked(rows, sample, known, columns, budget.part(AGAIN_SHARE))
     if settings.standardized:
         columns = _standardized(rows, sample, known, columns, budget.part(_SCALES_SHARE))
     return columns, is_centred
@@ -107,7 +111,9 @@ def _described_standardized(dense: Rows, known: Known, budget: Budget) -> Descri
     """As on the dense route: the scales of the capped table. A constant column's is its span."""
     described = describe_columns(dense, known, budget, TO_CAP)
     columns = moments.refined(described.samples, described.columns, budget)
-    lost = columns.unmeasured(constant_too=False)
+    # A column that the zoom left too narrow for its bins would pass for a constant one.
+    is_narrow = described.columns.varies & (np.abs(columns.centre) > SURE_Z * columns.span)
+    lost = columns.unmeasured(constant_too=is_narrow)
     scale = np.where(columns.varies, columns.scale, columns.span)
     return described._replace(
         columns=replace(columns, scale=scale, observed=columns.filled),
@@ -115,20 +121,16 @@ def _described_standardized(dense: Rows, known: Known, budget: Budget) -> Descri
     )
 
 
-def _described_raw(
-    dense: Rows, sample: Rows, known: Known, budget: Budget
-) -> tuple[Columns, bool, Shortfalls]:
-    """The centre as on the dense route. All columns then get one scale, which may not be found."""
+def _described_raw(dense: Rows, known: Known, budget: Budget) -> tuple[Columns, Shortfalls]:
+    """The centre as on the dense route, with a scale of 1 for all columns."""
     columns, samples, *_, shortfalls = describe_columns(dense, known, budget)
-    columns = moments.with_means_released(samples, columns, budget.part(1 - LENGTH_SHARE))
+    columns = moments.with_means_released(samples, columns, budget)
     # Noise can give one of so many columns a huge scale. Its centre would then swamp every row.
     usual = np.median(columns.scale[columns.varies]) if columns.varies.any() else 0.0
     is_huge = columns.scale > _HUGE_SCALE * usual
     is_noise = is_huge & (np.abs(columns.centre) < SURE_Z * columns.centre_std)
     centre, centre_std = np.where(is_noise, 0.0, [columns.centre, columns.centre_std])
-    alike = replace(Columns.of(centre, centre_std, 1, 0), observed=columns.filled)
-    guess = None if is_noise.any() else math.hypot(*columns.scale) or None
-    return *per_typical_length(sample, known, alike, budget, guess), shortfalls
+    return replace(Columns.of(centre, centre_std, 1, 0), observed=columns.filled), shortfalls
 
 
 def _standardized(
