@@ -29,6 +29,8 @@ ZOOM_EDGES = np.r_[-_OUTWARD[::-1], _SIDE[0], _OUTWARD]  # An edge of 0 is slowe
 SPARSE = 0.45  # a column with a larger share of zeros is sparse
 
 _NEW_MAGNITUDES = 6  # a new magnitude is as likely as that of one of this many columns
+_FLAG_ZEROS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)  # shares of 0 in the candidates of only 0 and 1
+_UNDER_ONE = 0.5  # the lower edge of the magnitude bin of 1
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 5.0  # bins: four columns in five lie within this many of 1
@@ -39,8 +41,6 @@ _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
 _TIGHT_SPAN = 10.0  # standard deviations lie between tight bounds, within a factor of two or so
 _TIGHT_ODDS = 4.0  # that bounds are tight
 _EVEN_AXIS = 4.0  # bin widths: centres are averaged on an axis that is logarithmic beyond this
-_FEWEST_TO_POOL = 8  # columns
-_LEAST_SPREAD = 0.15  # of their log scales, however alike they seem
 _COLUMNS_AT_ONCE = 32  # so that their posteriors stay in the cache
 _NORMAL = ndtri((np.arange(400) + 0.5) / 400)  # a shape is given as evenly spaced quantiles
 
@@ -118,7 +118,9 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
 
     def log_priors(block: slice) -> Array:
         misfits = (candidates.log_scales - log_tight[block, None]) ** 2
-        return np.log1p(_TIGHT_ODDS * np.exp(-misfits / 1.5))
+        priors = np.log1p(_TIGHT_ODDS * np.exp(-misfits / 1.5))
+        priors[width[block] != _UNDER_ONE, : len(_FLAG_ZEROS)] = -np.inf
+        return priors
 
     misfits = _MISFIT * np.clip(1 - zeros[:, 0], 0.1, 1)
     belief = _posterior(
@@ -152,20 +154,6 @@ def from_zoom(shares: Noisy, prior: Belief) -> Belief:
 
     misfits = np.full(len(width), _MISFIT)
     return _posterior(candidates, shares, log_priors, prior.centre, width, misfits)
-
-
-def pooled_scales(log_scales: Array, errors: Array) -> tuple[Array, Array]:
-    """Shrink scales toward their median, as far as noise explains their spread.
-
-    The items of a questionnaire have nearly one scale. Columns in unlike units are left alone.
-    """
-    if len(log_scales) < _FEWEST_TO_POOL:
-        return log_scales, errors
-    offsets = log_scales - np.median(log_scales)
-    spread = (np.median(np.abs(offsets)) / ndtri(0.75)) ** 2 - np.median(errors) ** 2
-    own = np.maximum(max(spread, _LEAST_SPREAD**2), offsets**2 - (2 * errors) ** 2)
-    kept = own / (own + errors**2)
-    return log_scales - (1 - kept) * offsets, errors * np.sqrt(kept)
 
 
 def _adjacent(shares: Array) -> Array:
@@ -214,7 +202,7 @@ def _candidates(
     edges: Array, shapes: list[tuple[Array, float]], shifts: Array, scales: Array
 ) -> _Candidates:
     """Each shape at each shift and scale. A grid point's prior is the room that it stands for."""
-    rooms = np.outer(np.gradient(shifts) if len(shifts) > 1 else 1, np.gradient(np.log(scales)))
+    rooms = np.outer(*(np.gradient(x) if len(x) > 1 else 1 for x in (shifts, np.log(scales))))
     shifts, scales = (grid.ravel() for grid in np.meshgrid(shifts, scales, indexing="ij"))
     parts = []
     for points, prior in shapes:
@@ -236,6 +224,7 @@ def _skewed(sigma: float, zeros: float = 0.0) -> Array:
 
 @functools.cache
 def _magnitude_candidates() -> _Candidates:
+    """In units of the fullest bin's lower edge. The first are flags, for the bin of 1 alone."""
     narrow = {0.7: 0.5, 0.4: 1.5, 0.2: 1.5, 0.1: 1, 0.03: 0.5, 0.003: 0.3}
     positive = [(1 + spread * _NORMAL, prior) for spread, prior in narrow.items()]
     positive += [(_skewed(0.5), 1.5), (_skewed(0.9), 1)]
@@ -249,7 +238,12 @@ def _magnitude_candidates() -> _Candidates:
     ]
     side = 4.0 ** np.arange(-_WINDOW, _WINDOW + 1)
     scales = np.exp2(np.arange(-3, 5, 0.25) + 0.125)
-    return _candidates(np.r_[-side[::-1], side], shapes, np.zeros(1), scales)
+    edges, flags = np.r_[-side[::-1], side], [(_skewed(0.0, zeros), 1.0) for zeros in _FLAG_ZEROS]
+    parts = (
+        _candidates(edges, flags, np.zeros(1), np.array([1 / _UNDER_ONE])),
+        _candidates(edges, shapes, np.zeros(1), scales),
+    )
+    return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @functools.cache

@@ -23,10 +23,15 @@ from skdppca import (
     PrivateStandardScaler,
     privacy_spent,
 )
+from skdppca._analysis.known import Known
+from skdppca._mechanisms.common.missing import observed_shares
+from skdppca._tables.array import ArrayRows
+from skdppca.privacy import Budget, Randomness
 from tests.support.estimators import assert_same_fit, configured, each
 from tests.support.rates import (
     NEEDLESS_WARNINGS,
     assert_rate_at_most,
+    assert_seldom_over,
     has_warned,
 )
 from tests.support.replay import assert_neighbours, fit_and_listen
@@ -73,6 +78,20 @@ def test_a_block_of_gaps_does_not_raise_its_correlations(width, rng):
         X[rng.random(30_000) < 0.4, :width] = np.nan
         means.append(PrivateCovariance().fit(X).correlation_[np.triu_indices(width, 1)].mean())
     assert np.mean(means) == pytest.approx(0.8, abs=0.015)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.15])
+def test_columns_with_like_gaps_share_their_estimates(share, rng):
+    """Alone, each column's share would have a noise of 0.25, and some would pass for empty."""
+    rows = ArrayRows.of(np.where(rng.random((3000, 300)) < share, np.nan, 1.0))
+
+    def worst(seed):
+        observed = observed_shares(
+            rows, rows, Known.nothing(300), Budget(0.1, Randomness(seed, ""))
+        )
+        return np.quantile(np.abs(1 - share - observed), 0.98)
+
+    assert_seldom_over(map(worst, range(40)), 0.15)
 
 
 def test_gaps_are_not_taken_for_far_rows(survey):

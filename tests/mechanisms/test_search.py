@@ -6,8 +6,11 @@ import pytest
 from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, UtilityWarning
 from skdppca._analysis import locating
 from skdppca._analysis.columns import Columns, with_mean_squares
+from skdppca._analysis.known import Known
 from skdppca._mechanisms.common import columns, tails
-from skdppca.privacy import Noisy
+from skdppca._mechanisms.common.search import searched
+from skdppca._tables.array import ArrayRows
+from skdppca.privacy import Budget, Noisy, Randomness
 from tests.support.rates import (
     SILENTLY_WRONG,
     assert_rate_at_most,
@@ -182,3 +185,22 @@ def test_endless_zooms_beside_a_nearly_empty_column_do_not_exhaust_the_budget(mo
     X = rng.normal(5, 1, (400_000, 2))
     X[:, 1] = np.where(np.arange(len(X)) < 20, np.e, np.nan)
     assert PrivateStandardScaler(eps=10).fit(X).mean_[0] == pytest.approx(5, abs=1)
+
+
+def test_a_zoom_that_leaves_a_scale_in_doubt_is_not_the_last(rng):
+    """With most of a column in one bin, a wide flag can fit as well as a narrow bell."""
+
+    def has_a_lost_column(seed):
+        rows = ArrayRows.of(rng.normal(10, 1.4, (2000, 25)))
+        bounds, budget = Known.nothing(25).bounds, Budget(0.115, Randomness(seed, ""))
+        return not searched(rows, bounds, np.ones(25), budget).is_measured.all()
+
+    assert_rate_at_most(map(has_a_lost_column, range(150)), 0.03)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.35, 0.5])
+def test_numbers_that_are_all_0_or_1_get_the_scale_of_a_flag(share, rng):
+    X = 1.0 * (rng.random((1000, 10)) < share)
+    budgets = (Budget(0.19, Randomness(seed, "")) for seed in range(20))
+    found = [searched(ArrayRows.of(X), Known.nothing(10).bounds, np.ones(10), x) for x in budgets]
+    assert np.median([each.scale / X.std(axis=0) for each in found]) == pytest.approx(1, abs=0.22)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skdppca._analysis.known import Known
+from skdppca._analysis.shrinkage import toward_median
 from skdppca._analysis.thresholds import CLEAR_Z, FAINT_Z, SURE_Z
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._statistics import transforms
@@ -15,7 +16,7 @@ from skdppca._tables import Rows
 from skdppca.privacy import Budget, Noisy
 
 _INCOMPLETE_SHARE = 0.01  # one count of incomplete rows; the next two run only if it shows any
-_COLUMNS_SHARE = 0.025  # each column's share of missing cells
+_COLUMNS_SHARE = 0.06  # each column's share of missing cells
 _PAIRS_SHARE = 0.045  # the same for each two columns
 _INCOMPLETE_ENOUGH = 1000  # shows one incomplete row in 300
 
@@ -37,7 +38,8 @@ def observed_shares(rows: Rows, sample: Rows, known: Known, budget: Budget) -> A
         return np.ones(rows.d)
     missing, std = budget.part(_COLUMNS_SHARE).release("missing cells", missing_shares(rows))
     std = math.hypot(std, rows.weighing.error / 2)
-    observed = 1 - np.where(missing > FAINT_Z * std, missing, 0.0)
+    missing, errors = toward_median(missing, np.full(rows.d, std))
+    observed = 1 - np.where(missing > FAINT_Z * errors, missing, 0.0)
     return np.where(observed > min(CLEAR_Z * std, _SURELY_OBSERVED) + 1e-12, observed, 0.0)
 
 

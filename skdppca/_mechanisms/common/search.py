@@ -17,6 +17,7 @@ import numpy as np
 from skdppca._analysis import locating
 from skdppca._analysis.columns import MEASURED_ERROR, ORDINARY_EXTENT, Columns
 from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief
+from skdppca._analysis.shrinkage import toward_median
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares, bin_values, value_counts
 from skdppca._support.typing import Array
@@ -41,6 +42,7 @@ _HASHES = 61  # a prime, so that round numbers do not share one
 _MOST_ZOOMS = 24  # each makes the bins about 12 times narrower
 _SETTLED = 2.0  # stop once the next bins would differ in width by less than this factor,
 _SETTLED_SHIFT = 0.25  # and in place by less than this many widths, or what the noise explains
+_LEAST_SPREAD = 0.15  # of the columns' log scales, however alike they seem
 _LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was not found
 
 
@@ -74,7 +76,9 @@ def _from_zero(
     centre, centre_std, log_scale, error = belief
     is_lost = is_narrow | (error > MEASURED_ERROR) | (centre_std > 2 * np.exp(log_scale))
     if (found := ~is_lost & ~is_constant).any():
-        log_scale[found], error[found] = locating.pooled_scales(log_scale[found], error[found])
+        log_scale[found], error[found] = toward_median(
+            log_scale[found], error[found], _LEAST_SPREAD
+        )
     bounded = np.where(spans < np.inf, spans, 0.0)
     scale = np.maximum.reduce([np.exp(log_scale), centre_std, is_lost * bounded / _LOOSEST_SPAN])
     scale, centre_std = np.minimum([scale, centre_std], spans / 2) * ~is_constant
@@ -130,6 +134,7 @@ def _zoomed(
             (np.abs(np.log(change)) > math.log(_SETTLED))
             | (shift > _SETTLED_SHIFT + 4 * std)
             | (noise > std)
+            | (found.log_scale_error > MEASURED_ERROR)
         )
         belief = belief.updated(chosen, found)
         if (slim := chosen & (np.exp(belief.log_scale) < slim_below * np.abs(belief.centre))).any():
