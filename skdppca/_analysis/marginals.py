@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from skdppca._analysis.thresholds import CLEAR_Z, FIRM_Z
+from skdppca._analysis.thresholds import CLEAR_Z, FIRM_Z, LIKELY_Z
 from skdppca._support.typing import Array
 
 _FIRST_REACH = 4.5  # the first edges reach sinh of this many scales from the centre
@@ -67,7 +67,7 @@ def from_shares(edges: Array, shares: Array, std: float, scale: float) -> Margin
     low, high = edges[[0, -1]] + _OPEN_WIDTH * gaps * [-1, 1]
     values = np.r_[low, edges.repeat(2), high]
     # Beyond the clear bins there is mostly noise, so one more bin stands for all of a tail.
-    clear = np.flatnonzero(cleaned >= min(FIRM_Z * std, cleaned.max()))
+    clear = np.flatnonzero(cleaned >= min(LIKELY_Z * std, cleaned.max()))
     first, last = max(clear[0] - 2, 0), min(clear[-1] + 2, len(cleaned) - 1)
     ranks = np.maximum.accumulate(np.append(0.0, cleaned[first : last + 1].cumsum()).clip(0))
     if not ranks[-1] > 0:

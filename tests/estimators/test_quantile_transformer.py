@@ -29,6 +29,15 @@ def test_without_noise_it_is_scikit_learns(rng):
     np.testing.assert_allclose(ours.transform(X), theirs.transform(X), atol=0.003)
 
 
+def test_faint_bins_at_the_ends_of_a_small_table_keep_their_people(rng):
+    def error():
+        X = rng.normal(size=(600, 4))
+        ranks = PrivateQuantileTransformer().fit_transform(X)
+        return np.sqrt(np.mean((ranks - X.argsort(axis=0).argsort(axis=0) / 600) ** 2))
+
+    assert np.mean([error() for _ in range(60)]) < 0.07
+
+
 @pytest.mark.usually
 def test_quintiles_of_a_skewed_column_are_close_in_rank(rng):
     errors = []
