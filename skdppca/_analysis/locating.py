@@ -202,7 +202,8 @@ def _candidates(
     edges: Array, shapes: list[tuple[Array, float]], shifts: Array, scales: Array
 ) -> _Candidates:
     """Each shape at each shift and scale. A grid point's prior is the room that it stands for."""
-    rooms = np.outer(*(np.gradient(x) if len(x) > 1 else 1 for x in (shifts, np.log(scales))))
+    widths, heights = (np.gradient(x) if len(x) > 1 else 1 for x in (shifts, np.log(scales)))
+    rooms = np.outer(widths, heights)
     shifts, scales = (grid.ravel() for grid in np.meshgrid(shifts, scales, indexing="ij"))
     parts = []
     for points, prior in shapes:

@@ -133,3 +133,11 @@ def test_mild_tails_within_the_limits_draw_no_warning(rng):
     assert_holds_for(
         tables, PrivateStandardScaler(), lambda x, X: is_off(x.var_, X.var(axis=0)), quietly=True
     )
+
+
+def test_the_clip_of_whole_rows_leaves_the_scales_unbiased(rng):
+    def bias():
+        X = rng.normal(size=(2500, 1)) + rng.normal(size=(2500, 20))
+        return np.log(PrivateStandardScaler().fit(X).scale_ / X.std(axis=0)).mean()
+
+    assert abs(np.mean([bias() for _ in range(200)])) < 0.008

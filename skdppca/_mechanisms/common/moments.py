@@ -24,7 +24,7 @@ from skdppca._statistics import transforms
 from skdppca._statistics.means import mean_in_orthant, mean_offset
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
 _MEANS_SHARE = 0.45  # of what the description leaves, if the variances are to get the rest
 
@@ -78,7 +78,7 @@ def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
         transforms.powers(transforms.rescaled(each, columns.centre, divisors), 2)
         for each in (rows, sample)
     )
-    radius = private_clip(
+    radius, kept, _ = private_clip(
         "variances clip",
         transforms.lengths(sample),
         budget,
@@ -86,9 +86,9 @@ def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
         noise_factor=math.sqrt(2 * d),
         n=rows.weight,
         least=free * columns.fullest(divisors),
-    ).radius
-    released = budget.release("variances", mean_in_orthant(rows, math.inf, radius))
-    return with_mean_squares(columns, divisors, released)
+    )
+    squares, std = budget.release("variances", mean_in_orthant(rows, math.inf, radius))
+    return with_mean_squares(columns, divisors, Noisy(squares / kept, std / kept))
 
 
 def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> Columns:
