@@ -179,10 +179,17 @@ def allowances(released: Covariance, values: Array, standardized: bool) -> Array
     Clipping shrinks the large ones most. Standardizing cancels what all columns share, and keeps
     the total fixed, so one that holds most of it can hardly move.
     """
-    shared = 0.0 if standardized else math.hypot(released.weight_error, (1 - released.kept) / 4)
-    movable = (values - values.mean()) * (1 - values / values.sum()) if standardized else values
-    uneven = _CLIP_SCATTER * (1 - released.kept) * np.abs(np.nan_to_num(movable))
-    return np.hypot(uneven, values * math.hypot(shared, math.sqrt(2) * released.trimming_error))
+    if standardized:
+        movable = (values - values.mean()) * (1 - values / values.sum())
+        own = _CLIP_SCATTER * (1 - released.kept) * np.nan_to_num(movable)
+    else:
+        own = raw_allowance(released.kept, released.weight_error) * values
+    return np.hypot(own, math.sqrt(2) * released.trimming_error * values)
+
+
+def raw_allowance(kept: float, weight_error: float) -> float:
+    """A variance's relative error from the clip, its own and that of all, and from the weights."""
+    return math.hypot(_CLIP_SCATTER * (1 - kept), (1 - kept) / 4, weight_error)
 
 
 def of_observed_cells(filled: Covariance, together: Array) -> Covariance:

@@ -19,7 +19,7 @@ from skdppca._mechanisms.classical import low_rank, wide_scales
 from skdppca._mechanisms.common import columns
 from skdppca.metrics import sin_theta
 from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
-from tests.support.rates import UNCOVERED, has_warned
+from tests.support.rates import UNCOVERED, assert_rate_at_most, has_warned
 from tests.support.replay import assert_neighbours, fit_and_listen
 
 
@@ -71,6 +71,17 @@ def test_intervals_cover_the_loadings(shift, wide):
             np.mean((exact.components_ * signs - (low + high) / 2) ** 2 > (high - low) ** 2 / 4)
         )
     assert np.mean(missed) < UNCOVERED
+
+
+def test_bars_cover_the_standardized_variance(rng):
+    X = rng.normal(size=(8000, 3)) @ rng.normal(size=(3, 260)) + rng.normal(size=(8000, 260))
+    exact = np.linalg.eigvalsh(np.corrcoef(X.T))[-1]
+
+    def is_missed():
+        pca = PrivatePCA(3, eps=3, standardize=True).fit(X)
+        return abs(pca.explained_variance_[0] - exact) > 2 * pca.explained_variance_std_[0]
+
+    assert_rate_at_most((is_missed() for _ in range(70)), UNCOVERED)
 
 
 @pytest.mark.usually
@@ -143,6 +154,18 @@ def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeyp
     assert is_low_rank(pca)
     assert np.abs(exact.transform([pca.mean_])).max() < 0.7
     np.testing.assert_allclose(pca.explained_variance_, exact.explained_variance_, rtol=0.15)
+
+
+@pytest.mark.usually
+@pytest.mark.parametrize(("d", "share", "distance"), [(600, 0.3, 30), (300, 0.1, 8)])
+def test_a_far_group_leaves_the_scores_centred_and_their_variances_right(d, share, distance, rng):
+    X = rng.normal(size=(8000, 3)) @ rng.normal(size=(3, d)) + rng.normal(size=(8000, d))
+    X += distance * (rng.random((8000, 1)) < share)
+    pca = PrivatePCA(2, eps=2).fit(X)
+    scores = pca.transform(X)
+    assert is_low_rank(pca)
+    assert np.abs(scores.mean(axis=0) / scores.std(axis=0)).max() < 0.1
+    np.testing.assert_allclose(pca.explained_variance_, scores.var(axis=0), rtol=0.25)
 
 
 @pytest.mark.usually

@@ -18,16 +18,16 @@ from skdppca._analysis.components import Analysis, top_variances
 from skdppca._analysis.iteration import Iterate, improved
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import far_rows
-from skdppca._analysis.thresholds import SURE_Z
 from skdppca._mechanisms.classical import wide_scales
+from skdppca._mechanisms.classical.rounds import Target, moments_in_rounds
 from skdppca._mechanisms.common import closing
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
-from skdppca._mechanisms.common.samples import COARSE, side_sample, tail_sample
+from skdppca._mechanisms.common.samples import COARSE, samples_of, side_sample, tail_sample
 from skdppca._mechanisms.common.walk import affine_of
 from skdppca._results import Outcome, Scatter, Subspace
 from skdppca._statistics import transforms
+from skdppca._statistics.exact import moment_root
 from skdppca._statistics.means import mean_in_box, mean_offset
-from skdppca._statistics.moments import second_moment
 from skdppca._statistics.offsets import View, cross_moment, float32_slack
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
@@ -38,9 +38,9 @@ MOST_ENTRIES = 20_000_000  # of the basis
 MOST_COLUMNS_FOR_A_MATRIX = 10_000  # past this, there is no other route
 
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
-_ROUNDS_SHARE = 0.96
-_OUTSIDE_SHARE = 0.1  # the variance outside the basis
-_MEAN_SHARE = 0.02  # the scores' mean, of each round and of their last second moments
+_ROUNDS_SHARE = 0.94
+_MEAN_SHARE = 0.02  # of each round, for its scores' mean
+_OUTSIDE_SHARE = 0.07  # the variance outside the basis
 
 _FLOAT32_FROM = 12  # directions: float32 then halves the time of a round's scores
 _FLOAT32_HARM = 0.02  # its allowance may lengthen a typical squared residual by this share
@@ -51,6 +51,7 @@ _FEWEST_SPARE = 2  # directions beyond the wanted ones, which speed up the itera
 _SPARE = 0.12  # or this share of the wanted ones
 _OWN_WEIGHT = 0.35  # of the scores' own moments in a round; it adds 3% to the noise
 _LEAST_OBSERVED = 0.3  # a rarer column's update is scaled up no further, as it is mostly noise
+_CENTRE_ERROR = 0.2  # deviations of a score: clipped means fall short on skewed rows and far groups
 _MOST_FROM_CENTRE = 0.3  # of the variance outside may be put down to the centre's noise
 _FOR_DIRECTIONS = Tradeoff(bias=0.08, free=0.3)  # clipping hardly turns a direction
 _ALWAYS_FROM = 2000  # columns: a d x d matrix is then too slow
@@ -107,12 +108,12 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
     for part in budget.part(_ROUNDS_SHARE).parts(rounds, _GROWTH):
         iterate, moving = _round(in_rounds, moving, iterate, recentre, part)
 
-    # 3. Release the scores' second moments, and the variance outside the basis.
+    # 3. Release the variance outside the basis, and the scores' moments as on the dense route.
     view = _view(table.known, scales, iterate)
     parts, sampled = view.parts(stored).cached(), view.parts(table.sample).cached()
     is_capped = settings.standardized and not budget.exact and np.isfinite(limits).any()
     outside = _outside(parts, sampled, iterate, budget.part(_OUTSIDE_SHARE))
-    scatter, shift = _within(parts, sampled, iterate, recentre, budget)
+    scatter, shift, kept = _within(parts, iterate, settings.rank, recentre, budget)
     scales = _shifted(scales, iterate, shift)
 
     # 4. Check the result against the rows, for variance that the clips left out.
@@ -127,7 +128,7 @@ def low_rank_pca(rows: Rows, budget: Budget, *, known: Known, settings: Analysis
         outside = outside._replace(
             estimate=outside.estimate - min(from_centre, _MOST_FROM_CENTRE * outside.estimate)
         )
-    subspace = _subspace(rows, scales, iterate, scatter, outside, settings)
+    subspace = _subspace(rows, scales, iterate, scatter, kept, outside, settings)
     return Outcome(replace(subspace, limits=limits if is_capped else None), shortfalls)
 
 
@@ -161,8 +162,8 @@ def _round(
         ]
     )
     if recentre:
-        shift = _scores_mean(scores, score.radius, budget.part(_MEAN_SHARE), min_z=1)
-        scales = _shifted(scales, iterate, shift)
+        shift = _scores_mean(scores, score.radius, budget.part(_MEAN_SHARE))
+        scales = _shifted(scales, iterate, shift * np.sqrt(iterate.variances))
     view = _view(known, scales, iterate, quick)
     exact = cross_moment(rows, view, residual.radius, score.radius, _OWN_WEIGHT)
     noisy, std = budget.release("directions", exact)
@@ -177,19 +178,18 @@ def _round(
     return improved(iterate, cross, own)._replace(outside=outside), scales
 
 
-def _scores_mean(scores: Rows, radius: float, budget: Budget, min_z: float) -> Array:
-    """The mean of the whitened scores, shrunk to 0 where it is under `min_z` standard deviations.
+def _scores_mean(scores: Rows, radius: float, budget: Budget) -> Array:
+    """The mean of the whitened scores, shrunk to 0 where it is under its noise.
 
     The centre's noise e, in d columns, can be longer than any component's deviation, and moments
     about the centre hold e e'. Once the scores have a mean of 0, that no longer pulls the basis.
     """
     mean, std = budget.release("scores mean", mean_offset(scores, np.zeros(scores.d), radius))
-    return mean * (1 - (min_z * std / np.maximum(np.abs(mean), min_z * std)) ** 2)
+    return mean * (1 - (std / np.maximum(np.abs(mean), std)) ** 2)
 
 
 def _shifted(scales: Columns, iterate: Iterate, shift: Array) -> Columns:
-    move = iterate.basis @ (shift * np.sqrt(iterate.variances)) * scales.scale
-    return replace(scales, centre=scales.centre + move)
+    return replace(scales, centre=scales.centre + iterate.basis @ shift * scales.scale)
 
 
 def _outside(parts: Rows, sampled: Rows, iterate: Iterate, budget: Budget) -> Noisy:
@@ -206,27 +206,18 @@ def _outside(parts: Rows, sampled: Rows, iterate: Iterate, budget: Budget) -> No
 
 
 def _within(
-    parts: Rows, sampled: Rows, iterate: Iterate, recentre: bool, budget: Budget
-) -> tuple[Scatter, Array]:
-    """The scores' second moments, and the whitened mean about which they are taken."""
-    p = len(iterate.variances)
-    scores, shift = parts.columns(slice(p)), np.zeros(p)
-    radius, kept, _ = private_clip(
-        "scores clip",
-        transforms.squared_lengths(sampled.columns(slice(p))),
-        budget,
-        guess=2 * p,
-        noise_factor=p,
-        n=parts.weight,
-    )
-    if recentre:
-        shift = _scores_mean(scores, math.sqrt(radius), budget.part(_MEAN_SHARE), SURE_Z)
-    moment = second_moment(transforms.rescaled(scores, shift), radius)
-    (matrix, std), gain = (
-        budget.release_symmetric("variances", moment),
-        np.diag(iterate.variances**0.5),
-    )
-    return Scatter(gain @ (matrix / kept) @ gain, std / kept, p, gain), shift
+    parts: Rows, iterate: Iterate, rank: int, recentre: bool, budget: Budget
+) -> tuple[Scatter, Array, float]:
+    """The scores' second moments, the mean about which they are taken, and what the clip kept."""
+    deviations, p = np.sqrt(iterate.variances), len(iterate.variances)
+    scores = transforms.rescaled(parts.columns(slice(p)), scale=1 / deviations)
+    if budget.exact:
+        root = budget.gaussian("covariance", moment_root(scores, np.zeros(p)))
+        return Scatter(root.T @ root, 0.0, p, np.diag(deviations)), np.zeros(p), 1.0
+    columns = Columns.of(np.zeros(p), recentre * _CENTRE_ERROR * deviations, deviations, 0.0)
+    samples, target = samples_of(scores, budget), Target(rank, standardized=False)
+    scatter, divisors, mean, kept, _ = moments_in_rounds(samples, columns, target, budget)
+    return analysis.rescaled(scatter, divisors), mean.estimate, kept
 
 
 def _has_far_rows(
@@ -255,6 +246,7 @@ def _subspace(
     scales: Columns,
     iterate: Iterate,
     scatter: Scatter,
+    kept: float,
     outside: Noisy,
     settings: Analysis,
 ) -> Subspace:
@@ -264,6 +256,7 @@ def _subspace(
     scatter = replace(scatter, matrix=scatter.matrix + np.diag(unfilled))
     scatter = analysis.rescaled(scatter, np.full(len(unfilled), to_table))
     values, noise, axes = analysis.spectrum(scatter)
+    noise = np.hypot(noise, analysis.raw_allowance(kept, rows.weighing.error) * values)
     rest, rest_std = np.maximum(outside, 0) * to_table**2 / scales.observed.mean()
     falling = Noisy(np.append(values, rest), np.append(noise, rest_std))
     variances = top_variances(falling, settings, rows.n, rows.d, len(values))

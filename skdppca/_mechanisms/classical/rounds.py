@@ -127,11 +127,12 @@ def moments_in_rounds(
 
 
 def _recentred(columns: Columns, mean: Noisy, samples: Samples) -> Columns:
-    """At an early round's mean, which may be a sample's. A constant column keeps its value."""
+    """At an early round's mean, which may be a sample's. An exact centre stays where it is."""
     sampling_error = _SAMPLING_ERROR / math.sqrt(samples.early.weight) * samples.is_long
     centre_std = np.hypot(mean.std, sampling_error * columns.scale)
     moved = replace(columns, centre=mean.estimate, centre_std=centre_std)
-    return columns.updated(columns.varies, moved.at(columns.varies))
+    may_move = columns.varies & (columns.centre_std > 0)
+    return columns.updated(may_move, moved.at(may_move))
 
 
 def _round(
