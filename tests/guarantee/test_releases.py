@@ -70,9 +70,9 @@ def test_final_centre_and_scatter_carry_the_reported_noise(X):
         with tapped() as calls:
             fitted = GDPPCA(5.0, random_state=seed).fit(X[:200])  # With more, it may not walk.
         scales = {release.name: release.noise_scale for release in fitted.privacy_.releases}
-        centres += [(c.output - c.value) / scales["centre"] for c in calls if c.name == "centre"]
-        *_, last = (call for call in calls if call.name == "means")
-        means.append((last.output - last.value) / scales["means"])
+        for name, draws in ("centre", centres), ("means", means):
+            *_, last = (call for call in calls if call.name == name)  # Each step has its own scale.
+            draws.append((last.output - last.value) / scales[name])
         noise = (fitted.scatter_ - exact) / scales["directions"]
         diagonals.append(np.diag(noise))
         off_diagonals.append(noise[np.triu_indices(4, 1)] * math.sqrt(2))
