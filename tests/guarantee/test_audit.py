@@ -78,6 +78,9 @@ def neighbourhoods(case, given, fitted):
     yield tables
     if "sampled" in case:
         yield [replaced(row, at=1) for row in rows]
+    if case == "scores, linear":  # The targets are paired too, and a row may be in no pair.
+        tied = given | {"y": np.zeros(N)}
+        yield from ([tied, tied | {"y": np.eye(N)[at]}] for at in range(10))
     if isinstance(fitted, PrivateGridSearch) or getattr(fitted, "split_mode", False):
         # One row is on one side only. Among 30, both sides have one, but for a chance of 2e-5.
         for at in range(1, 30):
