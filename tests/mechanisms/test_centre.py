@@ -79,8 +79,8 @@ def test_a_walk_that_runs_out_of_budget_does_not_claim_to_have_arrived(rng):
 
 
 def test_columns_that_are_all_too_far_for_the_zoom_still_get_their_mean(rng):
-    tables = (1e14 + rng.normal(size=(1400, 5)) for _ in range(500))
-    assert_rate_at_most((error_of_mean(X) > 0.4 for X in tables), 0.03)
+    tables = (1e13 + rng.normal(size=(1800, 8)) for _ in range(500))
+    assert_rate_at_most((error_of_mean(X) > 0.4 for X in tables), 0.01)
 
 
 def test_a_fullest_bin_that_is_only_noise_is_no_start(monkeypatch, rng):
