@@ -23,8 +23,9 @@ class Known:
     has_target: bool = False  # whether the last column is a number to be predicted
 
     @classmethod
-    def nothing(cls, d: int) -> Self:
-        return cls(range(d), np.full((2, d), [[-np.inf], [np.inf]]), np.zeros(d, dtype=bool))
+    def nothing(cls, d: int, *, complete: bool = False) -> Self:
+        bounds = np.full((2, d), [[-np.inf], [np.inf]])
+        return cls(range(d), bounds, np.zeros(d, dtype=bool), complete)
 
     def with_targets(self, count: int = 1, *, flags: bool = False) -> Self:
         """With more numeric columns, of which nothing is known unless they are flags."""

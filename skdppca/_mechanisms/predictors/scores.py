@@ -5,7 +5,6 @@ Squares are averaged as in `PrivateScree`. Every bar allows for what was clipped
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -97,7 +96,7 @@ def _ranked(rows: Rows, budget: Budget) -> tuple[Noisy, Array, float]:
     if budget.exact:
         edges = logits = budget.gaussian("quantiles", distinct_values(rows.columns([0])))
     else:
-        known = replace(Known.nothing(1), complete=True)
+        known = Known.nothing(1, complete=True)
         part = budget.part(_EDGES_SHARE)
         found = private_quantiles(rows.columns([0]), part, known=known, references=_QUANTILES)
         logits = found.values.values[:, 0]

@@ -73,7 +73,7 @@ def _centre(samples: Samples, budget: Budget) -> Centre:
     if afforded <= _AMPLE:
         return _of_whole_rows(samples, None, budget)
     part = budget.part(1 - LENGTH_SHARE if samples.is_long else _COLUMNS_SHARE)
-    described = describe_columns(samples.large, _nothing_known(rows), part).columns
+    described = describe_columns(samples.large, Known.nothing(rows.d, complete=True), part).columns
     # The far cells of one column whose scale came out too small would raise the clip of all.
     caps = fit_limits(described, rows.weight * budget.mu, tight=False)
     own = with_means_released(samples.capped(caps), described, part)
@@ -84,10 +84,6 @@ def _centre(samples: Samples, budget: Budget) -> Centre:
     return Centre(own.centre, spread, math.hypot(*own.centre_std))
 
 
-def _nothing_known(rows: Rows) -> Known:
-    return replace(Known.nothing(rows.d), complete=True)
-
-
 def _of_whole_rows(samples: Samples, own: Columns | None, budget: Budget) -> Centre:
     """Their mean, pooled with each column's `own` where the two agree."""
     sample, d = samples.large, samples.rows.d
@@ -95,7 +91,7 @@ def _of_whole_rows(samples: Samples, own: Columns | None, budget: Budget) -> Cen
     if not (own and own.is_measured.any()):
         point = point + _first_point(transforms.rescaled(sample, point), budget)
     start, part = Columns.of(point, 0.0, 1.0, 0.0), budget.part(_WALK_SHARE)
-    start, found = walked(sample, sample, _nothing_known(sample), start, part, error)
+    start, found = walked(sample, sample, Known.nothing(d, complete=True), start, part, error)
     alike = Columns.of(start.centre, start.centre_std, start.scale / math.sqrt(d), 0.0)
     whole = with_means_released(samples, alike, budget)
     if own:
