@@ -55,14 +55,24 @@ def noise_edge(noise: float, d: int) -> float:
     return noise * math.sqrt(2 * d)
 
 
-def variance_shares(values: Array, matrix: Array, noise: float) -> Array:
-    """Guess each direction's share of the variance, leaning to equal shares as noise grows."""
+def variance_shares(values: Array, matrix: Array, noise: float, *, of_signs: bool) -> Array:
+    """Guess each direction's share of the variance, leaning to equal shares as noise grows.
+
+    Unit signs flatten a spectrum. The odds of their shares undo that: exactly for two elliptical
+    columns, and closely for more.
+    """
     d = len(matrix)
     edge = noise_edge(noise, d)
     total = max(float(np.trace(matrix)), edge, np.finfo(np.float64).tiny)
     floor = max(min(edge / total / 2, 1 / d), _EPSILON)
     believed = np.where(values > edge + total / d, values, np.minimum(values, total / d))
-    return np.clip(believed / total, floor, 1.0)
+    shares, others = np.clip(believed / total, floor, 1.0), d - len(values)
+    if not of_signs:
+        return shares
+    rest = np.full(others, max(1 - shares.sum(), floor) / max(others, 1))
+    every = np.append(shares, rest)
+    odds = every / np.maximum(1 - every, floor)
+    return odds[: len(values)] / odds.sum()
 
 
 def pair_variances(

@@ -42,12 +42,12 @@ def test_lognormal_variances_are_covered_or_warned_of(method, n, fits, rng):
     assert_rate_at_most(silent, 0.1)
 
 
-@pytest.mark.parametrize("n", [1500, 5000])
-def test_so_are_those_of_a_table_too_small_to_show_its_tail(n, rng):
+@pytest.mark.parametrize(("n", "k"), [(1200, 2), (1500, 1), (1500, 2), (5000, 1)])
+def test_so_are_those_of_a_table_too_small_to_show_its_tail(n, k, rng):
     ratios, silent = [], []
     for _ in range(120):
-        fitted = GDPPCA(n_components=1).fit(X := rng.lognormal(size=(n, 4)) * [3, 2, 1, 1])
-        exact, error = fitted.transform(X).var(), 1.96 * fitted.explained_variance_std_[0]
+        fitted = GDPPCA(n_components=k).fit(X := rng.lognormal(size=(n, 4)) * [3, 2, 1, 1])
+        exact, error = fitted.transform(X)[:, 0].var(), 1.96 * fitted.explained_variance_std_[0]
         ratios.append(fitted.explained_variance_[0] / exact)
         silent.append(abs(ratios[-1] - 1) * exact > error and not has_warned(fitted))
     assert_rate_at_most(silent, 0.1)
@@ -58,6 +58,12 @@ def test_a_table_too_small_for_a_histogram_of_each_score_gets_its_variance(rng):
     tables = (rng.normal(10, 1, (1000, 3)) * [1, 0.3, 0.3] for _ in range(100))
     variances = (GDPPCA(n_components=1).fit(X).explained_variance_ for X in tables)
     assert_rate_at_most((is_off(variance, 1) for variance in variances), SILENTLY_WRONG)
+
+
+def test_such_a_table_gets_a_variance_that_is_far_below_the_first(rng):
+    tables = (rng.normal(size=(1200, 3)) * [1, 0.15, 0.05] for _ in range(100))
+    ratios = [GDPPCA(n_components=2).fit(X).explained_variance_[1] / 0.15**2 for X in tables]
+    assert_rate_at_most(np.abs(np.array(ratios) - 1) > 0.3, 0.15)
 
 
 def test_a_far_group_that_barely_shows_keeps_its_variance(rng):

@@ -59,6 +59,7 @@ def sign_directions(
 ) -> Directions:
     rows, (sign, scale_found) = samples.rows, _sign(samples, centre, settings, budget)
     statistic = settings.statistic if centre.found else "kendall"
+    of_signs = type(sign) is Sign and settings.rounds == 1
     if statistic == "spatial_sign":
         core, tie_radius = _core(samples, centre, budget) if centre.error else (centre.mean, 0.0)
         if type(sign) is Sign and tie_radius > SHORTEST:
@@ -70,7 +71,7 @@ def sign_directions(
     else:
         scatter = _kendall_in_rounds(rows, centre.mean, settings, k, budget)
     origin = {"statistic": statistic, "radius": sign.radius}
-    return eigen_directions(scatter, k, scale_found=scale_found, **origin)
+    return eigen_directions(scatter, k, of_signs=of_signs, scale_found=scale_found, **origin)
 
 
 def classical_directions(

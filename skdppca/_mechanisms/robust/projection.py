@@ -70,9 +70,11 @@ class Projector:
     is_lazy: bool  # whether each pass over all rows would compute the table again
 
 
-def eigen_directions(scatter: Scatter, k: int, **origin: Any) -> Directions:
+def eigen_directions(
+    scatter: Scatter, k: int, *, of_signs: bool = False, **origin: Any
+) -> Directions:
     values, vectors = spectrum.top_eigenpairs(scatter.matrix, max(k, 1))
-    shares = spectrum.variance_shares(values[:k], scatter.matrix, scatter.noise)
+    shares = spectrum.variance_shares(values[:k], scatter.matrix, scatter.noise, of_signs=of_signs)
     mostly_noise = spectrum.is_mostly_noise(scatter, values[0])
     components = spectrum.fix_signs(vectors[:k])
     return Directions(components, shares, mostly_noise, scatter=scatter, **origin)

@@ -32,16 +32,19 @@ _SPREAD_SHARE = 0.15  # the most for the rows' distance from a public centre
 _SIZES_SHARE = 0.3  # the histograms of the squares
 _CHECK_SHARE = 0.15  # or this, if they only check a given constant
 _TAIL_SHARE = 0.1  # the most for a count of the people beyond those histograms' ends
+_LONE_TAIL_SHARE = 0.25  # or this, if there are no histograms to show a tail
 
 _SIZES_NEED = 40  # mu n, for one column: with less, the fullest bins would not show
 _TAIL_ENOUGH = 300  # mu n: that count then shows one person in a hundred
+_ROUGH_COUNT = 80  # mu n: with less, even the least count that shows is of many people
 _BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
 # These are in units of the least count that shows.
 _NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
+_LIKELY_HIDDEN = LIKELY_Z / FIRM_Z
 _MUCH_HIDDEN = 1.8  # it then stands for 0.4 of a variance
 _WHOLE_TAIL = 2.7  # and this for as long a tail as the histograms' noise could hide
 _GAUSSIAN_ODDS = 3
-_GUESS_MARGIN = 1.2  # on a deviation, as signs understate the large ones
+_GUESS_MARGIN = 1.2  # on a deviation, as too low a clip does more harm than too high a one
 _HIGH_GUESS = 1.5  # standard deviations
 _LEAST_SHARE_OUTSIDE = 0.01  # of the variance, in the guess at what the components leave
 _MUCH_CUT, _MUCH_CUT_BY_GIVEN = 0.35, 0.15  # of a variance; a user can mend the second
@@ -106,12 +109,21 @@ def _sizes_of(squares: Squares, budget: Budget) -> list[Sizes]:
     return [own if own.is_measured else guess for own, guess in zip(found, guessed, strict=True)]
 
 
-def _hidden_count(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) -> float:
-    """One count for all the squares shows a tail that is too thin for their histograms."""
-    part = budget.part(_TAIL_SHARE, enough=_TAIL_ENOUGH / sample.weight)
-    means = np.array([each.mean for each in sizes])
+def _hidden_count(
+    sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget
+) -> tuple[float, bool]:
+    """One count for all the squares shows a tail that is too thin for their histograms.
+
+    With it comes whether that tail holds much of a variance.
+    """
+    share = _TAIL_SHARE if any(each.is_measured for each in sizes) else _LONE_TAIL_SHARE
+    part = budget.part(share, enough=_TAIL_ENOUGH / sample.weight)
+    # The noisier the count, the more people are in the least one that shows.
+    much = max(_MUCH_HIDDEN * min(sample.weight * part.mu / _ROUGH_COUNT, 1), _LIKELY_HIDDEN)
+    means = np.array([each.mean / (1 if each.is_measured else _GUESS_MARGIN**2) for each in sizes])
     starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
-    return far_count(sample, means, part, rank=k, capped=False, followed=starts)
+    count = far_count(sample, means, part, rank=k, capped=False, followed=starts)
+    return count, bool(count > much)
 
 
 def _confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
@@ -119,7 +131,7 @@ def _confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list
     sure = [each.sure for each in sizes]
     if [each.end for each in sure] == [each.end for each in sizes]:
         return sizes
-    return sizes if _hidden_count(sample, sure, k, budget) > LIKELY_Z / FIRM_Z else sure
+    return sizes if _hidden_count(sample, sure, k, budget)[0] > _LIKELY_HIDDEN else sure
 
 
 def private_variances(
@@ -132,7 +144,7 @@ def private_variances(
     is_given = len(screes) == 1 and not screes[0].automatic
     sizes = _sizes_of(squares, budget.part(_CHECK_SHARE if is_given else _SIZES_SHARE))
     sizes = _confirmed(squares.sample, sizes, k, budget)
-    hidden = _hidden_count(squares.sample, sizes, k, budget)
+    hidden, is_much_hidden = _hidden_count(squares.sample, sizes, k, budget)
     place = best_scree(rows, sizes, screes, k, budget) if len(screes) > 1 else 0
     scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
     likely = sizes
@@ -145,7 +157,7 @@ def private_variances(
     unsampled = math.sqrt(1 / rows.n - 1 / n) * np.array(list(map(_deviation, likely)))
     errors = np.hypot(noise, means * np.hypot(np.hypot(cut, unsampled), rows.weighing.error))
     is_cut = 1 - kept > (_MUCH_CUT if scree.automatic else _MUCH_CUT_BY_GIVEN)
-    is_cut |= scree.automatic and hidden > _MUCH_HIDDEN
+    is_cut |= scree.automatic and is_much_hidden
     released = Noisy(means * rows.bessel, errors * rows.bessel)
     is_undecided = len(screes) > 1 and not is_measured[:k].any()
     return Released(released, cut * np.abs(released.estimate), is_cut, place, is_undecided)
