@@ -35,6 +35,7 @@ _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than t
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
 _USUAL_MAGNITUDES = 5.0  # bins: four columns in five lie within this many of 1
 _LEAST_EVIDENCE = 4  # log odds for values other than 0, in a column that is mostly 0
+_FALSE_REACH = 5e-4  # the chance, in a whole table, that noise fills the bin beyond a column's own
 _SPARSE_EXTENT = 3  # times the lower edge of the fullest bin, whose upper edge is 4 times that
 _WIDTH_IN_SCALES = 1.6  # wide bins show a scale best, as the noise is the same in any bin
 _WIDTH_IN_ERRORS = 0.3  # so that the even bins cover the centre's error
@@ -115,11 +116,12 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     below, above = (np.take_along_axis(each, window, axis=1) for each in (below, above))
     local, width = np.hstack([below[:, ::-1], zeros, above]), _SIDE[fullest]
     candidates, log_tight = _magnitude_candidates(), np.log(spans / _TIGHT_SPAN / width)
+    may_be_flag = is_sparse & (width == _UNDER_ONE)  # Small counts would pass for flags too.
 
     def log_priors(block: slice) -> Array:
         misfits = (candidates.log_scales - log_tight[block, None]) ** 2
         priors = np.log1p(_TIGHT_ODDS * np.exp(-misfits / 1.5))
-        priors[width[block] != _UNDER_ONE, : len(_FLAG_ZEROS)] = -np.inf
+        priors[~may_be_flag[block], : len(_FLAG_ZEROS)] = -np.inf
         return priors
 
     misfits = _MISFIT * np.clip(1 - zeros[:, 0], 0.1, 1)
@@ -130,7 +132,8 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     is_all_zeros = zeros[:, 0] > np.maximum(1 - margin, margin)  # as far as the noise can tell
     is_zero = is_all_zeros & (evidence.max(axis=1) < _LEAST_EVIDENCE)
     shown = shown_counts(np.maximum(below, above) / std, np.abs(window - fullest[:, None]), d)
-    reach = np.max(_SIDE[window], axis=1, where=shown > SURE_Z, initial=0.0)
+    needed = max(SURE_Z, -ndtri(_FALSE_REACH / d))
+    reach = np.max(_SIDE[window], axis=1, where=shown > needed, initial=0.0)
     return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse, reach)
 
 

@@ -204,3 +204,24 @@ def test_numbers_that_are_all_0_or_1_get_the_scale_of_a_flag(share, rng):
     budgets = (Budget(0.19, Randomness(seed, "")) for seed in range(20))
     found = [searched(ArrayRows.of(X), Known.nothing(10).bounds, np.ones(10), x) for x in budgets]
     assert np.median([each.scale / X.std(axis=0) for each in found]) == pytest.approx(1, abs=0.22)
+
+
+def test_small_counts_do_not_pass_for_flags(rng):
+    X = rng.poisson(1.1, (5000, 20)).astype(float)
+    edges, std = locating.MAGNITUDE_EDGES, np.full(20, 0.1)
+    counts = [np.bincount(edges.searchsorted(x), minlength=len(edges) + 1) for x in X.T]
+    releases = (Noisy(rng.normal(np.array(counts) / len(X), std[0]), std) for _ in range(40))
+    found = [locating.from_magnitudes(each, np.full(20, np.inf)).belief for each in releases]
+    assert np.median([np.exp(each.log_scale) for each in found]) > 0.75 * X.std()
+
+
+def test_noise_seldom_gives_one_of_many_columns_a_far_tail(rng):
+    """For a column far from 0, the next bin lies thousands of its deviations away."""
+    edges, std = locating.MAGNITUDE_EDGES, np.full(1000, 0.08)
+    shares = 1.0 * (np.arange(len(edges) + 1) == edges.searchsorted(1e4))
+
+    def has_one():
+        released = Noisy(rng.normal(shares, std[:, None]), std)
+        return locating.from_magnitudes(released, np.full(1000, np.inf)).reach.max() > 1e4
+
+    assert_rate_at_most((has_one() for _ in range(150)), 0.002)
