@@ -135,9 +135,20 @@ def test_a_table_too_far_for_the_first_try_is_reached_by_a_second(shape):
     np.testing.assert_allclose(pca.explained_variance_, [21, 11], rtol=0.4)
 
 
+@pytest.mark.usually
+@pytest.mark.parametrize("share_far", [0.9, 1])
+def test_so_are_standardized_columns_in_any_units(share_far):
+    X, units = spiked(3000, 300), np.logspace(-1, 1, 300)
+    X[:, : round(300 * share_far)] += 1e6
+    pca = PrivatePCA(2, eps=2, standardize=True).fit(X * units)
+    assert is_low_rank(pca)
+    assert np.quantile(np.abs(pca.mean_ / units - X.mean(axis=0)), 0.95) < 0.6
+    assert np.quantile(np.abs(np.log(pca.scale_ / units / X.std(axis=0))), 0.95) < 0.4
+
+
 def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
     with pytest.warns(UtilityWarning) as caught:
-        PrivatePCA(2, eps=2, standardize=True).fit(spiked(2000, 300) + 1e6)
+        PrivatePCA(2, eps=2, standardize=True).fit(spiked(2000, 300) + 1e12)
     (message,) = (str(each.message) for each in caught if "scale of columns" in str(each.message))
     assert int(re.search(r"(\d+) more", message)[1]) > 250
 

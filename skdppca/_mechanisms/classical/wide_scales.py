@@ -20,6 +20,7 @@ from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.columns import Description, affordance, describe_columns
 from skdppca._mechanisms.common.missing import observed_shares
+from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.common.tails import TO_CAP
 from skdppca._mechanisms.common.walk import (
     AGAIN_SHARE,
@@ -44,6 +45,7 @@ _ROUNDS, _GROWTH = 4, 1.7  # for the scales, and each one's share over the one b
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
 _DESCRIPTION_NEEDS = 45
+_OVERSTATED = 2  # times the scale that the variances show: the zoom's was then only a bound
 _HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
@@ -65,8 +67,7 @@ def starting_point(
     limits, is_centred, is_too_far = known.bounds, True, False
     affordable = _DESCRIPTION_NEEDS < affordance(rows, budget) < math.inf
     if affordable and standardize and d <= 4 * _MOST_DESCRIBED:
-        part = budget.part(_SCALES_SHARE)
-        columns, *_, limits, shortfalls = _described_standardized(rows, known, part)
+        columns, limits, shortfalls = _described_standardized(rows, known, budget)
     elif affordable and centre is None and d <= _MOST_DESCRIBED:
         columns, shortfalls = _described_raw(rows, known, budget.part(_DESCRIPTION_SHARE))
         part, error = budget.part(AGAIN_SHARE), math.hypot(*columns.centre_std)
@@ -107,18 +108,43 @@ def _of_whole_rows(
     return columns, is_centred
 
 
-def _described_standardized(dense: Rows, known: Known, budget: Budget) -> Description:
-    """As on the dense route: the scales of the capped table. A constant column's is its span."""
-    described = describe_columns(dense, known, budget, TO_CAP)
-    columns = moments.refined(described.samples, described.columns, budget)
-    # A column that the zoom left too narrow for its bins would pass for a constant one.
-    is_narrow = described.columns.varies & (np.abs(columns.centre) > SURE_Z * columns.span)
-    lost = columns.unmeasured(constant_too=is_narrow)
-    scale = np.where(columns.varies, columns.scale, columns.span)
-    return described._replace(
-        columns=replace(columns, scale=scale, observed=columns.filled),
-        shortfalls=described.shortfalls + Code.COLUMN_SCALE_NOT_FOUND.of_columns(lost, known.names),
+def _described_standardized(
+    dense: Rows, known: Known, budget: Budget
+) -> tuple[Columns, Array, Shortfalls]:
+    """As on the dense route. Where the zoom falls short, walk on, and describe from there."""
+    (columns, *_, limits, shortfalls), is_far, is_lost = _capped_scales(
+        dense, known, budget.part(_SCALES_SHARE)
     )
+    if is_far.any():
+        table, share = transforms.capped(dense, known.bounds).columns(is_far), is_far.mean() ** 0.5
+        unknown, part = Known.nothing(table.d), budget.part(AGAIN_SHARE * share)
+        # The centres of such columns tell more of their units than their scales do.
+        start = replace(columns, scale=np.abs(columns.centre)).at(is_far)
+        origin = walked(table, side_sample(table, part), unknown, start, part)[0].centre
+        (again, *_, offsets, _), _, is_lost[is_far] = _capped_scales(
+            transforms.rescaled(table, origin), unknown, budget.part(_SCALES_SHARE * share)
+        )
+        columns = columns.updated(is_far, replace(again, centre=origin + again.centre))
+        limits[:, is_far] = (origin + offsets).clip(*known.bounds[:, is_far])
+    shortfalls += Code.COLUMN_SCALE_NOT_FOUND.of_columns(is_lost, known.names)
+    return columns, limits, shortfalls
+
+
+def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Description, Array, Array]:
+    """The scales of the capped table. A constant column's is its span.
+
+    Also return the columns that the zoom has not reached, and all those whose scale is in doubt.
+    """
+    described = describe_columns(dense, known, budget, TO_CAP)
+    zoomed = described.columns
+    columns = moments.refined(described.samples, zoomed, budget)
+    # A column too narrow for its bins seems constant, or to vary by the error of its centre.
+    is_reached = zoomed.is_measured & (_OVERSTATED * columns.scale > zoomed.scale)
+    is_far = zoomed.varies & (np.abs(columns.centre) > zoomed.scale) & ~is_reached
+    is_lost = is_far | columns.unmeasured(constant_too=zoomed.varies)
+    scale = np.where(columns.varies, columns.scale, columns.span)
+    columns = replace(columns, scale=scale, observed=columns.filled)
+    return described._replace(columns=columns), is_far, is_lost
 
 
 def _described_raw(dense: Rows, known: Known, budget: Budget) -> tuple[Columns, Shortfalls]:
