@@ -38,9 +38,7 @@ def observed_shares(rows: Rows, sample: Rows, known: Known, budget: Budget) -> A
         return np.ones(rows.d)
     missing, std = budget.part(_COLUMNS_SHARE).release("missing cells", missing_shares(rows))
     std = math.hypot(std, rows.weighing.error / 2)
-    missing, errors = toward_median(missing, np.full(rows.d, std))
-    # What was shrunk holds less noise than its error, most of which is doubt of the shrinking.
-    noise = np.minimum(errors, np.hypot(errors**2 / (std or 1.0), std / math.sqrt(rows.d)))
+    missing, _, noise = toward_median(missing, np.full(rows.d, std))
     observed = 1 - np.where(missing > FAINT_Z * noise, missing, 0.0)
     return np.where(observed > min(CLEAR_Z * std, _SURELY_OBSERVED) + 1e-12, observed, 0.0)
 

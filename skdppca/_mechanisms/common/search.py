@@ -76,7 +76,7 @@ def _from_zero(
     centre, centre_std, log_scale, error = belief
     is_lost = is_narrow | (error > MEASURED_ERROR) | (centre_std > 2 * np.exp(log_scale))
     if (found := ~is_lost & ~is_constant).any():
-        log_scale[found], error[found] = toward_median(
+        log_scale[found], error[found], _ = toward_median(
             log_scale[found], error[found], _LEAST_SPREAD
         )
     bounded = np.where(spans < np.inf, spans, 0.0)
