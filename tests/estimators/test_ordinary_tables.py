@@ -180,6 +180,16 @@ def test_a_few_heavy_weights_are_covered_or_warned_of(rng):
     assert_rate_at_most((is_silently_uncovered() for _ in range(60)), UNCOVERED)
 
 
+def test_bars_allow_for_the_long_tail_of_weights_that_is_trimmed(rng):
+    def is_silently_uncovered():
+        X, weights = factors(rng, 4000, 40), rng.lognormal(0, 1.8, 4000)
+        fit = PrivatePCA(1, eps=30).fit(X, weights=weights)
+        error = fit.explained_variance_[0] - np.linalg.eigvalsh(np.cov(X.T, aweights=weights))[-1]
+        return abs(error) > 1.96 * fit.explained_variance_std_[0] and not has_warned(fit)
+
+    assert_rate_at_most((is_silently_uncovered() for _ in range(120)), UNCOVERED)
+
+
 def test_public_rows_in_other_units_are_set_aside(rng):
     def lost():
         X = factors(rng, 1100, 10) * rng.uniform(0.5, 2, 10) + 2

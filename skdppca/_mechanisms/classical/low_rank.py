@@ -256,7 +256,9 @@ def _subspace(
     scatter = replace(scatter, matrix=scatter.matrix + np.diag(unfilled))
     scatter = analysis.rescaled(scatter, np.full(len(unfilled), to_table))
     values, noise, axes = analysis.spectrum(scatter)
-    noise = np.hypot(noise, analysis.raw_allowance(kept, rows.weighing.error) * values)
+    trimming_error = rows.weighing.trimming_error
+    allowance = analysis.raw_allowance(kept, rows.weighing.error)
+    noise = np.hypot(noise, math.hypot(allowance, math.sqrt(2) * trimming_error) * values)
     rest, rest_std = np.maximum(outside, 0) * to_table**2 / scales.observed.mean()
     falling = Noisy(np.append(values, rest), np.append(noise, rest_std))
     variances = top_variances(falling, settings, rows.n, rows.d, len(values))
@@ -270,4 +272,5 @@ def _subspace(
         scales=scales.scale if settings.standardized else None,
         basis=iterate.basis.T,
         strays=(axes[:k] ** 2 @ iterate.errors) / (1 - nearness) ** 2 * bool(scatter.noise),
+        trimming_error=trimming_error,
     )

@@ -32,6 +32,7 @@ _NOISE = 2  # times d / (mu n), roughly: that of a correlation
 _BIAS_BY_WEIGHT, _BIAS_BY_ROWS = 0.4, 0.15
 _MUCH_EXCESS = 0.3  # of the weight that the cap keeps: this much of a few persons' must show
 _TOO_MUCH_MOVED = 0.3  # warn if it moves this share of the weight to other persons
+_USUAL_EXCESS = 4  # caps: in a long tail, most of what is taken is of persons who lose this much
 _LEAST_EXCESS_CLIP = 4  # caps
 _BELOW_EVERY_WEIGHT = -2000.0  # in log2
 
@@ -72,9 +73,9 @@ def weigh(rows: Rows, layout: Layout, budget: Budget) -> Outcome:
     is_much = moved > _TOO_MUCH_MOVED or excess - seen > max(CLEAR_Z * std, seen / 2)
     if not layout.weighted:
         return Outcome(capped, Code.ROWS_CAPPED.when(is_much))
-    # The weight that was taken is a sample of its own, of about as many persons as it has caps.
+    # The weight that was taken is a sample of its own, of few persons, and has its own error.
     trimmed = max(excess - std, 0.0)
-    error = math.sqrt(trimmed * min(trimmed, 1.0) / capped.weight) / (1 + trimmed)
+    error = math.sqrt(_USUAL_EXCESS * trimmed / capped.weight) / (1 + trimmed)
     capped = capped.weighed(replace(capped.weighing, trimming_error=error))
     return Outcome(capped, Code.WEIGHTS_TRIMMED.when(is_much))
 
