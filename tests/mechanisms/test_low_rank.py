@@ -322,3 +322,14 @@ def test_products_in_float32_cost_no_accuracy(route, shape, k, rng, monkeypatch)
     assert route is low_rank or turn < 1 / 3
     assert ratio == pytest.approx(1, abs=0.1)
     assert move < 1
+
+
+def test_a_replaced_row_where_far_columns_are_described_twice():
+    X = spiked(2000, 300) + 1e6
+    pca = PrivatePCA(1, eps=3, standardize=True, bounds=(-1e12, 1e12))
+    run = fit_and_listen(pca, X)
+    assert any(call.name == "centre" for call in run.calls)
+    for own in np.nan, np.resize([1e308, -1e9, 0], 300), 1e6 + 40:
+        neighbour = np.vstack([np.broadcast_to(own, 300), X[1:]])
+        assert_neighbours(run, fit_and_listen(pca, neighbour, run.calls))
+    assert sum(call.mu**2 for call in run.calls) <= run.fitted.privacy_.mu**2
