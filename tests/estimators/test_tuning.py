@@ -66,6 +66,17 @@ def test_such_a_table_gets_a_variance_that_is_far_below_the_first(rng):
     assert_rate_at_most(np.abs(np.array(ratios) - 1) > 0.3, 0.15)
 
 
+def test_a_tail_that_the_count_refutes_does_not_raise_the_clip(rng):
+    """Two groups with different scales have a flat histogram, as a long tail has."""
+
+    def error():
+        X = rng.normal(size=(8000, 3)) * [3, 2, 1] * rng.choice([1, 5], (8000, 1), p=[0.7, 0.3])
+        fitted = GDPPCA(n_components=2).fit(X)
+        return np.abs(fitted.explained_variance_ / fitted.transform(X).var(axis=0) - 1)
+
+    assert_seldom_over((error() for _ in range(60)), 0.3)
+
+
 def test_a_far_group_that_barely_shows_keeps_its_variance(rng):
     off = []
     for _ in range(100):

@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skdppca._analysis.sizes import Sizes, gaussian_squares
-from skdppca._analysis.thresholds import FIRM_Z, LIKELY_Z
 from skdppca._mechanisms.common.clips import WIDE, length_sizes, private_sizes
-from skdppca._mechanisms.common.closing import far_count
 from skdppca._mechanisms.common.columns import affordance
 from skdppca._mechanisms.common.samples import Samples
 from skdppca._mechanisms.robust.centre import Centre
 from skdppca._mechanisms.scree.clipped import adaptive, clipped
+from skdppca._mechanisms.scree.hidden import GUESS_MARGIN, Hidden, confirmed, hidden_tail
 from skdppca._mechanisms.scree.huber import huber
 from skdppca._mechanisms.scree.pmwm import pmwm
 from skdppca._mechanisms.scree.settings import Scree
@@ -31,20 +30,9 @@ from skdppca.privacy import Budget, Noisy
 _SPREAD_SHARE = 0.15  # the most for the rows' distance from a public centre
 _SIZES_SHARE = 0.3  # the histograms of the squares
 _CHECK_SHARE = 0.15  # or this, if they only check a given constant
-_TAIL_SHARE = 0.1  # the most for a count of the people beyond those histograms' ends
-_LONE_TAIL_SHARE = 0.25  # or this, if there are no histograms to show a tail
 
 _SIZES_NEED = 40  # mu n, for one column: with less, the fullest bins would not show
-_TAIL_ENOUGH = 300  # mu n: that count then shows one person in a hundred
-_ROUGH_COUNT = 80  # mu n: with less, even the least count that shows is of many people
-_BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
-# These are in units of the least count that shows.
-_NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
-_LIKELY_HIDDEN = LIKELY_Z / FIRM_Z
-_MUCH_HIDDEN = 1.8  # it then stands for 0.4 of a variance
-_WHOLE_TAIL = 2.7  # and this for as long a tail as the histograms' noise could hide
 _GAUSSIAN_ODDS = 3
-_GUESS_MARGIN = 1.2  # on a deviation, as too low a clip does more harm than too high a one
 _HIGH_GUESS = 1.5  # standard deviations
 _LEAST_SHARE_OUTSIDE = 0.01  # of the variance, in the guess at what the components leave
 _MUCH_CUT, _MUCH_CUT_BY_GIVEN = 0.35, 0.15  # of a variance; a user can mend the second
@@ -105,33 +93,8 @@ def _sizes_of(squares: Squares, budget: Budget) -> list[Sizes]:
         needs=_SIZES_NEED,
         gaussian_odds=_GAUSSIAN_ODDS,
     )
-    guessed = map(gaussian_squares, (_GUESS_MARGIN * squares.deviations) ** 2)
+    guessed = map(gaussian_squares, (GUESS_MARGIN * squares.deviations) ** 2)
     return [own if own.is_measured else guess for own, guess in zip(found, guessed, strict=True)]
-
-
-def _hidden_count(
-    sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget
-) -> tuple[float, bool]:
-    """One count for all the squares shows a tail that is too thin for their histograms.
-
-    With it comes whether that tail holds much of a variance.
-    """
-    share = _TAIL_SHARE if any(each.is_measured for each in sizes) else _LONE_TAIL_SHARE
-    part = budget.part(share, enough=_TAIL_ENOUGH / sample.weight)
-    # The noisier the count, the more people are in the least one that shows.
-    much = max(_MUCH_HIDDEN * min(sample.weight * part.mu / _ROUGH_COUNT, 1), _LIKELY_HIDDEN)
-    means = np.array([each.mean / (1 if each.is_measured else _GUESS_MARGIN**2) for each in sizes])
-    starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
-    count = far_count(sample, means, part, rank=k, capped=False, followed=starts)
-    return count, bool(count > much)
-
-
-def _confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
-    """Without the far groups that may be only noise, unless a count finds people out there."""
-    sure = [each.sure for each in sizes]
-    if [each.end for each in sure] == [each.end for each in sizes]:
-        return sizes
-    return sizes if _hidden_count(sample, sure, k, budget)[0] > _LIKELY_HIDDEN else sure
 
 
 def private_variances(
@@ -143,21 +106,19 @@ def private_variances(
         return _exact_variances(squares, screes, budget)
     is_given = len(screes) == 1 and not screes[0].automatic
     sizes = _sizes_of(squares, budget.part(_CHECK_SHARE if is_given else _SIZES_SHARE))
-    sizes = _confirmed(squares.sample, sizes, k, budget)
-    hidden, is_much_hidden = _hidden_count(squares.sample, sizes, k, budget)
+    sizes = confirmed(squares.sample, sizes, k, budget)
+    hidden = hidden_tail(squares.sample, sizes, k, budget)
+    sizes = [hidden.thinned(each) for each in sizes]
     place = best_scree(rows, sizes, screes, k, budget) if len(screes) > 1 else 0
     scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
-    likely = sizes
-    if hidden > 1:  # Clips allow for as much of a tail as the count shows.
-        share = min(max(hidden / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)  # With one score, it is its own.
-        likely = [each.with_long_tail(share) for each in sizes]
+    likely = [hidden.lengthened(each, k) for each in sizes]
     (means, noise), tops = _METHODS[scree.method](rows, squares.sample, likely, scree, budget)
     kept = np.array(list(map(_kept_share, likely, means, tops)))
     cut = np.array([_cut_for_bar(*each, hidden) for each in zip(sizes, means, tops, strict=True)])
     unsampled = math.sqrt(1 / rows.n - 1 / n) * np.array(list(map(_deviation, likely)))
     errors = np.hypot(noise, means * np.hypot(np.hypot(cut, unsampled), rows.weighing.error))
     is_cut = 1 - kept > (_MUCH_CUT if scree.automatic else _MUCH_CUT_BY_GIVEN)
-    is_cut |= scree.automatic and is_much_hidden
+    is_cut |= scree.automatic and hidden.is_much
     released = Noisy(means * rows.bessel, errors * rows.bessel)
     is_undecided = len(screes) > 1 and not is_measured[:k].any()
     return Released(released, cut * np.abs(released.estimate), is_cut, place, is_undecided)
@@ -180,18 +141,14 @@ def _exact_variances(squares: Squares, screes: Sequence[Scree], budget: Budget) 
 def _kept_share(sizes: Sizes, mean: float, top: float) -> float:
     """Of a mean in which no square counted for more than `top`."""
     if not sizes.is_measured:  # The mean then tells more than the guess.
-        sizes = gaussian_squares(max(mean, sizes.mean / _GUESS_MARGIN**2))
+        sizes = gaussian_squares(max(mean, sizes.mean / GUESS_MARGIN**2))
     return max(sizes.clipped_mean(max(top, 0.0)) / sizes.mean, _LEAST_KEPT)
 
 
-def _cut_for_bar(sizes: Sizes, mean: float, top: float, hidden: float) -> float:
-    """Over the mean. It grows with the `hidden` count, toward and past that of a long tail.
-
-    A wider bar does less harm than a higher clip, so it takes less evidence.
-    """
+def _cut_for_bar(sizes: Sizes, mean: float, top: float, hidden: Hidden) -> float:
+    """Over the mean. It grows with the `hidden` count, toward and past that of a long tail."""
     shown, long = (1 / _kept_share(x, mean, top) - 1 for x in (sizes, sizes.with_long_tail()))
-    doubt = max(hidden - _NO_DOUBT, 0) / (_FULL_DOUBT - _NO_DOUBT)
-    return min(shown + doubt * max(long - shown, 0), 1 / _LEAST_KEPT - 1)
+    return min(shown + hidden.doubt * max(long - shown, 0), 1 / _LEAST_KEPT - 1)
 
 
 def _deviation(sizes: Sizes) -> float:

@@ -1,0 +1,70 @@
+"""The tail that the squares' histograms are too noisy to show, from one count for them all."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skdppca._analysis.sizes import Sizes
+from skdppca._analysis.thresholds import FIRM_Z, LIKELY_Z
+from skdppca._mechanisms.common.closing import far_count
+from skdppca._tables import Rows
+from skdppca.privacy import Budget
+
+_SHARE = 0.1  # the most for the count
+_LONE_SHARE = 0.25  # or this, if there are no histograms to show a tail
+
+GUESS_MARGIN = 1.2  # on a guessed deviation, as too low a clip does more harm than too high a one
+_ENOUGH = 300  # mu n: the count then shows one person in a hundred
+_ROUGH = 80  # mu n: with less, even the least count that shows is of many people
+_BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
+# These are in units of the least count that shows.
+_NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
+_LIKELY = LIKELY_Z / FIRM_Z
+_MUCH = 1.8  # it then stands for 0.4 of a variance
+_WHOLE_TAIL = 2.7  # and this for as long a tail as the histograms' noise could hide
+
+
+class Hidden(NamedTuple):
+    count: float  # over the least that shows
+    is_much: bool  # whether those people hold much of a variance
+    most: float  # the share of a whole long tail that the count allows
+
+    @property
+    def doubt(self) -> float:
+        """From 0, for no sign of a long tail, to 1 and beyond.
+
+        A wider bar does less harm than a higher clip, so it takes less evidence.
+        """
+        return max(self.count - _NO_DOUBT, 0) / (_FULL_DOUBT - _NO_DOUBT)
+
+    def thinned(self, sizes: Sizes) -> Sizes:
+        """A tail that was only inferred is no heavier than the count allows."""
+        allowed = sizes.with_long_tail(self.most)
+        is_counted = sizes.end > sizes.mean  # Or else most rows tie, and the others lie too near.
+        return allowed if is_counted and allowed.mean < sizes.mean else sizes
+
+    def lengthened(self, sizes: Sizes, k: int) -> Sizes:
+        """With as much of a long tail as the count shows. With one score, it is that one's own."""
+        share = min(max(self.count / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)
+        return sizes.with_long_tail(share) if self.count > 1 else sizes
+
+
+def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) -> Hidden:
+    share = _SHARE if any(each.is_measured for each in sizes) else _LONE_SHARE
+    part = budget.part(share, enough=_ENOUGH / sample.weight)
+    # A long table's count stops at what is enough, while its histograms get ever finer.
+    coarseness = budget.part(share).mu / part.mu
+    much = max(_MUCH * min(sample.weight * part.mu / _ROUGH, 1), _LIKELY)
+    means = np.array([each.mean / (1 if each.is_measured else GUESS_MARGIN**2) for each in sizes])
+    starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
+    count = far_count(sample, means, part, rank=k, capped=False, followed=starts)
+    return Hidden(count, bool(count > much), (max(count, 0) + _NO_DOUBT) / _WHOLE_TAIL * coarseness)
+
+
+def confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
+    """Without the far groups that may be only noise, unless a count finds people out there."""
+    sure = [each.sure for each in sizes]
+    if [each.end for each in sure] == [each.end for each in sizes]:
+        return sizes
+    return sizes if hidden_tail(sample, sure, k, budget).count > _LIKELY else sure
