@@ -54,6 +54,16 @@ def test_so_are_those_of_a_table_too_small_to_show_its_tail(n, k, rng):
     assert np.median(ratios) > 0.35
 
 
+def test_and_those_of_a_mild_tail_that_its_count_cannot_rule_out(rng):
+    def is_silently_missed():
+        X = rng.lognormal(0, 0.5, (1500, 4)) * [3, 2, 1, 1]
+        fitted = GDPPCA(n_components=2).fit(X)
+        errors = np.abs(fitted.explained_variance_ - fitted.transform(X).var(axis=0))
+        return (errors > 1.96 * fitted.explained_variance_std_).any() and not has_warned(fitted)
+
+    assert_rate_at_most((is_silently_missed() for _ in range(200)), 0.1)
+
+
 def test_a_table_too_small_for_a_histogram_of_each_score_gets_its_variance(rng):
     tables = (rng.normal(10, 1, (1000, 3)) * [1, 0.3, 0.3] for _ in range(100))
     variances = (GDPPCA(n_components=1).fit(X).explained_variance_ for X in tables)

@@ -17,6 +17,7 @@ _LONE_SHARE = 0.25  # or this, if there are no histograms to show a tail
 GUESS_MARGIN = 1.2  # on a guessed deviation, as too low a clip does more harm than too high a one
 _ENOUGH = 300  # mu n: the count then shows one person in a hundred
 _ROUGH = 80  # mu n: with less, even the least count that shows is of many people
+_UNSEEN_DOUBT = 0.5  # and the bars keep up to this much doubt, as it cannot rule out a mild tail
 _BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
 # These are in units of the least count that shows.
 _NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
@@ -29,14 +30,7 @@ class Hidden(NamedTuple):
     count: float  # over the least that shows
     is_much: bool  # whether those people hold much of a variance
     most: float  # the share of a whole long tail that the count allows
-
-    @property
-    def doubt(self) -> float:
-        """From 0, for no sign of a long tail, to 1 and beyond.
-
-        A wider bar does less harm than a higher clip, so it takes less evidence.
-        """
-        return max(self.count - _NO_DOUBT, 0) / (_FULL_DOUBT - _NO_DOUBT)
+    doubt: float  # for the bars: from 0, if a long tail is ruled out, to 1 and beyond
 
     def thinned(self, sizes: Sizes) -> Sizes:
         """A tail that was only inferred is no heavier than the count allows."""
@@ -55,11 +49,14 @@ def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) ->
     part = budget.part(share, enough=_ENOUGH / sample.weight)
     # A long table's count stops at what is enough, while its histograms get ever finer.
     coarseness = budget.part(share).mu / part.mu
-    much = max(_MUCH * min(sample.weight * part.mu / _ROUGH, 1), _LIKELY)
+    fineness = min(sample.weight * part.mu / _ROUGH, 1)
     means = np.array([each.mean / (1 if each.is_measured else GUESS_MARGIN**2) for each in sizes])
     starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
     count = far_count(sample, means, part, rank=k, capped=False, followed=starts)
-    return Hidden(count, bool(count > much), (max(count, 0) + _NO_DOUBT) / _WHOLE_TAIL * coarseness)
+    # A wider bar does less harm than a higher clip, so it takes less evidence.
+    doubt = max((count - _NO_DOUBT) / (_FULL_DOUBT - _NO_DOUBT), _UNSEEN_DOUBT * (1 - fineness))
+    most = (max(count, 0) + _NO_DOUBT) / _WHOLE_TAIL * coarseness
+    return Hidden(count, bool(count > max(_MUCH * fineness, _LIKELY)), most, doubt)
 
 
 def confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
