@@ -59,7 +59,7 @@ def variance_shares(values: Array, matrix: Array, noise: float, *, of_signs: boo
     """Guess each direction's share of the variance, leaning to equal shares as noise grows.
 
     Unit signs flatten a spectrum. The odds of their shares undo that: exactly for two elliptical
-    columns, and closely for more.
+    columns. With more, the small shares stay too large, which does a clip little harm.
     """
     d = len(matrix)
     edge = noise_edge(noise, d)

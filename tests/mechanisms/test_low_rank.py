@@ -136,11 +136,13 @@ def test_a_table_too_far_for_the_first_try_is_reached_by_a_second(shape):
 
 
 @pytest.mark.usually
-@pytest.mark.parametrize("share_far", [0.9, 1])
-def test_so_are_standardized_columns_in_any_units(share_far):
+@pytest.mark.parametrize(("share_far", "gaps"), [(0.9, 0), (1, 0), (1, 0.2)])
+def test_so_are_standardized_columns_in_any_units(share_far, gaps):
     X, units = spiked(3000, 300), np.logspace(-1, 1, 300)
     X[:, : round(300 * share_far)] += 1e6
-    pca = PrivatePCA(2, eps=2, standardize=True).fit(X * units)
+    is_missing = np.random.default_rng(0).random(X.shape) < gaps
+    pca = PrivatePCA(2, eps=3 if gaps else 2, standardize=True)
+    pca.fit(np.where(is_missing, np.nan, X * units))
     assert is_low_rank(pca)
     assert np.quantile(np.abs(pca.mean_ / units - X.mean(axis=0)), 0.95) < 0.6
     assert np.quantile(np.abs(np.log(pca.scale_ / units / X.std(axis=0))), 0.95) < 0.4
@@ -325,8 +327,9 @@ def test_products_in_float32_cost_no_accuracy(route, shape, k, rng, monkeypatch)
 
 
 def test_a_replaced_row_where_far_columns_are_described_twice():
-    X = spiked(2000, 300) + 1e6
-    pca = PrivatePCA(1, eps=3, standardize=True, bounds=(-1e12, 1e12))
+    X = spiked(3000, 300) + 1e6
+    X[::7, ::3] = np.nan
+    pca = PrivatePCA(1, eps=3, standardize=True, bounds=(0, 2e6))
     run = fit_and_listen(pca, X)
     assert any(call.name == "centre" for call in run.calls)
     for own in np.nan, np.resize([1e308, -1e9, 0], 300), 1e6 + 40:

@@ -120,7 +120,8 @@ def _described_standardized(
         unknown, part = Known.nothing(table.d), budget.part(AGAIN_SHARE * share)
         # The centres of such columns tell more of their units than their scales do.
         start = replace(columns, scale=np.abs(columns.centre)).at(is_far)
-        origin = walked(table, side_sample(table, part), unknown, start, part)[0].centre
+        stored = table.as_stored()
+        origin = walked(stored, side_sample(stored, part), unknown, start, part)[0].centre
         (again, *_, offsets, _), _, is_lost[is_far] = _capped_scales(
             transforms.rescaled(table, origin), unknown, budget.part(_SCALES_SHARE * share)
         )
