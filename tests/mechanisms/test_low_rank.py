@@ -148,6 +148,16 @@ def test_so_are_standardized_columns_in_any_units(share_far, gaps):
     assert np.quantile(np.abs(np.log(pca.scale_ / units / X.std(axis=0))), 0.95) < 0.4
 
 
+def test_a_second_description_does_not_close_in_on_a_common_answer(rng):
+    X = 1e6 + rng.choice([-1, 0, 1], (3000, 300), p=[0.26, 0.48, 0.26])
+
+    def share_too_narrow():
+        scales = PrivatePCA(1, eps=3, standardize=True).fit(X).scale_
+        return np.mean(scales < X.std() / 3)
+
+    assert np.mean([share_too_narrow() for _ in range(6)]) < 0.02
+
+
 def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
     with pytest.warns(UtilityWarning) as caught:
         PrivatePCA(2, eps=2, standardize=True).fit(spiked(2000, 300) + 1e12)

@@ -45,7 +45,7 @@ _ROUNDS, _GROWTH = 4, 1.7  # for the scales, and each one's share over the one b
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
 _DESCRIPTION_NEEDS = 45
-_OVERSTATED = 2  # times the scale that the variances show: the zoom's was then only a bound
+_OVERSTATED = 1.4  # times the variances' scale: the zoom's may then be only a bound
 _HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
@@ -121,7 +121,9 @@ def _described_standardized(
         # The centres of such columns tell more of their units than their scales do.
         start = replace(columns, scale=np.abs(columns.centre)).at(is_far)
         stored = table.as_stored()
-        origin = walked(stored, side_sample(stored, part), unknown, start, part)[0].centre
+        near, _ = walked(stored, side_sample(stored, part), unknown, start, part)
+        # From the very centre, a common value there would seem to be the column's whole spread.
+        origin = near.centre - near.scale / math.sqrt(table.d)
         (again, *_, offsets, _), _, is_lost[is_far] = _capped_scales(
             transforms.rescaled(table, origin), unknown, budget.part(_SCALES_SHARE * share)
         )
@@ -141,8 +143,9 @@ def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Descripti
     columns = moments.refined(described.samples, zoomed, budget)
     # A column too narrow for its bins seems constant, or to vary by the error of its centre.
     is_reached = zoomed.is_measured & (_OVERSTATED * columns.scale > zoomed.scale)
-    is_far = zoomed.varies & (np.abs(columns.centre) > zoomed.scale) & ~is_reached
-    is_lost = is_far | columns.unmeasured(constant_too=zoomed.varies)
+    distance = np.abs(columns.centre) * (zoomed.varies & ~is_reached)
+    is_far = distance > zoomed.scale
+    is_lost = (distance > SURE_Z * zoomed.span) | columns.unmeasured(constant_too=zoomed.varies)
     scale = np.where(columns.varies, columns.scale, columns.span)
     columns = replace(columns, scale=scale, observed=columns.filled)
     return described._replace(columns=columns), is_far, is_lost
