@@ -124,11 +124,12 @@ def _described_standardized(
         near, _ = walked(stored, side_sample(stored, part), unknown, start, part)
         # From the very centre, a common value there would seem to be the column's whole spread.
         origin = near.centre - near.scale / math.sqrt(table.d)
-        (again, *_, offsets, _), _, is_lost[is_far] = _capped_scales(
+        (again, *_, offsets, _), _, is_still_lost = _capped_scales(
             transforms.rescaled(table, origin), unknown, budget.part(_SCALES_SHARE * share)
         )
         columns = columns.updated(is_far, replace(again, centre=origin + again.centre))
         limits[:, is_far] = (origin + offsets).clip(*known.bounds[:, is_far])
+        is_lost[is_far] = is_still_lost | (offsets[0] == offsets[1])  # It now seems empty.
     shortfalls += Code.COLUMN_SCALE_NOT_FOUND.of_columns(is_lost, known.names)
     return columns, limits, shortfalls
 

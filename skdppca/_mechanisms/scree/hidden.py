@@ -27,7 +27,7 @@ _WHOLE_TAIL = 2.7  # and this for as long a tail as the histograms' noise could 
 
 
 class Hidden(NamedTuple):
-    count: float  # over the least that shows
+    people: float  # over the fewest that show
     is_much: bool  # whether those people hold much of a variance
     most: float  # the share of a whole long tail that the count allows
     doubt: float  # for the bars: from 0, if a long tail is ruled out, to 1 and beyond
@@ -40,8 +40,8 @@ class Hidden(NamedTuple):
 
     def lengthened(self, sizes: Sizes, k: int) -> Sizes:
         """With as much of a long tail as the count shows. With one score, it is that one's own."""
-        share = min(max(self.count / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)
-        return sizes.with_long_tail(share) if self.count > 1 else sizes
+        share = min(max(self.people / _WHOLE_TAIL, 1 / max(k, 1)), 1.0)
+        return sizes.with_long_tail(share) if self.people > 1 else sizes
 
 
 def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) -> Hidden:
@@ -64,4 +64,4 @@ def confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[
     sure = [each.sure for each in sizes]
     if [each.end for each in sure] == [each.end for each in sizes]:
         return sizes
-    return sizes if hidden_tail(sample, sure, k, budget).count > _LIKELY else sure
+    return sizes if hidden_tail(sample, sure, k, budget).people > _LIKELY else sure
