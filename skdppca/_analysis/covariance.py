@@ -179,17 +179,18 @@ def allowances(released: Covariance, values: Array, standardized: bool) -> Array
     Clipping shrinks the large ones most. Standardizing cancels what all columns share, and keeps
     the total fixed, so one that holds most of it can hardly move.
     """
-    if standardized:
-        movable = (values - values.mean()) * (1 - values / values.sum())
-        own = _CLIP_SCATTER * (1 - released.kept) * np.nan_to_num(movable)
-    else:
-        own = raw_allowance(released.kept, released.weight_error) * values
-    return np.hypot(own, math.sqrt(2) * released.trimming_error * values)
+    kept, trimming_error = released.kept, released.trimming_error
+    if not standardized:
+        return raw_allowance(kept, released.weight_error, trimming_error) * np.abs(values)
+    movable = (values - values.mean()) * (1 - values / values.sum())
+    own = _CLIP_SCATTER * (1 - kept) * np.nan_to_num(movable)
+    return np.hypot(own, math.sqrt(2) * trimming_error * values)
 
 
-def raw_allowance(kept: float, weight_error: float) -> float:
+def raw_allowance(kept: float, weight_error: float, trimming_error: float) -> float:
     """A variance's relative error from the clip, its own and that of all, and from the weights."""
-    return math.hypot(_CLIP_SCATTER * (1 - kept), (1 - kept) / 4, weight_error)
+    from_weights = math.hypot(weight_error, math.sqrt(2) * trimming_error)
+    return math.hypot(_CLIP_SCATTER * (1 - kept), (1 - kept) / 4, from_weights)
 
 
 def of_observed_cells(filled: Covariance, together: Array) -> Covariance:

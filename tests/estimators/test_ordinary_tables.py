@@ -169,25 +169,21 @@ def test_a_few_far_people_in_a_long_wide_table_are_kept_or_warned_of():
     assert_right_or_warned(fits, lambda fit: abs(fit.components_[0] @ direction) < 0.9)
 
 
-def test_a_few_heavy_weights_are_covered_or_warned_of(rng):
-    def is_silently_uncovered():
-        X = rng.normal(0, [3, 2, 1.4, 1, 1, 1], (12_000, 6))
-        weights = np.where(np.arange(12_000) < 120, 60.0, 1.0)
-        fit = PrivatePCA(1).fit(X, weights=weights)
-        error = fit.explained_variance_[0] - np.linalg.eigvalsh(np.cov(X.T, aweights=weights))[-1]
-        return abs(error) > 1.96 * fit.explained_variance_std_[0] and not has_warned(fit)
+def is_silently_uncovered(X, weights, **parameters):
+    fit = PrivatePCA(1, **parameters).fit(X, weights=weights)
+    error = fit.explained_variance_[0] - np.linalg.eigvalsh(np.cov(X.T, aweights=weights))[-1]
+    return abs(error) > 1.96 * fit.explained_variance_std_[0] and not has_warned(fit)
 
-    assert_rate_at_most((is_silently_uncovered() for _ in range(60)), UNCOVERED)
+
+def test_a_few_heavy_weights_are_covered_or_warned_of(rng):
+    tables = (rng.normal(0, [3, 2, 1.4, 1, 1, 1], (12_000, 6)) for _ in range(60))
+    weights = np.where(np.arange(12_000) < 120, 60.0, 1.0)
+    assert_rate_at_most((is_silently_uncovered(X, weights) for X in tables), UNCOVERED)
 
 
 def test_bars_allow_for_the_long_tail_of_weights_that_is_trimmed(rng):
-    def is_silently_uncovered():
-        X, weights = factors(rng, 4000, 40), rng.lognormal(0, 1.8, 4000)
-        fit = PrivatePCA(1, eps=30).fit(X, weights=weights)
-        error = fit.explained_variance_[0] - np.linalg.eigvalsh(np.cov(X.T, aweights=weights))[-1]
-        return abs(error) > 1.96 * fit.explained_variance_std_[0] and not has_warned(fit)
-
-    assert_rate_at_most((is_silently_uncovered() for _ in range(120)), UNCOVERED)
+    samples = ((factors(rng, 4000, 40), rng.lognormal(0, 1.8, 4000)) for _ in range(120))
+    assert_rate_at_most((is_silently_uncovered(*each, eps=30) for each in samples), UNCOVERED)
 
 
 def test_public_rows_in_other_units_are_set_aside(rng):

@@ -257,8 +257,8 @@ def _subspace(
     scatter = analysis.rescaled(scatter, np.full(len(unfilled), to_table))
     values, noise, axes = analysis.spectrum(scatter)
     trimming_error = rows.weighing.trimming_error
-    allowance = analysis.raw_allowance(kept, rows.weighing.error)
-    noise = np.hypot(noise, math.hypot(allowance, math.sqrt(2) * trimming_error) * values)
+    allowance = analysis.raw_allowance(kept, rows.weighing.error, trimming_error)
+    noise = np.hypot(noise, allowance * values)
     rest, rest_std = np.maximum(outside, 0) * to_table**2 / scales.observed.mean()
     falling = Noisy(np.append(values, rest), np.append(noise, rest_std))
     variances = top_variances(falling, settings, rows.n, rows.d, len(values))

@@ -26,15 +26,15 @@ def adaptive(
     """Few rows are far out in several columns, so one release of whole rows needs less noise."""
     d, n = squares.d, squares.weight
     clips = clips_of(sizes, scree, adaptive_noise(squares, budget), squares)
-    usual = math.hypot(*(each.mean / clip for each, clip in zip(sizes, clips, strict=True)))
-    radius, kept = max(2 * usual, 1.0), 1.0
+    guess = 2 * math.hypot(*(each.mean / clip for each, clip in zip(sizes, clips, strict=True)))
+    radius, kept = max(guess, 1.0), 1.0
     if d > 1 and any(each.is_measured for each in sizes):  # Or else it could afford no histogram.
         boxed = transforms.clipped(transforms.rescaled(sample, scale=clips), 0.0, 1.0)
         radius, kept, _ = private_clip(
             "variance clip",
             transforms.lengths(boxed),
             budget,
-            guess=2 * usual,
+            guess=guess,
             noise_factor=math.sqrt(2 * d),
             n=n,
             least=1.0,
