@@ -54,9 +54,10 @@ def test_so_are_those_of_a_table_too_small_to_show_its_tail(n, k, rng):
     assert np.median(ratios) > 0.35
 
 
-def test_and_those_of_a_mild_tail_that_its_count_cannot_rule_out(rng):
+@pytest.mark.parametrize("n", [1000, 1500], ids=["no histograms", "histograms"])
+def test_and_those_of_a_mild_tail_that_its_count_cannot_rule_out(n, rng):
     def is_silently_missed():
-        X = rng.lognormal(0, 0.5, (1500, 4)) * [3, 2, 1, 1]
+        X = rng.lognormal(0, 0.5, (n, 4)) * [3, 2, 1, 1]
         fitted = GDPPCA(n_components=2).fit(X)
         errors = np.abs(fitted.explained_variance_ - fitted.transform(X).var(axis=0))
         return (errors > 1.96 * fitted.explained_variance_std_).any() and not has_warned(fitted)

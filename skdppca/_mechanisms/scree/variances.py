@@ -113,8 +113,9 @@ def private_variances(
     scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
     likely = [hidden.lengthened(each, k) for each in sizes]
     (means, noise), tops = _METHODS[scree.method](rows, squares.sample, likely, scree, budget)
-    kept = np.array(list(map(_kept_share, likely, means, tops)))
-    cut = np.array([_cut_for_bar(*each, hidden) for each in zip(sizes, means, tops, strict=True)])
+    kept = np.array(list(map(_kept_share, map(_given_mean, likely, means), tops)))
+    sizes = list(map(_given_mean, sizes, means))
+    cut = np.array([_cut_for_bar(*each, hidden) for each in zip(sizes, tops, strict=True)])
     unsampled = math.sqrt(1 / rows.n - 1 / n) * np.array(list(map(_deviation, likely)))
     errors = np.hypot(noise, means * np.hypot(np.hypot(cut, unsampled), rows.weighing.error))
     is_cut = 1 - kept > (_MUCH_CUT if scree.automatic else _MUCH_CUT_BY_GIVEN)
@@ -138,16 +139,19 @@ def _exact_variances(squares: Squares, screes: Sequence[Scree], budget: Budget) 
     return Released(Noisy(found[place] * rows.bessel, none), none, none > 0, place)
 
 
-def _kept_share(sizes: Sizes, mean: float, top: float) -> float:
+def _given_mean(sizes: Sizes, mean: float) -> Sizes:
+    """A released mean tells more than a guess does, but less than a histogram."""
+    return sizes if sizes.is_measured else gaussian_squares(max(mean, sizes.mean / GUESS_MARGIN**2))
+
+
+def _kept_share(sizes: Sizes, top: float) -> float:
     """Of a mean in which no square counted for more than `top`."""
-    if not sizes.is_measured:  # The mean then tells more than the guess.
-        sizes = gaussian_squares(max(mean, sizes.mean / GUESS_MARGIN**2))
     return max(sizes.clipped_mean(max(top, 0.0)) / sizes.mean, _LEAST_KEPT)
 
 
-def _cut_for_bar(sizes: Sizes, mean: float, top: float, hidden: Hidden) -> float:
+def _cut_for_bar(sizes: Sizes, top: float, hidden: Hidden) -> float:
     """Over the mean. It grows with the `hidden` count, toward and past that of a long tail."""
-    shown, long = (1 / _kept_share(x, mean, top) - 1 for x in (sizes, sizes.with_long_tail()))
+    shown, long = (1 / _kept_share(x, top) - 1 for x in (sizes, sizes.with_long_tail()))
     return min(shown + hidden.doubt * max(long - shown, 0), 1 / _LEAST_KEPT - 1)
 
 
