@@ -1,5 +1,6 @@
 """PrivatePCA's routes for wide tables and for long ones."""
 
+import itertools
 import math
 import re
 import tracemalloc
@@ -158,11 +159,44 @@ def test_a_second_description_does_not_close_in_on_a_common_answer(rng):
     assert np.mean([share_too_narrow() for _ in range(6)]) < 0.02
 
 
-def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
+def test_the_error_from_trimmed_weights_adds_to_the_bars(wide, monkeypatch):
+    (X, _), fit = wide, low_rank.low_rank_pca
+
+    def relative_bar(error):
+        def trimmed(rows, *args, **settings):
+            rows = rows.weighed(replace(rows.weighing, trimming_error=error))
+            return fit(rows, *args, **settings)
+
+        monkeypatch.setattr(low_rank, "low_rank_pca", trimmed)
+        pca = PrivatePCA(1, eps=8, random_state=0).fit(X)
+        return pca.explained_variance_std_[0] / pca.explained_variance_[0]
+
+    # A variance's sampling error is sqrt(2) times that of a mean in standard deviations.
+    assert relative_bar(0.1) ** 2 - relative_bar(0.0) ** 2 == pytest.approx(2 * 0.1**2)
+
+
+def columns_without_a_scale(X):
     with pytest.warns(UtilityWarning) as caught:
-        PrivatePCA(2, eps=2, standardize=True).fit(spiked(2000, 300) + 1e12)
+        PrivatePCA(2, eps=2, standardize=True).fit(X)
     (message,) = (str(each.message) for each in caught if "scale of columns" in str(each.message))
-    assert int(re.search(r"(\d+) more", message)[1]) > 250
+    return int(re.search(r"(\d+) more", message)[1])
+
+
+def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
+    assert columns_without_a_scale(spiked(2000, 300) + 1e12) > 250
+
+
+@pytest.mark.parametrize(("field", "value"), [("observed", 0.0), ("scale", 1e6)])
+def test_far_columns_that_the_second_description_loses_are_named(field, value, monkeypatch):
+    describe, calls = wide_scales.describe_columns, itertools.count()
+
+    def astray(rows, *args):
+        described = describe(rows, *args)
+        columns = replace(described.columns, **{field: np.full(rows.d, value)})
+        return described._replace(columns=columns) if next(calls) else described
+
+    monkeypatch.setattr(wide_scales, "describe_columns", astray)
+    assert columns_without_a_scale(spiked(3000, 300) + 1e6) > 200
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):

@@ -129,9 +129,9 @@ def _described_standardized(
         )
         columns = columns.updated(is_far, replace(again, centre=origin + again.centre))
         limits[:, is_far] = (origin + offsets).clip(*known.bounds[:, is_far])
-        is_lost[is_far] = is_still_lost | (offsets[0] == offsets[1])  # It now seems empty.
+        is_lost[is_far] = is_still_lost | again.is_empty
     shortfalls += Code.COLUMN_SCALE_NOT_FOUND.of_columns(is_lost, known.names)
-    return columns, limits, shortfalls
+    return replace(columns, observed=columns.filled), limits, shortfalls
 
 
 def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Description, Array, Array]:
@@ -148,8 +148,7 @@ def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Descripti
     is_far = distance > zoomed.scale
     is_lost = (distance > SURE_Z * zoomed.span) | columns.unmeasured(constant_too=zoomed.varies)
     scale = np.where(columns.varies, columns.scale, columns.span)
-    columns = replace(columns, scale=scale, observed=columns.filled)
-    return described._replace(columns=columns), is_far, is_lost
+    return described._replace(columns=replace(columns, scale=scale)), is_far, is_lost
 
 
 def _described_raw(dense: Rows, known: Known, budget: Budget) -> tuple[Columns, Shortfalls]:
