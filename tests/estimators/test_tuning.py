@@ -65,6 +65,17 @@ def test_and_those_of_a_mild_tail_that_its_count_cannot_rule_out(n, rng):
     assert_rate_at_most((is_silently_missed() for _ in range(200)), 0.1)
 
 
+@pytest.mark.parametrize(("n", "share"), [(3200, 0.05), (5500, 0.03)])
+def test_a_distant_group_does_not_pass_for_a_mild_tail(n, share, rng):
+    def is_silently_low():
+        X = rng.normal(size=(n, 3)) * [3, 2, 1] * np.where(rng.random((n, 1)) < share, 30, 1)
+        fitted = GDPPCA(n_components=2).fit(X)
+        is_low = fitted.explained_variance_ < fitted.transform(X).var(axis=0) / 2
+        return is_low.any() and not has_warned(fitted)
+
+    assert_rate_at_most((is_silently_low() for _ in range(100)), 0.1)
+
+
 def test_a_table_too_small_for_a_histogram_of_each_score_gets_its_variance(rng):
     tables = (rng.normal(10, 1, (1000, 3)) * [1, 0.3, 0.3] for _ in range(100))
     variances = (GDPPCA(n_components=1).fit(X).explained_variance_ for X in tables)

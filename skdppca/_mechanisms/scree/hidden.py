@@ -1,4 +1,4 @@
-"""The tail that the squares' histograms are too noisy to show, from one count for them all."""
+"""The tail that the squares' histograms are too noisy to show, from counts for them all."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,6 +19,7 @@ _ENOUGH = 300  # mu n: the count then shows one person in a hundred
 _ROUGH = 80  # mu n: with less, even the least count that shows is of many people
 _UNSEEN_DOUBT = 0.5  # and the bars keep up to this much doubt, as it cannot rule out a mild tail
 _BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
+_FARTHER = 4  # times those squares, where a second count starts
 # These are in units of the least count that shows.
 _NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
 _LIKELY = LIKELY_Z / FIRM_Z
@@ -45,18 +46,18 @@ class Hidden(NamedTuple):
 
 
 def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) -> Hidden:
-    share = _SHARE if any(each.is_measured for each in sizes) else _LONE_SHARE
-    part = budget.part(share, enough=_ENOUGH / sample.weight)
+    mu_n = sample.weight * _allowed(sizes, budget).mu
     # A long table's count stops at what is enough, while its histograms get ever finer.
-    coarseness = budget.part(share).mu / part.mu
-    fineness = min(sample.weight * part.mu / _ROUGH, 1)
-    means = np.array([each.mean / (1 if each.is_measured else GUESS_MARGIN**2) for each in sizes])
-    starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
-    count = far_count(sample, means, part, rank=k, capped=False, followed=starts)
+    coarseness, fineness = max(mu_n / _ENOUGH, 1), min(mu_n / _ROUGH, 1)
+    count = _count(sample, sizes, k, budget)
+    is_much = count > max(_MUCH * fineness, _LIKELY)
+    if count > _LIKELY and not is_much:
+        # A mild tail and a distant group can give the same count, but not farther out.
+        is_much = _count(sample, sizes, k, budget, _FARTHER) > _LIKELY
     # A wider bar does less harm than a higher clip, so it takes less evidence.
     doubt = max((count - _NO_DOUBT) / (_FULL_DOUBT - _NO_DOUBT), _UNSEEN_DOUBT * (1 - fineness))
     most = (max(count, 0) + _NO_DOUBT) / _WHOLE_TAIL * coarseness
-    return Hidden(count, bool(count > max(_MUCH * fineness, _LIKELY)), most, doubt)
+    return Hidden(count, bool(is_much), most, doubt)
 
 
 def confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[Sizes]:
@@ -64,4 +65,17 @@ def confirmed(sample: Rows, sizes: list[Sizes], k: int, budget: Budget) -> list[
     sure = [each.sure for each in sizes]
     if [each.end for each in sure] == [each.end for each in sizes]:
         return sizes
-    return sizes if hidden_tail(sample, sure, k, budget).people > _LIKELY else sure
+    return sizes if _count(sample, sure, k, budget) > _LIKELY else sure
+
+
+def _count(
+    sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget, farther: float = 1.0
+) -> float:
+    means = np.array([each.mean / (1 if each.is_measured else GUESS_MARGIN**2) for each in sizes])
+    starts = np.array([max(each.end / _BEFORE_END, each.full_end) for each in sizes])
+    part = _allowed(sizes, budget).part(enough=_ENOUGH / sample.weight)
+    return far_count(sample, farther * means, part, rank=k, capped=False, followed=farther * starts)
+
+
+def _allowed(sizes: Sequence[Sizes], budget: Budget) -> Budget:
+    return budget.part(_SHARE if any(each.is_measured for each in sizes) else _LONE_SHARE)
