@@ -186,13 +186,14 @@ def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
     assert columns_without_a_scale(spiked(2000, 300) + 1e12) > 250
 
 
-@pytest.mark.parametrize(("field", "value"), [("observed", 0.0), ("scale", 1e6)])
-def test_far_columns_that_the_second_description_loses_are_named(field, value, monkeypatch):
+@pytest.mark.parametrize("lost", [{"observed": 0.0}, {"scale": 1e6, "scale_error": math.inf}])
+def test_far_columns_that_the_second_description_loses_are_named(lost, monkeypatch):
     describe, calls = wide_scales.describe_columns, itertools.count()
 
     def astray(rows, *args):
         described = describe(rows, *args)
-        columns = replace(described.columns, **{field: np.full(rows.d, value)})
+        fields = {name: np.full(rows.d, value) for name, value in lost.items()}
+        columns = replace(described.columns, **fields)
         return described._replace(columns=columns) if next(calls) else described
 
     monkeypatch.setattr(wide_scales, "describe_columns", astray)
