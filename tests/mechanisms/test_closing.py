@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.trust import with_a_far_group
 from benchmarks.wide import spiked
-from skdppca import PrivateCovariance, PrivatePCA
+from skdppca import PrivateCovariance, PrivatePCA, PrivateScree
+from skdppca._mechanisms.scree import hidden
 from tests.support.rates import (
     SILENTLY_WRONG,
     assert_holds_for,
@@ -17,6 +18,7 @@ from tests.support.rates import (
     is_off,
     scores_are_off,
 )
+from tests.support.replay import assert_neighbours, fit_and_listen
 
 
 def warns_of_far_rows(estimator, X, seed=0, **given):
@@ -92,3 +94,23 @@ def test_no_warning_of_heavy_weights():
     assert not warns_of_far_rows(
         PrivatePCA(2, standardize=True), spiked(20_000, 60), weights=weights
     )
+
+
+@pytest.mark.parametrize(("again", "warns"), [(2.5, True), (0.5, False)])
+def test_a_rough_count_that_is_in_doubt_is_averaged_with_another(again, warns, rng, monkeypatch):
+    counts = iter([0.5, again])
+    monkeypatch.setattr(hidden, "far_count", lambda *_, **__: next(counts))
+    scree = PrivateScree(n_components=1, directions="identity", center=False)
+    _, _, messages = fit_and_listen(scree, rng.normal(size=(150, 2)))
+    assert any("come out low" in each for each in messages) == warns
+
+
+def test_a_replaced_row_where_a_scree_counts_farther_out(rng, monkeypatch):
+    monkeypatch.setattr(hidden, "_LIKELY", -np.inf)
+    monkeypatch.setattr(hidden, "_MUCH", np.inf)
+    X, scree = rng.normal(size=(2000, 3)), PrivateScree(n_components=2)
+    run = fit_and_listen(scree, X)
+    assert sum(call.name == "closing check" for call in run.calls) >= 2
+    for own in [0, 0, 0], [4, 0, 0], [0, 8, 0], [1e308, -1e9, 0]:
+        assert_neighbours(run, fit_and_listen(scree, np.vstack([own, X[1:]]), run.calls))
+    assert sum(call.mu**2 for call in run.calls) <= run.fitted.privacy_.mu**2

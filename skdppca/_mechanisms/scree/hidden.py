@@ -50,6 +50,8 @@ def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) ->
     # A long table's count stops at what is enough, while its histograms get ever finer.
     coarseness, fineness = max(mu_n / _ENOUGH, 1), min(mu_n / _ROUGH, 1)
     count = _count(sample, sizes, k, budget)
+    if mu_n < _ROUGH and _NO_DOUBT < count < _LIKELY:  # A tail that it missed would hold much.
+        count = (count + _count(sample, sizes, k, budget)) / 2
     is_much = count > max(_MUCH * fineness, _LIKELY)
     if count > _LIKELY and not is_much:
         # A mild tail and a distant group can give the same count, but not farther out.
