@@ -105,6 +105,15 @@ def test_a_rough_count_that_is_in_doubt_is_averaged_with_another(again, warns, r
     assert any("come out low" in each for each in messages) == warns
 
 
+@pytest.mark.parametrize(("clip", "counts"), [("auto", 2), (9.0, 1)])
+def test_only_an_automatic_clip_pays_for_a_count_farther_out(clip, counts, rng, monkeypatch):
+    calls = []
+    monkeypatch.setattr(hidden, "far_count", lambda *_, **__: calls.append(1) or 1.0)
+    monkeypatch.setattr("skdppca._mechanisms.scree.variances.confirmed", lambda *args: args[1])
+    PrivateScree(method="clipped", clip=clip, n_components=2).fit(rng.normal(size=(5000, 3)))
+    assert len(calls) == counts
+
+
 def test_a_replaced_row_where_a_scree_counts_farther_out(rng, monkeypatch):
     monkeypatch.setattr(hidden, "_LIKELY", -np.inf)
     monkeypatch.setattr(hidden, "_MUCH", np.inf)

@@ -19,7 +19,7 @@ _ENOUGH = 300  # mu n: the count then shows one person in a hundred
 _ROUGH = 80  # mu n: with less, even the least count that shows is of many people
 _UNSEEN_DOUBT = 0.5  # and the bars keep up to this much doubt, as it cannot rule out a mild tail
 _BEFORE_END = 1.5  # it starts this many times short of the ends, or a thin tail would not show
-_FARTHER = 4  # times those squares, where a second count starts
+_FARTHER = 4  # times those squares, where the count for a distant group starts
 # These are in units of the least count that shows.
 _NO_DOUBT, _FULL_DOUBT = 0.35, 0.85  # noise alone gives the first in one fit in six
 _LIKELY = LIKELY_Z / FIRM_Z
@@ -45,7 +45,10 @@ class Hidden(NamedTuple):
         return sizes.with_long_tail(share) if self.people > 1 else sizes
 
 
-def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) -> Hidden:
+def hidden_tail(
+    sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget, *, automatic: bool
+) -> Hidden:
+    """`is_much` is read, and so worth a further count, only for an `automatic` constant."""
     mu_n = sample.weight * _allowed(sizes, budget).mu
     # A long table's count stops at what is enough, while its histograms get ever finer.
     coarseness, fineness = max(mu_n / _ENOUGH, 1), min(mu_n / _ROUGH, 1)
@@ -53,7 +56,7 @@ def hidden_tail(sample: Rows, sizes: Sequence[Sizes], k: int, budget: Budget) ->
     if mu_n < _ROUGH and _NO_DOUBT < count < _LIKELY:  # A tail that it missed would hold much.
         count = (count + _count(sample, sizes, k, budget)) / 2
     is_much = count > max(_MUCH * fineness, _LIKELY)
-    if count > _LIKELY and not is_much:
+    if automatic and count > _LIKELY and not is_much:
         # A mild tail and a distant group can give the same count, but not farther out.
         is_much = _count(sample, sizes, k, budget, _FARTHER) > _LIKELY
     # A wider bar does less harm than a higher clip, so it takes less evidence.

@@ -104,10 +104,11 @@ def private_variances(
     rows = squares.rows
     if budget.exact:
         return _exact_variances(squares, screes, budget)
-    is_given = len(screes) == 1 and not screes[0].automatic
+    automatic = any(scree.automatic for scree in screes)
+    is_given = len(screes) == 1 and not automatic
     sizes = _sizes_of(squares, budget.part(_CHECK_SHARE if is_given else _SIZES_SHARE))
     sizes = confirmed(squares.sample, sizes, k, budget)
-    hidden = hidden_tail(squares.sample, sizes, k, budget)
+    hidden = hidden_tail(squares.sample, sizes, k, budget, automatic=automatic)
     sizes = [hidden.thinned(each) for each in sizes]
     place = best_scree(rows, sizes, screes, k, budget) if len(screes) > 1 else 0
     scree, is_measured = screes[place], np.array([each.is_measured for each in sizes])
