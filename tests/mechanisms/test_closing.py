@@ -96,7 +96,7 @@ def test_no_warning_of_heavy_weights():
     )
 
 
-@pytest.mark.parametrize(("again", "warns"), [(2.5, True), (0.5, False)])
+@pytest.mark.parametrize(("again", "warns"), [(2.5, True), (0.8, False), (0.5, False)])
 def test_a_rough_count_that_is_in_doubt_is_averaged_with_another(again, warns, rng, monkeypatch):
     counts = iter([0.5, again])
     monkeypatch.setattr(hidden, "far_count", lambda *_, **__: next(counts))

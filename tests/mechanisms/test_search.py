@@ -225,3 +225,11 @@ def test_noise_seldom_gives_one_of_many_columns_a_far_tail(rng):
         return locating.from_magnitudes(released, np.full(1000, np.inf)).reach.max() > 1e4
 
     assert_rate_at_most((has_one() for _ in range(150)), 0.002)
+
+
+@pytest.mark.xfail(strict=True, reason="The noise's size is taken for a measured variance.")
+def test_a_scale_whose_variance_is_then_lost_in_noise_is_in_doubt():
+    """The true scale may be any amount smaller."""
+    overstated = Columns.of(np.zeros(1), 1e6, 1e6, 0.5)
+    refined = with_mean_squares(overstated, overstated.scale, Noisy(np.zeros(1), 0.2))
+    assert refined.unmeasured(constant_too=True).all()
