@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skdppca._analysis.thresholds import LIKELY_Z, SURE_Z
+from skdppca._analysis.thresholds import FIRM_Z, LIKELY_Z, SURE_Z
 from skdppca._support.typing import Array
 from skdppca.privacy import Noisy
 
@@ -14,8 +14,9 @@ ORDINARY_EXTENT = 2.0  # standard deviations: the values of any column go this f
 MEASURED_ERROR = 0.7  # in a log scale: with less, it is known to about a factor of two
 LONG_TAIL = 0.35  # a larger `cut` is that of a tail, and not of a flag or a far group
 TOO_LONG_TAIL = 0.55  # and with this much, the variance comes out far too low
-_REFUTED = 0.2  # of the expected variance
-_PILED = 0.5  # of the span's square: with a larger mean square, most cells may be at their caps
+_LEAST_LIMIT = 3.7  # scales: a Gaussian column has one cell in 5,000 beyond this
+_OVERSTATED = 0.3  # of the expected variance: a true scale often leaves as little
+_PILED = 0.5  # of a cap's square: with a larger mean square, most cells may be at their caps
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Columns:
         return np.where(self.extent > 0, self.extent, 1.0)
 
     @property
+    def limit(self) -> Array:
+        """From the centre to just beyond the values that showed."""
+        return np.maximum(self.span, _LEAST_LIMIT * self.scale)
+
+    @property
     def end(self) -> Array:
         """Past where the values of a flag or a far group stop, or 0 for a tail that goes on."""
         return np.where(self.cut < LONG_TAIL, math.sqrt(2) * self.extent, 0.0)
@@ -115,15 +121,17 @@ def with_mean_squares(columns: Columns, divisors: Array, released: Noisy) -> Col
     doubt = 2 * columns.scale_error * np.maximum(prior, squares - std)
     doubt = np.maximum(doubt**2, (squares - prior) ** 2 - (LIKELY_Z * std) ** 2)
     is_clear = (squares > SURE_Z * std) & ~columns.is_empty
-    # The earlier scale was itself noise. Dividing by the new one would only magnify more noise.
-    is_refuted = ~is_clear & (squares + LIKELY_Z * std < _REFUTED * prior)
+    # If 0 fits far better than a small variance, the earlier scale was itself noise.
+    # Dividing by the new one would only magnify more noise.
+    misfit = (squares - _OVERSTATED * prior) ** 2 - squares**2
+    is_refuted = ~is_clear & (misfit > (FIRM_Z * std) ** 2)
     trust = np.where(columns.varies & ~is_refuted, doubt / (doubt + std**2), is_clear)
     std = std * np.sqrt(trust)
     squares = np.maximum(prior + trust * (squares - prior), std) * ~is_refuted
-    # Values in an unknown unit may have been capped by any factor.
-    is_piled = squares > _PILED * (columns.span / divisors) ** 2 * columns.observed
-    is_known = (columns.extent > 0) & np.where(
-        columns.is_measured, ~is_refuted, is_clear & ~is_piled
-    )
+    # Values in an unknown unit, or a falsely small one, may have been capped by any factor.
+    caps = np.where(columns.is_measured, columns.limit, columns.span)
+    is_piled = squares > _PILED * (caps / divisors) ** 2 * columns.observed
+    is_known = np.where(columns.is_measured, ~is_refuted, is_clear) & ~is_piled
+    is_known &= columns.extent > 0
     error = np.where(is_known, std / squares / 2, np.inf)
     return replace(columns, scale=np.sqrt(squares / columns.filled) * divisors, scale_error=error)

@@ -20,7 +20,8 @@ from skdppca.privacy import Noisy
 
 # The first histogram has bins of two octaves on each side of 0, with 1 in the middle of a bin.
 # Its own middle bin holds only the cells that are 0.
-_SIDE = 2.0 * 4.0 ** np.arange(-240, 240)
+BIN_RATIO = 4.0
+_SIDE = 2.0 * BIN_RATIO ** np.arange(-240, 240)
 MAGNITUDE_EDGES = np.r_[-_SIDE[::-1], _SIDE]
 # Each later one has bins of one width about the centre, and a few wider ones beyond.
 _OUTWARD = np.r_[np.arange(0.5, 8), 12, 20, 36, 68]
@@ -33,6 +34,7 @@ _FLAG_ZEROS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)  # shares of 0 in the candidates o
 _UNDER_ONE = 0.5  # the lower edge of the magnitude bin of 1
 _MISFIT = 0.03  # no shape is expected to give a bin's share more closely than this
 _WINDOW = 4  # magnitude bins on each side of the fullest, on which candidates are compared
+_OWN_BINS = 2  # of those on each side, which an ordinary column's own values fill
 _USUAL_MAGNITUDES = 5.0  # bins: four columns in five lie within this many of 1
 _LEAST_EVIDENCE = 4  # log odds for values other than 0, in a column that is mostly 0
 _FALSE_REACH = 5e-4  # the chance, in a whole table, that noise fills the bin beyond a column's own
@@ -60,6 +62,10 @@ class Belief(NamedTuple):
         scale = np.exp(self.log_scale)
         return np.maximum(_WIDTH_IN_SCALES * scale, _WIDTH_IN_ERRORS * self.centre_error)
 
+    @property
+    def magnitude(self) -> Array:
+        return np.hypot(self.centre, np.exp(self.log_scale))
+
     def at(self, columns: Array) -> "Belief":
         return Belief(*(each[columns] for each in self))
 
@@ -77,6 +83,7 @@ class Magnitudes(NamedTuple):
     is_sparse: Array
     extent: Array  # of a sparse column's usual other values, or 0
     reach: Array  # a magnitude that many of its values are sure to pass, or 0
+    doubt: Array  # the chance that the fullest bin is noise, and the column lies elsewhere
 
 
 class _Candidates(NamedTuple):
@@ -134,7 +141,9 @@ def from_magnitudes(shares: Noisy, spans: Array) -> Magnitudes:
     shown = shown_counts(np.maximum(below, above) / std, np.abs(window - fullest[:, None]), d)
     needed = max(SURE_Z, -ndtri(_FALSE_REACH / d))
     reach = np.max(_SIDE[window], axis=1, where=shown > needed, initial=0.0)
-    return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse, reach)
+    is_elsewhere = np.abs(np.arange(side) - fullest[:, None]) > _OWN_BINS
+    doubt = np.sum(softmax(evidence, axis=1), axis=1, where=is_elsewhere)
+    return Magnitudes(belief, is_zero, is_sparse, _SPARSE_EXTENT * width * is_sparse, reach, doubt)
 
 
 def middle_shares(shares: Array) -> Array:

@@ -200,6 +200,21 @@ def test_far_columns_that_the_second_description_loses_are_named(lost, monkeypat
     assert columns_without_a_scale(spiked(3000, 300) + 1e6) > 200
 
 
+@pytest.mark.usually
+def test_false_scales_whose_variances_are_lost_in_noise_are_described_again(monkeypatch):
+    describe, calls, X = columns.searched, itertools.count(), spiked(2400, 300)
+
+    def astray(*args):
+        found, false = describe(*args), Columns.of(np.full(20, 300.0), 300.0, 3000.0, 0.4)
+        return found if next(calls) else found.updated(np.arange(20), false)
+
+    monkeypatch.setattr(columns, "searched", astray)
+    pca = PrivatePCA(2, eps=2, standardize=True).fit(X)
+    is_right = np.abs(np.log(pca.scale_ / X.std(axis=0))) < np.log(2)
+    is_right &= np.abs(pca.mean_ - X.mean(axis=0)) < X.std(axis=0)
+    assert is_right[:20].sum() >= 14
+
+
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
     (X, exact), searched = wide, wide_scales._described_raw
 

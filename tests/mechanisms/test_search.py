@@ -7,7 +7,7 @@ from skdppca import PrivateCovariance, PrivatePCA, PrivateStandardScaler, Utilit
 from skdppca._analysis import locating
 from skdppca._analysis.columns import Columns, with_mean_squares
 from skdppca._analysis.known import Known
-from skdppca._mechanisms.common import columns, tails
+from skdppca._mechanisms.common import columns, search, tails
 from skdppca._mechanisms.common.search import searched
 from skdppca._tables.array import ArrayRows
 from skdppca.privacy import Budget, Noisy, Randomness
@@ -227,9 +227,74 @@ def test_noise_seldom_gives_one_of_many_columns_a_far_tail(rng):
     assert_rate_at_most((has_one() for _ in range(150)), 0.002)
 
 
-@pytest.mark.xfail(strict=True, reason="The noise's size is taken for a measured variance.")
-def test_a_scale_whose_variance_is_then_lost_in_noise_is_in_doubt():
-    """The true scale may be any amount smaller."""
-    overstated = Columns.of(np.zeros(1), 1e6, 1e6, 0.5)
-    refined = with_mean_squares(overstated, overstated.scale, Noisy(np.zeros(1), 0.2))
-    assert refined.unmeasured(constant_too=True).all()
+def searches(X, mu, seeds):
+    rows, bounds = ArrayRows.of(X), Known.nothing(X.shape[1]).bounds
+    budgets = (Budget(mu, Randomness(seed, "")) for seed in seeds)
+    return [searched(rows, bounds, np.ones(X.shape[1]), budget) for budget in budgets]
+
+
+def seeds_from(rng, count):
+    return rng.integers(2**31, size=count).tolist()
+
+
+@pytest.mark.parametrize("decades", [0, 4])
+def test_a_noisy_search_seldom_settles_on_a_false_scale(decades, rng):
+    X = (rng.normal(size=(2000, 300)) + rng.normal(size=300)) * np.logspace(0, decades, 300)
+    found = searches(X, 0.2, seeds_from(rng, 100))
+    assert_rate_at_most(((each.scale > 8 * X.std(axis=0)).any() for each in found), 0.08)
+
+
+def test_a_doubtful_magnitude_is_looked_at_again_and_spares_the_zooms(monkeypatch, rng):
+    X, zoomed, first = rng.normal(size=(2000, 300)), search._zoomed, []
+
+    def listening(sample, belief, *others):
+        first.append(belief.magnitude)
+        return zoomed(sample, belief, *others)
+
+    monkeypatch.setattr(search, "_zoomed", listening)
+    searches(X, 0.2, seeds_from(rng, 30))
+    assert np.mean(np.array(first) > 30) < 0.001
+
+
+def test_a_false_magnitude_leaves_no_false_extent(monkeypatch, rng):
+    histograms, far_bin = search._histograms, locating.MAGNITUDE_EDGES.searchsorted(1e6)
+
+    def with_a_false_bin(name, *others):
+        released = histograms(name, *others)
+        released.estimate[0, far_bin % released.estimate.shape[1]] += "magnitudes" in name
+        return released
+
+    monkeypatch.setattr(search, "_histograms", with_a_false_bin)
+    for found in searches(rng.normal(size=(5000, 5)), 0.5, seeds_from(rng, 5)):
+        assert found.scale[0] == pytest.approx(1, abs=0.5)
+        assert found.extent[0] < 5
+
+
+def test_one_narrow_column_does_not_keep_the_others_zooming(rng):
+    """They would use up the budget, and the last, noisy zooms would lose them."""
+    X = np.clip(np.round(1.2 * rng.normal(size=(2100, 300)) + 3), 1, 5)
+    found = searches(X, 0.2, seeds_from(rng, 40))
+    assert_rate_at_most((np.sum(~each.is_measured) > 3 for each in found), 0.02)
+
+
+def after_a_variance(variance, std):
+    before = Columns.of(np.zeros(1), 0.3, 1.0, 0.4)
+    with np.errstate(invalid="ignore"):  # as in a fit
+        return with_mean_squares(before, before.scale, Noisy(np.array([variance]), std))
+
+
+def test_only_a_precise_variance_refutes_a_scale():
+    assert not after_a_variance(0.0, 0.05).varies.any()
+    assert after_a_variance(-0.35, 0.25).scale == pytest.approx([0.5], abs=0.05)
+
+
+@pytest.mark.parametrize("n", [1000, 20_000])
+def test_a_scale_so_small_that_its_cells_are_capped_is_named(n, monkeypatch, rng):
+    def with_a_tiny_scale(*arguments):
+        return searched(*arguments).updated([0], Columns.of(np.zeros(1), 1e-3, 1e-3, 0.3))
+
+    monkeypatch.setattr(columns, "searched", with_a_tiny_scale)
+    monkeypatch.setattr(columns, "with_tails", lambda sample, found, *others: found)
+    with pytest.warns(UtilityWarning) as caught:
+        PrivateStandardScaler().fit(rng.normal(size=(n, 5)))
+    assert any("scale of columns [0]" in str(each.message) for each in caught)

@@ -46,6 +46,7 @@ _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
 _DESCRIPTION_NEEDS = 45
 _OVERSTATED = 1.4  # times the variances' scale: the zoom's may then be only a bound
+_LOST_ERROR = 0.3  # in a log scale whose variance is under twice its noise
 _HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
@@ -111,25 +112,26 @@ def _of_whole_rows(
 def _described_standardized(
     dense: Rows, known: Known, budget: Budget
 ) -> tuple[Columns, Array, Shortfalls]:
-    """As on the dense route. Where the zoom falls short, walk on, and describe from there."""
-    (columns, *_, limits, shortfalls), is_far, is_lost = _capped_scales(
+    """As on the dense route. Where the zoom missed, walk on, and describe from there."""
+    (columns, *_, limits, shortfalls), is_missed, is_lost = _capped_scales(
         dense, known, budget.part(_SCALES_SHARE)
     )
-    if is_far.any():
-        table, share = transforms.capped(dense, known.bounds).columns(is_far), is_far.mean() ** 0.5
+    if is_missed.any():
+        table = transforms.capped(dense, known.bounds).columns(is_missed)
+        share, stored = math.sqrt(is_missed.mean()), table.as_stored()
         unknown, part = Known.nothing(table.d), budget.part(AGAIN_SHARE * share)
-        # The centres of such columns tell more of their units than their scales do.
-        start = replace(columns, scale=np.abs(columns.centre)).at(is_far)
-        stored = table.as_stored()
+        # The centre of a far column tells more of its unit than its scale does.
+        start = columns.at(is_missed)
+        start = replace(start, scale=np.maximum(np.abs(start.centre), start.scale))
         near, _ = walked(stored, side_sample(stored, part), unknown, start, part)
         # From the very centre, a common value there would seem to be the column's whole spread.
         origin = near.centre - near.scale / math.sqrt(table.d)
         (again, *_, offsets, _), _, is_still_lost = _capped_scales(
             transforms.rescaled(table, origin), unknown, budget.part(_SCALES_SHARE * share)
         )
-        columns = columns.updated(is_far, replace(again, centre=origin + again.centre))
-        limits[:, is_far] = (origin + offsets).clip(*known.bounds[:, is_far])
-        is_lost[is_far] = is_still_lost | again.is_empty
+        columns = columns.updated(is_missed, replace(again, centre=origin + again.centre))
+        limits[:, is_missed] = (origin + offsets).clip(*known.bounds[:, is_missed])
+        is_lost[is_missed] = is_still_lost | again.is_empty
     shortfalls += Code.COLUMN_SCALE_NOT_FOUND.of_columns(is_lost, known.names)
     return replace(columns, observed=columns.filled), limits, shortfalls
 
@@ -137,7 +139,7 @@ def _described_standardized(
 def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Description, Array, Array]:
     """The scales of the capped table. A constant column's is its span.
 
-    Also return the columns that the zoom has not reached, and all those whose scale is in doubt.
+    Also return the columns that the zoom may have missed, and all those whose scale is in doubt.
     """
     described = describe_columns(dense, known, budget, TO_CAP)
     zoomed = described.columns
@@ -145,10 +147,12 @@ def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Descripti
     # A column too narrow for its bins seems constant, or to vary by the error of its centre.
     is_reached = zoomed.is_measured & (_OVERSTATED * columns.scale > zoomed.scale)
     distance = np.abs(columns.centre) * (zoomed.varies & ~is_reached)
-    is_far = distance > zoomed.scale
+    # A zoom can also settle on far too large a scale. The variance is then lost in its noise.
+    is_false = zoomed.is_measured & ~is_reached & (columns.scale_error > _LOST_ERROR)
+    is_missed = is_false | (distance > zoomed.scale)
     is_lost = (distance > SURE_Z * zoomed.span) | columns.unmeasured(constant_too=zoomed.varies)
     scale = np.where(columns.varies, columns.scale, columns.span)
-    return described._replace(columns=replace(columns, scale=scale)), is_far, is_lost
+    return described._replace(columns=replace(columns, scale=scale)), is_missed, is_lost
 
 
 def _described_raw(dense: Rows, known: Known, budget: Budget) -> tuple[Columns, Shortfalls]:

@@ -17,7 +17,6 @@ from skdppca._support.typing import Array
 from skdppca._tables import Rows
 from skdppca.privacy import Budget
 
-_LEAST_LIMIT = 3.7  # scales: a Gaussian column has one cell in 5,000 beyond this
 _PER_SPAN = 190  # mu n: a fit can afford to follow a column one span out for each this much
 _FARTHEST_CAP = 50  # spans: a farther cap is not worth its time
 
@@ -27,7 +26,7 @@ _MOST_OUTSIDE = 0.25  # of one row's cells count, which keeps the noise low
 
 def tight_limits(columns: Columns) -> Array:
     """The lows and the highs, as two rows: just beyond the values that showed."""
-    return _about(columns, _tight_half_widths(columns))
+    return _about(columns, columns.limit)
 
 
 def fit_limits(columns: Columns, mu_n: float, tight: bool) -> Array:
@@ -35,15 +34,11 @@ def fit_limits(columns: Columns, mu_n: float, tight: bool) -> Array:
 
     Unless they are to be `tight`, the limits of a measured column only guard against wild cells.
     """
-    spans, close = max(mu_n / _PER_SPAN, 1.0), _tight_half_widths(columns)
+    spans, close = max(mu_n / _PER_SPAN, 1.0), columns.limit
     affordable = columns.span * (spans if spans < _FARTHEST_CAP else np.inf)
     is_loose = columns.is_measured & (not tight)
     half_widths = np.where(is_loose, np.maximum(affordable, close), np.minimum(affordable, close))
     return _about(columns, half_widths)
-
-
-def _tight_half_widths(columns: Columns) -> Array:
-    return np.maximum(columns.span, _LEAST_LIMIT * columns.scale)
 
 
 def _about(columns: Columns, half_widths: Array) -> Array:

@@ -16,7 +16,7 @@ import numpy as np
 
 from skdppca._analysis import locating
 from skdppca._analysis.columns import MEASURED_ERROR, ORDINARY_EXTENT, Columns
-from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief
+from skdppca._analysis.locating import MAGNITUDE_EDGES, ZOOM_EDGES, Belief, Magnitudes
 from skdppca._analysis.shrinkage import toward_median
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares, bin_values, value_counts
@@ -26,22 +26,27 @@ from skdppca.privacy import Budget, Noisy
 
 _STEP_SHARE = 0.15  # a histogram of all columns, unless its noise would be too low or too high
 _MOST_SHARE = 0.55  # that one histogram may take, to be useful
-_SPARSE_SHARE = 0.45  # a second look at the sparse columns, if all are such
+_CONFIRMING_SHARE = 0.3  # or a zoom that only confirms vague scales
+_REPEAT_SHARE = 0.45  # a second look at the magnitudes, if all columns need one
 
 # The noise in a bin's share of a column.
 _LEAST_STD = 0.028  # less would tell no more
 _USEFUL_STD = 0.16  # this is enough to show where a column lies
 _HOPELESS_STD = 0.3  # more would only mislead
-_SPARSE_Z = 12  # that second look wants a column's other values to be this many times its noise,
+_SPARSE_Z = 12  # a sparse column's other values should be this many times the noise,
 _LEAST_SPARSE_STD = 0.004  # unless they are so rare that only the tails can show them
 TIE_STD = 0.065  # a value then stands out if about two thirds of a column have it
 
+_DOUBTFUL = 0.02  # a magnitude that is false with this chance is looked at again
 _SLIM = 0.08  # of the centre: a smaller scale may be that of a tie
 _EXACT_OFFSET = 0.2  # of the centre: a smaller offset has no bits that `value_counts` drops
 _HASHES = 61  # a prime, so that round numbers do not share one
 _MOST_ZOOMS = 24  # each makes the bins about 12 times narrower
 _SETTLED = 2.0  # stop once the next bins would differ in width by less than this factor,
 _SETTLED_SHIFT = 0.25  # and in place by less than this many widths, or what the noise explains
+_VAGUE = 0.3  # a log scale with a larger error is confirmed by one more zoom,
+_VAGUE_PER_STD = 2.8  # or with this much in noisy bins, as about half of the true scales have
+_MOST_CONFIRMATIONS = 2  # a column of an odd shape stays vague
 _LEAST_SPREAD = 0.15  # of the columns' log scales, however alike they seem
 _LOOSEST_SPAN = 100  # scales between the bounds, at most, of a column that was not found
 
@@ -66,12 +71,15 @@ def _from_zero(
     sample: Rows, spans: Array, observed: Array, std: float, budget: Budget
 ) -> tuple[Columns, Array]:
     """Also return each column's tie, or NaN."""
-    belief, is_constant, is_sparse, extent, reach = locating.from_magnitudes(
-        _magnitudes(sample, observed, std, budget), spans
+    belief, is_constant, is_sparse, extent, reach, _ = _magnitudes(
+        sample, spans, observed, std, budget
     )
     # A zoom would close in on the zeros of a sparse column, and lose its other values.
     belief = belief._replace(centre=belief.centre * ~is_constant)
+    magnitude = belief.magnitude
     belief, is_narrow, ties = _zoomed(sample, belief, ~is_sparse, observed, std, budget)
+    # The fullest of so many bins can be noise. The zoom then leaves it, and its reach is false too.
+    reach = reach * (belief.magnitude > magnitude / locating.BIN_RATIO)
 
     centre, centre_std, log_scale, error = belief
     is_lost = is_narrow | (error > MEASURED_ERROR) | (centre_std > 2 * np.exp(log_scale))
@@ -90,19 +98,33 @@ def _from_zero(
     return columns.updated(is_constant, constants), ties
 
 
-def _magnitudes(offsets: Rows, observed: Array, noise: float, budget: Budget) -> Noisy:
-    """With a closer look at the sparse columns, which no zoom will check."""
-    shares, std = _histograms(
-        "column magnitudes", offsets, MAGNITUDE_EDGES, observed, noise, budget
-    )
-    if (sparse := locating.middle_shares(shares) > locating.SPARSE).any():
-        table, seen = offsets.columns(sparse), observed[sparse]
-        part = budget.part(_SPARSE_SHARE * math.sqrt(sparse.mean()))
-        others = np.min(1 - locating.middle_shares(shares) - std, where=sparse, initial=1.0)
+def _magnitudes(
+    offsets: Rows, spans: Array, observed: Array, std: float, budget: Budget
+) -> Magnitudes:
+    """With a second look at the sparse columns, which no zoom will check, and the doubtful ones."""
+    shares = _histograms("column magnitudes", offsets, MAGNITUDE_EDGES, observed, std, budget)
+    zeros = locating.middle_shares(shares.estimate)
+    if (sparse := zeros > locating.SPARSE).any():
+        others = np.min(1 - zeros - shares.std, where=sparse, initial=1.0)
         noise = max(others / _SPARSE_Z, _LEAST_SPARSE_STD)
-        again = _histograms("column magnitudes", table, MAGNITUDE_EDGES, seen, noise, part)
-        first = Noisy(shares[sparse].T, std[sparse])
-        shares.T[:, sparse], std[sparse] = first.pooled(Noisy(again.estimate.T, again.std))
+        shares = _repeated(shares, sparse, offsets, observed, noise, budget)
+    found = locating.from_magnitudes(shares, spans)
+    # A false magnitude takes many zooms to undo, and any of them can settle on it.
+    if not (doubtful := ~sparse & (found.doubt > _DOUBTFUL)).any():
+        return found
+    shares = _repeated(shares, doubtful, offsets, observed, std, budget)
+    return locating.from_magnitudes(shares, spans)
+
+
+def _repeated(
+    first: Noisy, chosen: Array, offsets: Rows, observed: Array, noise: float, budget: Budget
+) -> Noisy:
+    """The `first` histograms of magnitudes, pooled with new ones of the chosen columns."""
+    table, part = offsets.columns(chosen), budget.part(_REPEAT_SHARE * math.sqrt(chosen.mean()))
+    again = _histograms("column magnitudes", table, MAGNITUDE_EDGES, observed[chosen], noise, part)
+    shares, std = first.estimate.copy(), first.std.copy()
+    before = Noisy(shares[chosen].T, std[chosen])
+    shares.T[:, chosen], std[chosen] = before.pooled(Noisy(again.estimate.T, again.std))
     return Noisy(shares, std)
 
 
@@ -115,6 +137,7 @@ def _zoomed(
     """
     unsettled, is_narrow = unsettled.copy(), unsettled.copy()
     ties, slim_below = np.full(sample.d, np.nan), np.full(sample.d, _SLIM)
+    confirmations = np.zeros(sample.d)
     for zoom in range(_MOST_ZOOMS):
         # A nearly empty column would take the most that each zoom may, and gain nothing.
         least_noise = share_noise(sample.columns(unsettled), observed, budget.part(_MOST_SHARE))
@@ -133,10 +156,15 @@ def _zoomed(
         unsettled[chosen] = (
             (np.abs(np.log(change)) > math.log(_SETTLED))
             | (shift > _SETTLED_SHIFT + 4 * std)
-            | (noise > std)
             | (found.log_scale_error > MEASURED_ERROR)
         )
         belief = belief.updated(chosen, found)
+        # A false scale can pass one noisy zoom, but it seldom fits as closely as a true one.
+        is_vague = belief.log_scale_error > max(_VAGUE, _VAGUE_PER_STD * std)
+        is_vague &= chosen & ~unsettled & (confirmations < _MOST_CONFIRMATIONS)
+        following, spare = sample.columns(unsettled | is_vague), budget.part(_CONFIRMING_SHARE)
+        is_vague &= share_noise(following, observed, spare) < std
+        unsettled, confirmations = unsettled | is_vague, confirmations + is_vague
         if (slim := chosen & (np.exp(belief.log_scale) < slim_below * np.abs(belief.centre))).any():
             ties[slim] = _ties(sample.columns(slim), belief.centre[slim], observed[slim], budget)
             unsettled &= np.isnan(ties)
