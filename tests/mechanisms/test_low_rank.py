@@ -215,6 +215,13 @@ def test_false_scales_whose_variances_are_lost_in_noise_are_described_again(monk
     assert is_right[:20].sum() >= 14
 
 
+@pytest.mark.usually
+def test_rare_flags_do_not_pass_for_constant(rng):
+    X = rng.random((6000, 300)) < np.geomspace(0.02, 0.15, 300)
+    pca = PrivatePCA(2, eps=2, standardize=True).fit(X)
+    assert np.mean(np.abs(np.log(pca.scale_ / X.std(axis=0))) > np.log(3)) < 0.05
+
+
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
     (X, exact), searched = wide, wide_scales._described_raw
 

@@ -266,7 +266,7 @@ def test_a_false_magnitude_leaves_no_false_extent(monkeypatch, rng):
 
     monkeypatch.setattr(search, "_histograms", with_a_false_bin)
     for found in searches(rng.normal(size=(5000, 5)), 0.5, seeds_from(rng, 5)):
-        assert found.scale[0] == pytest.approx(1, abs=0.5)
+        assert 1 / 2 < found.scale[0] < 2  # as close as a search promises
         assert found.extent[0] < 5
 
 

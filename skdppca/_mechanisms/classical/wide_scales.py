@@ -143,6 +143,10 @@ def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Descripti
     """
     described = describe_columns(dense, known, budget, TO_CAP)
     zoomed = described.columns
+    # The shares of so many flags are noisy. One that seems constant is more likely rare.
+    is_faint = known.flags & ~zoomed.varies & ~zoomed.is_empty
+    of_shares = np.sqrt(np.abs(zoomed.centre * (1 - zoomed.centre)))
+    zoomed = replace(zoomed, scale=np.where(is_faint, of_shares, zoomed.scale))
     columns = moments.refined(described.samples, zoomed, budget)
     # A column too narrow for its bins seems constant, or to vary by the error of its centre.
     is_reached = zoomed.is_measured & (_OVERSTATED * columns.scale > zoomed.scale)
