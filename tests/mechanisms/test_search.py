@@ -256,6 +256,7 @@ def test_a_doubtful_magnitude_is_looked_at_again_and_spares_the_zooms(monkeypatc
     assert np.mean(np.array(first) > 30) < 0.001
 
 
+@pytest.mark.usually
 def test_a_false_magnitude_leaves_no_false_extent(monkeypatch, rng):
     histograms, far_bin = search._histograms, locating.MAGNITUDE_EDGES.searchsorted(1e6)
 
@@ -266,7 +267,7 @@ def test_a_false_magnitude_leaves_no_false_extent(monkeypatch, rng):
 
     monkeypatch.setattr(search, "_histograms", with_a_false_bin)
     for found in searches(rng.normal(size=(5000, 5)), 0.5, seeds_from(rng, 5)):
-        assert 1 / 2 < found.scale[0] < 2  # as close as a search promises
+        assert found.scale[0] == pytest.approx(1, abs=0.5)
         assert found.extent[0] < 5
 
 

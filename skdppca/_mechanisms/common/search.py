@@ -152,12 +152,13 @@ def _zoomed(
         change = found.bin_width / prior.bin_width
         # A narrow column on a bin's edge can pass for a wider one, until the bins are centred.
         shift = np.abs(found.centre - prior.centre) / prior.bin_width
-        is_narrow[chosen] = change < 1 / _SETTLED
         unsettled[chosen] = (
             (np.abs(np.log(change)) > math.log(_SETTLED))
             | (shift > _SETTLED_SHIFT + 4 * std)
+            | (is_narrow[chosen] & (noise > std))
             | (found.log_scale_error > MEASURED_ERROR)
         )
+        is_narrow[chosen] = change < 1 / _SETTLED
         belief = belief.updated(chosen, found)
         # A false scale can pass one noisy zoom, but it seldom fits as closely as a true one.
         is_vague = belief.log_scale_error > max(_VAGUE, _VAGUE_PER_STD * std)
