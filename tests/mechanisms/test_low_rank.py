@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import tracemalloc
+import warnings
 from dataclasses import replace
 
 import dask.array as da
@@ -215,11 +216,45 @@ def test_false_scales_whose_variances_are_lost_in_noise_are_described_again(monk
     assert is_right[:20].sum() >= 14
 
 
+def scales_and_names(X):
+    """A standardized fit's scales, and whether a warning names any as not found."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        pca = PrivatePCA(2, eps=2, standardize=True).fit(X)
+    return pca.scale_, any("scale of columns" in str(each.message) for each in caught)
+
+
 @pytest.mark.usually
-def test_rare_flags_do_not_pass_for_constant(rng):
-    X = rng.random((6000, 300)) < np.geomspace(0.02, 0.15, 300)
-    pca = PrivatePCA(2, eps=2, standardize=True).fit(X)
-    assert np.mean(np.abs(np.log(pca.scale_ / X.std(axis=0))) > np.log(3)) < 0.05
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_rare_flags_do_not_pass_for_constant(dtype, rng):
+    X = (rng.random((6000, 300)) < np.geomspace(0.005, 0.15, 300)).astype(dtype)
+    scales, is_named = scales_and_names(X)
+    assert np.mean(np.abs(np.log(scales / X.std(axis=0))) > np.log(3)) < 0.01
+    assert not is_named
+
+
+@pytest.mark.usually
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_constant_columns_among_common_flags_keep_a_scale_of_about_one(dtype, rng):
+    X = (rng.random((6000, 300)) < 0.3 * (np.arange(300) >= 60)).astype(dtype)
+    scales, is_named = scales_and_names(X)
+    assert np.median(scales[:60]) == pytest.approx(1, abs=0.05)
+    assert not is_named
+
+
+@pytest.mark.usually
+def test_sparse_columns_that_the_search_lost_are_described_again_from_zero(monkeypatch):
+    """From any other origin, their zeros would be ties that take many zooms to find."""
+    describe, calls, X = columns.searched, itertools.count(), spiked(4000, 300)
+    X[:, :40] = np.maximum(X[:, :40] - 0.5, 0)
+
+    def astray(*args):
+        found, lost = describe(*args), Columns.of(np.full(40, 0.02), 0.01, 0.01, 1.0)
+        return found if next(calls) else found.updated(np.arange(40), lost)
+
+    monkeypatch.setattr(columns, "searched", astray)
+    scales, _ = scales_and_names(X)
+    assert np.sum(np.abs(np.log(scales / X.std(axis=0)))[:40] > np.log(2)) <= 1
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):

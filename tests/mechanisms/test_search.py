@@ -299,3 +299,11 @@ def test_a_scale_so_small_that_its_cells_are_capped_is_named(n, monkeypatch, rng
     with pytest.warns(UtilityWarning) as caught:
         PrivateStandardScaler().fit(rng.normal(size=(n, 5)))
     assert any("scale of columns [0]" in str(each.message) for each in caught)
+
+
+@pytest.mark.xfail(strict=True, reason="True scales leave such variances too, and far more often.")
+def test_a_scale_whose_variance_is_then_lost_in_noise_is_in_doubt():
+    """The true scale may be any amount smaller."""
+    overstated = Columns.of(np.zeros(1), 1e6, 1e6, 0.5)
+    refined = with_mean_squares(overstated, overstated.scale, Noisy(np.zeros(1), 0.2))
+    assert refined.unmeasured(constant_too=True).all()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdppca._analysis.columns import Columns
+from skdppca._analysis.columns import Columns, with_mean_squares
 from skdppca._analysis.components import Analysis, within_reach
 from skdppca._analysis.known import Known
 from skdppca._analysis.shortfalls import Code, Shortfalls
@@ -34,7 +34,7 @@ from skdppca._statistics import transforms
 from skdppca._statistics.offsets import mean_of_squares, squared_lengths
 from skdppca._support.typing import Array
 from skdppca._tables import Rows
-from skdppca.privacy import Budget
+from skdppca.privacy import Budget, Noisy
 
 # Of the fit's budget.
 _CENTRE_SHARE = 0.06
@@ -45,7 +45,7 @@ _ROUNDS, _GROWTH = 4, 1.7  # for the scales, and each one's share over the one b
 _ROUND_MEAN_SHARE = 0.3  # of such a round, for one more step
 _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their scales
 _DESCRIPTION_NEEDS = 45
-_OVERSTATED = 1.4  # times the variances' scale: the zoom's may then be only a bound
+_ONLY_A_BOUND = 1.4  # times the variances' scale: a larger one from the zoom may be no more
 _LOST_ERROR = 0.3  # in a log scale whose variance is under twice its noise
 _HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
@@ -112,51 +112,69 @@ def _of_whole_rows(
 def _described_standardized(
     dense: Rows, known: Known, budget: Budget
 ) -> tuple[Columns, Array, Shortfalls]:
-    """As on the dense route. Where the zoom missed, walk on, and describe from there."""
-    (columns, *_, limits, shortfalls), is_missed, is_lost = _capped_scales(
+    """As on the dense route. Columns in doubt are described again, the far ones from nearer by."""
+    (columns, *_, limits, shortfalls), doubts = _capped_scales(
         dense, known, budget.part(_SCALES_SHARE)
     )
+    is_far, is_missed, is_lost = doubts
     if is_missed.any():
-        table = transforms.capped(dense, known.bounds).columns(is_missed)
-        share, stored = math.sqrt(is_missed.mean()), table.as_stored()
-        unknown, part = Known.nothing(table.d), budget.part(AGAIN_SHARE * share)
-        # The centre of a far column tells more of its unit than its scale does.
-        start = columns.at(is_missed)
-        start = replace(start, scale=np.maximum(np.abs(start.centre), start.scale))
-        near, _ = walked(stored, side_sample(stored, part), unknown, start, part)
-        # From the very centre, a common value there would seem to be the column's whole spread.
-        origin = near.centre - near.scale / math.sqrt(table.d)
-        (again, *_, offsets, _), _, is_still_lost = _capped_scales(
-            transforms.rescaled(table, origin), unknown, budget.part(_SCALES_SHARE * share)
-        )
+        table, origin = transforms.capped(dense, known.bounds), np.zeros(dense.d)
+        if is_far.any():
+            part = budget.part(AGAIN_SHARE * math.sqrt(is_far.mean()))
+            origin[is_far] = _nearby(table.columns(is_far), columns.at(is_far), part)
+        table, origin = transforms.rescaled(table, origin).columns(is_missed), origin[is_missed]
+        part = budget.part(_SCALES_SHARE * math.sqrt(is_missed.mean()))
+        (again, *_, offsets, _), doubts = _capped_scales(table, Known.nothing(table.d), part)
         columns = columns.updated(is_missed, replace(again, centre=origin + again.centre))
         limits[:, is_missed] = (origin + offsets).clip(*known.bounds[:, is_missed])
-        is_lost[is_missed] = is_still_lost | again.is_empty
+        is_lost[is_missed] = doubts.is_lost | again.is_empty
     shortfalls += Code.COLUMN_SCALE_NOT_FOUND.of_columns(is_lost, known.names)
     return replace(columns, observed=columns.filled), limits, shortfalls
 
 
-def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Description, Array, Array]:
-    """The scales of the capped table. A constant column's is its span.
+def _nearby(table: Rows, columns: Columns, budget: Budget) -> Array:
+    """A point beside each far column's values."""
+    stored, unknown = table.as_stored(), Known.nothing(table.d)
+    # The centre of a far column tells more of its unit than its scale does.
+    start = replace(columns, scale=np.maximum(np.abs(columns.centre), columns.scale))
+    near, _ = walked(stored, side_sample(stored, budget), unknown, start, budget)
+    # From the very centre, a common value there would seem to be the column's whole spread.
+    return near.centre - near.scale / math.sqrt(table.d)
 
-    Also return the columns that the zoom may have missed, and all those whose scale is in doubt.
-    """
+
+class _Doubts(NamedTuple):
+    is_far: Array  # too far from 0 for the zoom to have reached its spread
+    is_missed: Array  # those, and the others that are worth a second description
+    is_lost: Array  # to be named, unless that finds them
+
+
+def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Description, _Doubts]:
+    """The scales of the capped table. None of them is 0."""
     described = describe_columns(dense, known, budget, TO_CAP)
     zoomed = described.columns
-    # The shares of so many flags are noisy. One that seems constant is more likely rare.
-    is_faint = known.flags & ~zoomed.varies & ~zoomed.is_empty
-    of_shares = np.sqrt(np.abs(zoomed.centre * (1 - zoomed.centre)))
-    zoomed = replace(zoomed, scale=np.where(is_faint, of_shares, zoomed.scale))
-    columns = moments.refined(described.samples, zoomed, budget)
+    centred, divisors, squares = moments.squares_released(described.samples, zoomed, budget)
+    columns = with_mean_squares(centred, divisors, squares)
     # A column too narrow for its bins seems constant, or to vary by the error of its centre.
-    is_reached = zoomed.is_measured & (_OVERSTATED * columns.scale > zoomed.scale)
+    is_reached = zoomed.is_measured & (_ONLY_A_BOUND * columns.scale > zoomed.scale)
     distance = np.abs(columns.centre) * (zoomed.varies & ~is_reached)
+    is_far = distance > columns.scale
     # A zoom can also settle on far too large a scale. The variance is then lost in its noise.
     is_false = zoomed.is_measured & ~is_reached & (columns.scale_error > _LOST_ERROR)
-    is_missed = is_false | (distance > zoomed.scale)
     is_lost = (distance > SURE_Z * zoomed.span) | columns.unmeasured(constant_too=zoomed.varies)
-    scale = np.where(columns.varies, columns.scale, columns.span)
-    return described._replace(columns=replace(columns, scale=scale)), is_missed, is_lost
+    scale = np.where(columns.varies, columns.scale, _faint_scales(columns, divisors, squares))
+    doubts = _Doubts(is_far, is_far | is_false | is_lost, is_lost)
+    return described._replace(columns=replace(columns, scale=scale)), doubts
+
+
+def _faint_scales(columns: Columns, divisors: Array, squares: Noisy) -> Array:
+    """For the columns that seem constant: their span, unless together they show a variance.
+
+    Many are then rare flags, and none has much more variance than the noise that hides it.
+    """
+    z = (squares.estimate / squares.std)[~columns.varies & ~columns.is_empty]
+    if z.sum() <= FIRM_Z * math.sqrt(len(z)):
+        return columns.span
+    return np.sqrt(np.maximum(squares.estimate, squares.std) / columns.filled) * divisors
 
 
 def _described_raw(dense: Rows, known: Known, budget: Budget) -> tuple[Columns, Shortfalls]:

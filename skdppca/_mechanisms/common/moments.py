@@ -69,6 +69,13 @@ def _has_far_rows(rows: Rows, columns: Columns, limits: Array, budget: Budget) -
 
 def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
     """With their means and variances released."""
+    return with_mean_squares(*squares_released(samples, columns, budget))
+
+
+def squares_released(
+    samples: Samples, columns: Columns, budget: Budget
+) -> tuple[Columns, Array, Noisy]:
+    """The columns with their means, and the divisors and the mean squares of their offsets."""
     columns = with_means_released(samples, columns, budget.part(_MEANS_SHARE))
     (rows, sample, _), d = samples, samples.rows.d
     noise = math.sqrt(2 * d) / (rows.weight * budget.mu)
@@ -88,7 +95,7 @@ def refined(samples: Samples, columns: Columns, budget: Budget) -> Columns:
         least=free * columns.fullest(divisors),
     )
     squares, std = budget.release("variances", mean_in_orthant(rows, math.inf, radius))
-    return with_mean_squares(columns, divisors, Noisy(squares / kept, std / kept))
+    return columns, divisors, Noisy(squares / kept, std / kept)
 
 
 def with_means_released(samples: Samples, columns: Columns, budget: Budget) -> Columns:
