@@ -149,20 +149,11 @@ def _zoomed(
         noise = min(2 * std, _USEFUL_STD) if zoom > 1 and is_narrow[chosen].any() else std
         shares = _histograms("column scales", table, ZOOM_EDGES, seen, noise, budget)
         found = locating.from_zoom(shares, prior)
-        change = found.bin_width / prior.bin_width
-        # A narrow column on a bin's edge can pass for a wider one, until the bins are centred.
-        shift = np.abs(found.centre - prior.centre) / prior.bin_width
-        unsettled[chosen] = (
-            (np.abs(np.log(change)) > math.log(_SETTLED))
-            | (shift > _SETTLED_SHIFT + 4 * std)
-            | (is_narrow[chosen] & (noise > std))
-            | (found.log_scale_error > MEASURED_ERROR)
-        )
-        is_narrow[chosen] = change < 1 / _SETTLED
+        unsettled[chosen] = _is_unsettled(prior, found, std) | (is_narrow[chosen] & (noise > std))
+        is_narrow[chosen] = found.bin_width / prior.bin_width < 1 / _SETTLED
         belief = belief.updated(chosen, found)
-        # A false scale can pass one noisy zoom, but it seldom fits as closely as a true one.
-        is_vague = belief.log_scale_error > max(_VAGUE, _VAGUE_PER_STD * std)
-        is_vague &= chosen & ~unsettled & (confirmations < _MOST_CONFIRMATIONS)
+        is_vague = chosen & ~unsettled & _is_vague(belief, std)
+        is_vague &= confirmations < _MOST_CONFIRMATIONS
         following, spare = sample.columns(unsettled | is_vague), budget.part(_CONFIRMING_SHARE)
         is_vague &= share_noise(following, observed, spare) < std
         unsettled, confirmations = unsettled | is_vague, confirmations + is_vague
@@ -171,6 +162,22 @@ def _zoomed(
             unsettled &= np.isnan(ties)
             slim_below[slim] *= _SLIM**2  # Noise can hide a tie, so ask again two zooms later.
     return belief, is_narrow, ties
+
+
+def _is_unsettled(prior: Belief, found: Belief, std: float) -> Array:
+    change = np.abs(np.log(found.bin_width / prior.bin_width))
+    # A narrow column on a bin's edge can pass for a wider one, until the bins are centred.
+    shift = np.abs(found.centre - prior.centre) / prior.bin_width
+    return (
+        (change > math.log(_SETTLED))
+        | (shift > _SETTLED_SHIFT + 4 * std)
+        | (found.log_scale_error > MEASURED_ERROR)
+    )
+
+
+def _is_vague(belief: Belief, std: float) -> Array:
+    """A false scale can pass one noisy zoom, but it seldom fits as closely as a true one."""
+    return belief.log_scale_error > max(_VAGUE, _VAGUE_PER_STD * std)
 
 
 def _ties(sample: Rows, centre: Array, observed: Array, budget: Budget) -> Array:
