@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import pinvh
 from scipy.optimize import isotonic_regression
 
+from skdppca._analysis.columns import Columns
 from skdppca._analysis.spectrum import (
     noise_edge,
     normalized,
@@ -191,6 +192,17 @@ def raw_allowance(kept: float, weight_error: float, trimming_error: float) -> fl
     """A variance's relative error from the clip, its own and that of all, and from the weights."""
     from_weights = math.hypot(weight_error, math.sqrt(2) * trimming_error)
     return math.hypot(_CLIP_SCATTER * (1 - kept), (1 - kept) / 4, from_weights)
+
+
+def with_flags_from_means(filled: Covariance, columns: Columns, flags: Array) -> Covariance:
+    """The more even a flag is, the better its variance p (1 - p) follows from its mean p.
+
+    A tight clip takes most from the rare flags, so what is put back overstates the even ones.
+    """
+    variances = (filled.mean * (1 - filled.mean)).clip(0)
+    trust = np.where(flags & columns.varies, 4 * variances, 0.0)
+    deviations = np.sqrt(variances * columns.observed) ** trust * filled.deviations ** (1 - trust)
+    return replace(filled, deviations=deviations)
 
 
 def of_observed_cells(filled: Covariance, together: Array) -> Covariance:

@@ -44,16 +44,21 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
     rows = rows.encoded(levels) if levels else rows
 
     # 2. Find each column's centre, scale and limits, and cap the cells there.
+    numbers = known.numeric()
     described, samples, uncapped, limits, doubts = describe_columns(
-        rows, known.numeric(), budget, target.tuning.use, levels=indicators
+        rows, numbers, budget, target.tuning.use, levels=indicators
     )
 
     # 3. Count how often each two cells are observed together, if any are missing.
     together = observed_together(samples.early, samples.small, described.observed, budget)
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
+    target = replace(target, indicators=rows.d - len(numbers.names))
     measured = moments_in_rounds(samples, described, target, budget)
     filled, columns = _as_covariance(measured, described, rows)
+    flags = np.pad(numbers.flags, (0, target.indicators), constant_values=True)
+    if target.is_capped:
+        filled = analysis.with_flags_from_means(filled, columns, flags)
     covariance = analysis.of_observed_cells(filled, together)
 
     # 5. Count the people who lie far from the result, as `transform` will see them.
@@ -63,7 +68,7 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
     )
     shortfalls += doubts + never_together(covariance.together, names)
     shortfalls += _of_columns(
-        described, columns, names[: len(known.numeric().names)], target, is_far
+        described, columns, names[: len(numbers.names)], flags, target, is_far
     )
     capped_at = limits if target.is_capped else None
     return Outcome(replace(covariance, levels=levels or None, limits=capped_at), shortfalls)
@@ -77,10 +82,15 @@ def private_full_covariance(rows: Rows, budget: Budget, *, known: Known, centred
 
 
 def _of_columns(
-    before: Columns, columns: Columns, names: Sequence[Any], target: Target, is_far: bool
+    before: Columns,
+    columns: Columns,
+    names: Sequence[Any],
+    flags: Array,
+    target: Target,
+    is_far: bool,
 ) -> Shortfalls:
     """`names` are those of the numeric columns. In raw units, only the large ones matter."""
-    is_refuted = before.varies & ~columns.varies
+    is_refuted = before.varies & ~columns.varies & ~flags  # A flag has no scale to get wrong.
     scales = np.where(is_refuted, before.scale, columns.scale)
     matters = target.standardized | is_major((scales / scales.max()) ** 2)
     lost = matters & (is_refuted | columns.unmeasured(constant_too=target.every_column))

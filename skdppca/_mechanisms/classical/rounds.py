@@ -68,6 +68,7 @@ class Target:
     is_winsorized: bool = False  # whether `transform` will cap them too
     is_checked: bool = True  # whether far rows would spoil what is done with it
     every_column: bool = False  # whether each column's own variance will be read
+    indicators: int = 0  # how many of the last columns stand for levels
 
     @property
     def tuning(self) -> Tuning:
@@ -98,6 +99,9 @@ def moments_in_rounds(
     # From these columns to those of the target. A constant column must not pass for a large one.
     sizes = np.where(columns.varies, divisors, divisors.min())
     to_target = variances**-0.5 if target.standardized else sizes / sizes.max()
+    if target.is_capped:  # A PCA divides a level by the root of its share, so common ones shrink.
+        is_level = np.arange(rows.d)[::-1] < target.indicators
+        to_target = to_target * np.sqrt(1 - columns.centre * is_level)
     # The first round has only these weights: a column that is small in the target gets less budget.
     in_target = variances * to_target**2
     weights = (in_target / last_wanted(in_target, target.rank)) ** 0.25
