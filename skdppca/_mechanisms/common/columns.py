@@ -31,7 +31,7 @@ from skdppca.privacy import Budget
 # The budget, in the order of the steps. Each is a share of what is left when its step starts.
 _BOUNDS_SHARE = 0.01  # how many cells lie outside the bounds, if any are given
 _BULK_SHARE = 0.7  # the most that the next three and the search may take; they seldom need it
-_FLAGS_SHARE = 0.15  # the means of boolean columns, if all columns are such
+_FLAGS_SHARE = 0.3  # the means of boolean columns, if all columns are such
 _PUBLIC_SHARE = 0.07  # whether the public rows are like the private ones
 _TARGET_SHARE = 0.3  # the most for a regression's target, which is searched on its own
 _TARGET_STEP_SHARE = 0.4  # of that, for each histogram
