@@ -15,6 +15,7 @@ from skdppca._analysis.thresholds import CLEAR_Z, FAINT_Z
 from skdppca._support.typing import Array
 
 _FALSE_ALARMS = 1e-3  # the chance that noise alone fills the bin where people are most expected
+_DOUBTED_BINS = 16  # noise then fills a bin 200 scales out or more in about one fit in 100,000
 _IN_THIN_ENDS = 0.5  # standard deviations of people lie in a bulk's ends, for each bin that shows
 _FITTED_BINS = 8  # the last of those that show, from which a tail is continued
 HIDDEN_BINS = 8  # and for how many more
@@ -151,6 +152,11 @@ def shown_counts(z: Array, distances: Array, rivals: int = 1) -> Array:
     is_beside = z > FAINT_Z  # Next to a bin that holds people, that is enough.
     seeds = is_beside & (np.maximum(z, pairs) > needed)
     return z * binary_propagation(seeds, np.ones((1, 3), dtype=bool), is_beside)
+
+
+def doubted(distances: Array) -> Array:
+    """Far past a bulk whose place is known, a false bin would outweigh it, so it must show more."""
+    return distances * np.exp(distances / _DOUBTED_BINS)
 
 
 def last_bins(shown: Array) -> Array:

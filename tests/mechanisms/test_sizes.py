@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skdppca._mechanisms.common.clips import length_sizes, typical_length
+from skdppca._mechanisms.common.clips import length_sizes, private_clip, typical_length
 from skdppca._tables.array import ArrayRows
 from skdppca.privacy import Budget, Noisy, Randomness
 from tests.support.rates import assert_rate_at_most, is_off
@@ -30,3 +30,16 @@ def test_far_bins_that_only_noise_has_filled_do_not_set_a_typical_length(monkeyp
     lengths = ArrayRows.of(rng.lognormal(0, 0.3, (1000, 1)))
     length, found = typical_length("length", lengths, Budget(0.04, Randomness(0, "test")))
     assert (length, found) == (pytest.approx(1, rel=0.1), True)
+
+
+@pytest.mark.parametrize(("z", "is_followed"), [(5, False), (7, True)])
+def test_a_far_bin_must_stand_well_clear_to_set_a_clip(z, is_followed, monkeypatch, rng):
+    def with_a_far_bin(budget, name, statistic):
+        shares, std = statistic.value.copy(), statistic.sensitivity / budget.mu
+        shares[:, -4] += z * std
+        return Noisy(shares, std)
+
+    monkeypatch.setattr(Budget, "release", with_a_far_bin)
+    norms, budget = ArrayRows.of(rng.chisquare(10, (2000, 1))), Budget(0.2, Randomness(0, "test"))
+    clip = private_clip("clip", norms, budget, guess=12, noise_factor=10, n=2000)
+    assert (clip.radius > 100) == is_followed

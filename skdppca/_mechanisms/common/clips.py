@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from skdppca._analysis.sizes import Sizes, hidden_tails, last_bins, shown_counts, thin_group
+from skdppca._analysis.sizes import (
+    Sizes,
+    doubted,
+    hidden_tails,
+    last_bins,
+    shown_counts,
+    thin_group,
+)
 from skdppca._statistics import transforms
 from skdppca._statistics.counts import bin_shares, half_octave_edges
 from skdppca._statistics.exact import largest_value
@@ -75,7 +82,7 @@ def private_sizes(
     std = max(std, _LEAST_STD)
     z, totals = shares[:, 1:] / std, 1 - shares[:, 0]  # The first bin holds the zeros.
     distances = np.abs(bins - np.clip(bins, NEAR.start, _BULK_BINS))
-    shown = shown_counts(z, distances, table.d)
+    shown = shown_counts(z, doubted(distances) if bins == NEAR else distances, table.d)
     shown += [thin_group(*each, distances) for each in zip(z, shown, totals / std, strict=True)]
     last = last_bins(shown)
     for at, hidden in enumerate(hidden_tails(z, last, gaussian_odds)):

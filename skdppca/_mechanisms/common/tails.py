@@ -18,7 +18,6 @@ from skdppca.privacy import Budget, Noisy
 _SECOND_LOOK_SHARE = 0.25
 _FAR = math.sqrt(8)  # scales: a Gaussian column has one cell in 200 beyond this
 _BINS = 200  # half octaves
-_DOUBTED_BINS = 16  # noise then fills a bin 200 scales out or more in about one fit in 100,000
 _TOP_OF_BIN = 1.01  # a rare flag's 1 then lies just under an edge, which makes its extent tight
 _SCALE_ERROR = 0.3  # of a scale that rests on these bins
 
@@ -63,8 +62,7 @@ def from_tails(
 ) -> Columns:
     counts, std = released
     distances = np.abs(np.arange(_BINS) - _expected_bins(columns)[:, None])
-    # A false bin far past a bulk that was found would replace its scale, so it must show more.
-    distances = distances * np.exp(distances / _DOUBTED_BINS * columns.varies[:, None])
+    distances = np.where(columns.varies[:, None], sizes.doubted(distances), distances)
     # A bin past a column's bounds can hold only noise.
     room = np.abs(bounds - columns.centre).max(axis=0) / lowest
     is_possible = np.arange(_BINS) <= 2 * np.log2(room)[:, None]
