@@ -36,6 +36,7 @@ def known_of(
 ) -> Known:
     flags, limits = np.isin(np.arange(layout.d), layout.flags), _public_bounds(bounds, layout)
     limits[:, list(layout.labelled)] = [[-np.inf], [np.inf]]
+    flags &= (limits[0] <= 0) & (limits[1] >= 1)  # Narrower bounds leave it other values.
     known = Known(
         layout.columns, limits, flags, layout.complete, None, layout.labelled, levels or {}
     )

@@ -50,3 +50,10 @@ def test_the_whitening_aims_at_the_matrix_whose_components_are_wanted(rng, monke
     pca = PrivatePCA(2, eps=4, standardize=True).fit(X)
     total = pca.explained_variance_[0] / pca.explained_variance_ratio_[0]
     assert traces[0] == pytest.approx(total, rel=0.1)
+
+
+@pytest.mark.usually
+def test_a_flag_that_its_bounds_clip_has_the_scale_of_its_clipped_values(rng):
+    X = rng.random((20_000, 4)) < [0.5, 0.5, 0.9, 0.9]
+    pca = PrivatePCA(2, eps=2, standardize=True, bounds=(0, 0.5)).fit(X)
+    assert pca.scale_ == pytest.approx(X.std(axis=0) / 2, rel=0.1)

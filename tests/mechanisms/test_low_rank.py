@@ -243,18 +243,33 @@ def test_constant_columns_among_common_flags_keep_a_scale_of_about_one(dtype, rn
 
 
 @pytest.mark.usually
-def test_sparse_columns_that_the_search_lost_are_described_again_from_zero(monkeypatch):
+@pytest.mark.parametrize("scale_error", [1.0, 0.4], ids=["lost", "false"])
+def test_sparse_columns_whose_zoom_went_astray_are_described_again_from_zero(
+    scale_error, monkeypatch
+):
     """From any other origin, their zeros would be ties that take many zooms to find."""
     describe, calls, X = columns.searched, itertools.count(), spiked(4000, 300)
-    X[:, :40] = np.maximum(X[:, :40] - 0.5, 0)
+    X[:, :40] = np.maximum(X[:, :40], 0)
 
     def astray(*args):
-        found, lost = describe(*args), Columns.of(np.full(40, 0.02), 0.01, 0.01, 1.0)
+        found, lost = describe(*args), Columns.of(np.zeros(40), 0.002, 0.01, scale_error)
         return found if next(calls) else found.updated(np.arange(40), lost)
 
     monkeypatch.setattr(columns, "searched", astray)
     scales, _ = scales_and_names(X)
     assert np.sum(np.abs(np.log(scales / X.std(axis=0)))[:40] > np.log(2)) <= 1
+
+
+def test_half_zero_columns_do_not_pass_for_far_ones(rng):
+    """Their mean is about their deviation. From beside it, a zoom would close in on the zeros."""
+
+    def has_a_tiny_scale(seed):
+        X = rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 300)) + rng.normal(size=(3000, 300))
+        X = np.maximum(X + 1e4 * (np.arange(300) < 100), 0)
+        pca = PrivatePCA(2, eps=2, standardize=True, random_state=seed).fit(X)
+        return (pca.scale_ < X.std(axis=0) / 5).any()
+
+    assert_rate_at_most(map(has_a_tiny_scale, rng.integers(2**31, size=40).tolist()), 0.02)
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):

@@ -19,6 +19,7 @@ from skdppca._analysis.thresholds import FIRM_Z, SURE_Z
 from skdppca._mechanisms.common import moments
 from skdppca._mechanisms.common.clips import Tradeoff, private_clip
 from skdppca._mechanisms.common.columns import Description, affordance, describe_columns
+from skdppca._mechanisms.common.limits import fit_limits
 from skdppca._mechanisms.common.missing import observed_shares
 from skdppca._mechanisms.common.samples import side_sample
 from skdppca._mechanisms.common.tails import TO_CAP
@@ -47,6 +48,7 @@ _MOST_DESCRIBED = 500  # columns, for a centre; four times as many for their sca
 _DESCRIPTION_NEEDS = 45
 _ONLY_A_BOUND = 1.4  # times the variances' scale: a larger one from the zoom may be no more
 _LOST_ERROR = 0.3  # in a log scale whose variance is under twice its noise
+_PILED = 0.58  # of the cap: with a true scale, the cells seldom lie this far out on average
 _HUGE_SCALE = 30  # times that of the median column
 _FARTHEST_CENTRE = 1e60  # scales, so that the rounds' fourth powers cannot overflow
 _TRADEOFF = Tradeoff(bias=0.4, free=1.0)
@@ -150,6 +152,7 @@ class _Doubts(NamedTuple):
 
 def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Description, _Doubts]:
     """The scales of the capped table. None of them is 0."""
+    mu_n = dense.weight * budget.mu
     described = describe_columns(dense, known, budget, TO_CAP)
     zoomed = described.columns
     centred, divisors, squares = moments.squares_released(described.samples, zoomed, budget)
@@ -157,9 +160,13 @@ def _capped_scales(dense: Rows, known: Known, budget: Budget) -> tuple[Descripti
     # A column too narrow for its bins seems constant, or to vary by the error of its centre.
     is_reached = zoomed.is_measured & (_ONLY_A_BOUND * columns.scale > zoomed.scale)
     distance = np.abs(columns.centre) * (zoomed.varies & ~is_reached)
-    is_far = distance > columns.scale
+    is_far = distance > SURE_Z * columns.scale
     # A zoom can also settle on far too large a scale. The variance is then lost in its noise.
     is_false = zoomed.is_measured & ~is_reached & (columns.scale_error > _LOST_ERROR)
+    # Or on far too small a one, at a value that half of the cells have. The rest are then capped.
+    caps = np.ptp(fit_limits(zoomed, mu_n, tight=True), axis=0) / 2
+    is_piled = np.hypot(columns.centre - zoomed.centre, columns.scale) > _PILED * caps
+    is_false |= is_piled & zoomed.varies & ~known.flags
     is_lost = (distance > SURE_Z * zoomed.span) | columns.unmeasured(constant_too=zoomed.varies)
     scale = np.where(columns.varies, columns.scale, _faint_scales(columns, divisors, squares))
     doubts = _Doubts(is_far, is_far | is_false | is_lost, is_lost)
