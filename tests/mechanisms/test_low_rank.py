@@ -17,7 +17,7 @@ from benchmarks.wide import spiked, topic_counts
 from skdppca import BudgetAccountant, PrivatePCA, UtilityWarning
 from skdppca._analysis import whitening
 from skdppca._analysis.columns import Columns
-from skdppca._mechanisms.classical import low_rank, wide_scales
+from skdppca._mechanisms.classical import low_rank, wide_columns, wide_scales
 from skdppca._mechanisms.common import columns
 from skdppca.metrics import sin_theta
 from tests.support.oracles import FEWEST_DRAWS, has_unit_scale
@@ -189,7 +189,7 @@ def test_columns_too_narrow_to_measure_do_not_pass_for_constant():
 
 @pytest.mark.parametrize("lost", [{"observed": 0.0}, {"scale": 1e6, "scale_error": math.inf}])
 def test_far_columns_that_the_second_description_loses_are_named(lost, monkeypatch):
-    describe, calls = wide_scales.describe_columns, itertools.count()
+    describe, calls = wide_columns.describe_columns, itertools.count()
 
     def astray(rows, *args):
         described = describe(rows, *args)
@@ -197,7 +197,7 @@ def test_far_columns_that_the_second_description_loses_are_named(lost, monkeypat
         columns = replace(described.columns, **fields)
         return described._replace(columns=columns) if next(calls) else described
 
-    monkeypatch.setattr(wide_scales, "describe_columns", astray)
+    monkeypatch.setattr(wide_columns, "describe_columns", astray)
     assert columns_without_a_scale(spiked(3000, 300) + 1e6) > 200
 
 
@@ -273,13 +273,13 @@ def test_half_zero_columns_do_not_pass_for_far_ones(rng):
 
 
 def test_an_error_of_the_centre_along_the_components_is_taken_back(wide, monkeypatch):
-    (X, exact), searched = wide, wide_scales._described_raw
+    (X, exact), searched = wide, wide_scales.described_raw
 
     def astray(*args):
         scales, *others = searched(*args)
         return replace(scales, centre=scales.centre + [4, -3] @ exact.components_), *others
 
-    monkeypatch.setattr(wide_scales, "_described_raw", astray)
+    monkeypatch.setattr(wide_scales, "described_raw", astray)
     pca = PrivatePCA(2, eps=8, random_state=0).fit(X)
     assert is_low_rank(pca)
     assert np.abs(exact.transform([pca.mean_])).max() < 0.7
