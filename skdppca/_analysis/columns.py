@@ -88,12 +88,12 @@ class Columns:
         """Those whose scale is in doubt. A constant one matters only where its own is read."""
         return ~self.is_measured & ~self.is_empty & (self.varies | constant_too)
 
-    def divisors(self, room: float) -> Array:
+    def divisors(self, room: Array | float) -> Array:
         """Those that give each column a mean square of 1, or less if a square would pass `room`.
 
         A column with a long tail or rare values would otherwise decide which rows are clipped.
         """
-        return np.maximum(self.scale * np.sqrt(self.observed), self.span / math.sqrt(room))
+        return np.maximum(self.scale * np.sqrt(self.observed), self.span / np.sqrt(room))
 
     def mean_squares(self, divisors: Array) -> Array:
         """Those to expect of (x - centre) / divisors, with missing cells at 0."""

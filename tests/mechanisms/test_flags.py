@@ -9,7 +9,7 @@ import pytest
 from skdppca import PrivatePCA
 from skdppca._analysis import covariance
 from skdppca._mechanisms.classical import rounds
-from tests.support.rates import assert_rate_at_most
+from tests.support.rates import assert_holds_for, assert_rate_at_most, scores_are_off
 
 
 def even_and_rare_flags(n, rng):
@@ -24,6 +24,15 @@ def test_what_the_clip_took_from_rare_flags_is_not_put_on_even_ones(gaps, rng):
     X = pd.DataFrame(even_and_rare_flags(4000, rng), dtype="boolean")
     pca = PrivatePCA(2, standardize=True).fit(X.mask(rng.random(X.shape) < gaps) if gaps else X)
     assert pca.scale_[:20] == pytest.approx(0.5, rel=0.04)
+
+
+def test_scores_vary_as_reported_where_some_answers_are_a_small_minority(rng):
+    def answers():
+        latent = rng.normal(size=(2500, 1)) + rng.normal(size=(2500, 6))
+        return pd.DataFrame(np.where(latent > np.repeat([0.0, 2.2], 3), "yes", "no"))
+
+    tables = (answers() for _ in range(40))
+    assert_holds_for(tables, PrivatePCA(2, standardize=True), scores_are_off, quietly=True)
 
 
 def test_constant_flags_that_seemed_to_vary_are_not_named(rng):

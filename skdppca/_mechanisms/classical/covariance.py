@@ -54,9 +54,9 @@ def private_covariance(rows: Rows, budget: Budget, *, known: Known, target: Targ
 
     # 4. Release the second moments of the standardized, clipped rows: the main release.
     target = replace(target, indicators=rows.d - len(numbers.names))
-    measured = moments_in_rounds(samples, described, target, budget)
-    filled, columns = _as_covariance(measured, described, rows)
     flags = np.pad(numbers.flags, (0, target.indicators), constant_values=True)
+    measured = moments_in_rounds(samples, described, target, budget, flags)
+    filled, columns = _as_covariance(measured, described, rows)
     if target.is_capped:
         filled = analysis.with_flags_from_means(filled, columns, flags)
     covariance = analysis.of_observed_cells(filled, together)

@@ -36,6 +36,10 @@ _FEW_DIRECTIONS = 8
 _SAMPLING_ERROR = 2.0  # scales over sqrt(n): how far a sample's mean may lie from the table's
 _CONSTANT = 0.07  # the square of the column that carries the mean, as a share of the clip radius
 _LEAST_COLUMN_WEIGHT = 0.3  # in the first round, of a column too small to matter in raw units
+_SPARE_ROOM = 3  # a far cell's square may be that of a usual row, and this much more
+# A flag gets this share of that room. A rare one has all its variance at its far value, so the rows
+# that have it must fit within a clip that is set for the usual ones.
+_FLAG_ROOM = 0.3
 # A clip takes from a group, such as a rare flag's, its own direction alone. That shows as a column
 # that was shrunk this much for its far values, and has no long tail beyond them.
 _GROUP_BIAS, _FAR_GROUP = 0.5, 1.3
@@ -86,22 +90,25 @@ class Measured(NamedTuple):
 
 
 def moments_in_rounds(
-    samples: Samples, columns: Columns, target: Target, budget: Budget
+    samples: Samples, columns: Columns, target: Target, budget: Budget, flags: Array | bool = False
 ) -> Measured:
     rows, early, mu_n = samples.rows, samples.early, samples.rows.weight * budget.mu
     _, tradeoff, needs = target.tuning
     # With several directions, more noise would also turn them into one another.
     tradeoff = tradeoff._replace(spare=tradeoff.spare / max(target.rank, 1))
     free = free_radius(rows.d, rows.d / mu_n, rows.weight, tradeoff)
-    divisors = columns.divisors(cell_room := max(rows.d + 3, CELL_ROOM * free))
+    # A PCA divides a level by the root of its share, so common ones shrink.
+    is_level = (np.arange(rows.d)[::-1] < target.indicators) & target.is_capped
+    in_pca = 1 - columns.centre * is_level
+    flag_room = _FLAG_ROOM * (columns.varies @ in_pca + _SPARE_ROOM)
+    cell_room = np.where(flags & target.is_capped, flag_room, rows.d + _SPARE_ROOM)
+    cell_room = np.maximum(cell_room, CELL_ROOM * free)
+    divisors = columns.divisors(cell_room)
     variances = np.where(columns.varies, columns.mean_squares(divisors), 1.0)
     least = (columns.span / divisors) ** 2 / cell_room
     # From these columns to those of the target. A constant column must not pass for a large one.
     sizes = np.where(columns.varies, divisors, divisors.min())
-    to_target = variances**-0.5 if target.standardized else sizes / sizes.max()
-    if target.is_capped:  # A PCA divides a level by the root of its share, so common ones shrink.
-        is_level = np.arange(rows.d)[::-1] < target.indicators
-        to_target = to_target * np.sqrt(1 - columns.centre * is_level)
+    to_target = np.sqrt(in_pca / variances) if target.standardized else sizes / sizes.max()
     # The first round has only these weights: a column that is small in the target gets less budget.
     in_target = variances * to_target**2
     weights = (in_target / last_wanted(in_target, target.rank)) ** 0.25
